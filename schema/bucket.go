@@ -1,0 +1,111 @@
+package schema
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// The longest names, in bytes. A rule with a longer one is refused; a request
+// with a longer one is counted under the name cut to this length.
+const (
+	MaxServiceLen   = 128
+	MaxCallerLen    = 128
+	MaxProcedureLen = 256
+)
+
+// Unknown stands in for a name that a request did not give.
+const Unknown = "unknown"
+
+// A Bucket is one caller's requests to one procedure of one service.
+//
+// A caller or procedure that ends in * marks an overflow bucket: the sum of
+// the names with that prefix that were too many to count one by one.
+type Bucket struct {
+	Service   string `json:"service"`
+	Caller    string `json:"caller"`
+	Procedure string `json:"procedure"`
+}
+
+// Clean returns the bucket that a request with these names is counted under.
+// An empty name becomes Unknown, invalid UTF-8 and control characters become
+// U+FFFD, a long name is cut, and a final * becomes %2A so that no request can
+// pose as an overflow bucket.
+func (b Bucket) Clean() Bucket {
+	return Bucket{
+		Service:   cleanName(b.Service, MaxServiceLen),
+		Caller:    cleanName(b.Caller, MaxCallerLen),
+		Procedure: cleanName(b.Procedure, MaxProcedureLen),
+	}
+}
+
+func cleanName(name string, limit int) string {
+	if name == "" {
+		return Unknown
+	}
+	name = cut(name, limit)
+	if !plainASCII(name) {
+		name = cut(strings.Map(printable, name), limit)
+	}
+	if stem, starred := strings.CutSuffix(name, "*"); starred {
+		const star = "%2A"
+		return cut(stem, limit-len(star)) + star
+	}
+	return name
+}
+
+func plainASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
+}
+
+func printable(r rune) rune {
+	if unicode.IsControl(r) {
+		return utf8.RuneError
+	}
+	return r
+}
+
+// cut shortens s to at most limit bytes without splitting a character.
+func cut(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	end := limit
+	for end > limit-utf8.UTFMax && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end]
+}
+
+// A Pattern is a name, or a prefix followed by *.
+type Pattern string
+
+// Matches reports whether the pattern covers name. Given an overflow bucket's
+// name, it reports whether it covers every name in that bucket.
+func (p Pattern) Matches(name string) bool {
+	if stem, ok := strings.CutSuffix(string(p), "*"); ok {
+		return strings.HasPrefix(strings.TrimSuffix(name, "*"), stem)
+	}
+	return string(p) == name
+}
+
+// IsPrefix reports whether the pattern ends in *.
+func (p Pattern) IsPrefix() bool { return strings.HasSuffix(string(p), "*") }
+
+// Patterns is a list of alternatives. An empty list matches everything.
+type Patterns []Pattern
+
+// Matches reports whether the list is empty or one of its patterns covers name.
+func (ps Patterns) Matches(name string) bool {
+	for _, p := range ps {
+		if p.Matches(name) {
+			return true
+		}
+	}
+	return len(ps) == 0
+}

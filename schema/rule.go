@@ -1,0 +1,86 @@
+package schema
+
+import "time"
+
+// A RuleSet is the rules of one service.
+type RuleSet struct {
+	Service string `json:"service"`
+	Rules   []Rule `json:"rules"`
+}
+
+// A Rule limits the sum of the buckets that it matches. The zero value of each
+// optional field is its default.
+type Rule struct {
+	Name       string   `json:"name"`
+	Callers    Patterns `json:"callers,omitempty"`
+	Procedures Patterns `json:"procedures,omitempty"`
+	// Limit is in requests a second. Zero blocks.
+	Limit float64 `json:"limit"`
+	Scope Scope   `json:"scope,omitempty"`
+	Mode  Mode    `json:"mode,omitempty"`
+	Per   Per     `json:"per,omitempty"`
+	// Where restricts both counting and dropping.
+	Where Places `json:"where,omitempty"`
+	// EnforceIn restricts dropping; elsewhere the rule is shadow.
+	EnforceIn Places    `json:"enforce_in,omitempty"`
+	Expires   time.Time `json:"expires,omitzero"`
+	Shed      Shed      `json:"shed,omitempty"`
+	// Priority lists tiers, most protected first. What no tier matches is shed
+	// before them all.
+	Priority []Tier `json:"priority,omitempty"`
+}
+
+// Scope says over which zones a rule's traffic is summed.
+type Scope string
+
+// The scopes. Empty means ScopeGlobal.
+const (
+	ScopeGlobal   Scope = "global"
+	ScopeRegional Scope = "regional"
+	ScopeZonal    Scope = "zonal"
+)
+
+// Mode says whether a rule drops or only reports.
+type Mode string
+
+// The modes. Empty means ModeEnforce.
+const (
+	ModeEnforce Mode = "enforce"
+	ModeShadow  Mode = "shadow"
+)
+
+// Per gives each caller or each procedure a budget of its own.
+type Per string
+
+// The ways to split a rule. Empty means one shared budget.
+const (
+	PerCaller    Per = "caller"
+	PerProcedure Per = "procedure"
+)
+
+// Shed says who loses when a rule is over its limit.
+type Shed string
+
+// The ways to shed. Empty means ShedEqual.
+const (
+	// ShedEqual drops the same share of every caller.
+	ShedEqual Shed = "equal"
+	// ShedFair drops from the heaviest callers first (max-min fairness).
+	ShedFair Shed = "fair"
+)
+
+// A Tier is one level of a rule's priority.
+type Tier struct {
+	Callers    Patterns `json:"callers,omitempty"`
+	Procedures Patterns `json:"procedures,omitempty"`
+}
+
+// Matches reports whether the rule covers this caller and procedure.
+func (r *Rule) Matches(caller, procedure string) bool {
+	return r.Callers.Matches(caller) && r.Procedures.Matches(procedure)
+}
+
+// Expired reports whether the rule has ended by now.
+func (r *Rule) Expired(now time.Time) bool {
+	return !r.Expires.IsZero() && !now.Before(r.Expires)
+}
