@@ -1,0 +1,156 @@
+// Package embedded runs a NATS server with JetStream inside this process.
+package embedded
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const readyTimeout = 30 * time.Second
+
+// Config says where a server listens and keeps its data.
+type Config struct {
+	// Listen is the host:port for clients. Port 0 picks a free one, and the
+	// default is a free port on loopback.
+	Listen string
+	// MonitorListen is the host:port of the server's HTTP monitoring pages.
+	// Empty means none.
+	MonitorListen string
+	// DataDir is created if need be. Only one server can use it at a time.
+	DataDir string
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// A Server is a running NATS server.
+type Server struct {
+	nats   *server.Server
+	lock   *flock.Flock
+	url    string
+	closed sync.Once
+}
+
+// Start returns once the server accepts clients.
+func Start(cfg Config) (*Server, error) {
+	opts, err := cfg.options()
+	if err != nil {
+		return nil, err
+	}
+	ns, err := server.NewServer(opts)
+	if err != nil {
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	lock, err := lockFolder(cfg.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{nats: ns, lock: lock}
+	log := newLogger(cfg.Logger)
+	ns.SetLogger(log, false, false)
+
+	// The server tells only its logger that it could not start.
+	ns.Start()
+	err = log.started()
+	if err == nil && !ns.ReadyForConnections(readyTimeout) {
+		err = fmt.Errorf("not ready after %v", readyTimeout)
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("embedded NATS: %w", err)
+	}
+	s.url = ns.ClientURL()
+	return s, nil
+}
+
+// URL returns the address that clients connect to, such as nats://127.0.0.1:4222.
+func (s *Server) URL() string { return s.url }
+
+// Addr returns the bound host:port for clients.
+func (s *Server) Addr() string { return s.url[len("nats://"):] }
+
+// MonitorAddr returns the bound host:port of the monitoring pages, or "".
+func (s *Server) MonitorAddr() string {
+	if addr := s.nats.MonitorAddr(); addr != nil {
+		return addr.String()
+	}
+	return ""
+}
+
+// Close stops the server and frees its ports and folder. It may be called twice.
+func (s *Server) Close() {
+	s.closed.Do(func() {
+		s.nats.Shutdown()
+		s.nats.WaitForShutdown()
+		_ = s.lock.Close() // At worst the lock lasts until the process ends.
+	})
+}
+
+func (cfg Config) options() (*server.Options, error) {
+	if cfg.DataDir == "" {
+		return nil, errors.New("embedded NATS needs a data folder")
+	}
+	opts := &server.Options{
+		Host:      "127.0.0.1",
+		Port:      server.RANDOM_PORT,
+		NoSigs:    true, // The process decides the order of its own shutdown.
+		JetStream: true,
+		StoreDir:  cfg.DataDir,
+		// The default syncs every two minutes, so a power cut could undo a rule.
+		SyncAlways: true,
+	}
+	var err error
+	if cfg.Listen != "" {
+		if opts.Host, opts.Port, err = splitAddr(cfg.Listen); err != nil {
+			return nil, fmt.Errorf("embedded NATS: %w", err)
+		}
+	}
+	if cfg.MonitorListen != "" {
+		if opts.HTTPHost, opts.HTTPPort, err = splitAddr(cfg.MonitorListen); err != nil {
+			return nil, fmt.Errorf("embedded NATS monitoring: %w", err)
+		}
+	}
+	return opts, nil
+}
+
+// splitAddr reads an address as net.Listen does. To the server itself, port 0
+// means its default port, and no monitoring host means the clients' host.
+func splitAddr(addr string) (host string, port int, err error) {
+	tcp, err := net.ResolveTCPAddr("tcp", addr)
+	if err != nil {
+		return "", 0, err
+	}
+	host, port = server.DEFAULT_HOST, server.RANDOM_PORT
+	if tcp.IP != nil {
+		host = tcp.IP.String()
+	}
+	if tcp.Port != 0 {
+		port = tcp.Port
+	}
+	return host, port, nil
+}
+
+// lockFolder keeps a second server, which would corrupt the store, out of dir.
+// The system drops the lock when its process dies, so a crash leaves none behind.
+func lockFolder(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, fmt.Errorf("data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("data folder: %w", err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("data folder %s is in use by another process", dir)
+	}
+	return lock, nil
+}
