@@ -1,0 +1,83 @@
+// Command grl is every role and tool of the Global Rate Limiter.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/output"
+)
+
+// cli lists the commands. Each is a struct of flags in its own cmd_ file, with
+//
+//	Run(ctx context.Context, env *app.Env) error
+//
+// A command that runs roles also has parts() fx.Option, which a test validates.
+type cli struct {
+	app.LogFlags
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+
+	// Commands, in the order of the help.
+}
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal kills at once.
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// run is the whole program, and returns its exit status.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var flags cli
+	answered := false // by --help or --version
+	parser := newParser(&flags, kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }))
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if answered {
+		return 0
+	}
+	if err != nil {
+		fmt.Fprintf(stderr, "grl: %s\nSee '%s --help'.\n", output.Lines(err.Error()), commandPath(err))
+		return exitUsage
+	}
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(&app.Env{Stdout: stdout, Stderr: stderr, Log: flags.Logger(stderr)}); err != nil {
+		fmt.Fprintf(stderr, "grl: %s\n", output.Lines(err.Error()))
+		return exitFailure
+	}
+	return 0
+}
+
+func newParser(flags *cli, options ...kong.Option) *kong.Kong {
+	return kong.Must(flags, append(options,
+		kong.Name("grl"),
+		kong.Description("A global rate limiter: one limit, held across every proxy, zone and region."),
+		kong.DefaultEnvars("GRL"),
+		kong.Vars{"version": "grl " + app.Version()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+	)...)
+}
+
+// commandPath returns as much of a command as was understood before err.
+func commandPath(err error) string {
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && parse.Context != nil && parse.Context.Selected() != nil {
+		return parse.Context.Selected().FullPath()
+	}
+	return "grl"
+}
