@@ -1,0 +1,125 @@
+package httprpc
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/grl/grl/schema"
+)
+
+// maxRoutes bounds the scan that each request pays for.
+const maxRoutes = 1000
+
+// A kind is what a segment of a route matches, from the narrowest.
+type kind int
+
+const (
+	literal kind = iota
+	anySegment
+	remainder
+)
+
+type segment struct {
+	kind kind
+	text string // of a literal
+}
+
+type route struct {
+	pattern  string
+	segments []segment
+}
+
+// routes are sorted so that the first match is the most specific, whatever the
+// order in which they were given.
+type routes []route
+
+func parseRoutes(patterns []string) (routes, error) {
+	if len(patterns) > maxRoutes {
+		return nil, fmt.Errorf("%d routes: the most is %d", len(patterns), maxRoutes)
+	}
+	var parsed routes
+	var problems []error
+	for _, pattern := range patterns {
+		r, err := parseRoute(pattern)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("route %q: %w", pattern, err))
+			continue
+		}
+		at, found := slices.BinarySearchFunc(parsed, r, bySpecificity)
+		if !found {
+			parsed = slices.Insert(parsed, at, r)
+		} else if parsed[at].pattern != r.pattern {
+			problems = append(problems, fmt.Errorf("route %q: matches the same paths as %q", pattern, parsed[at].pattern))
+		}
+	}
+	return parsed, errors.Join(problems...)
+}
+
+func bySpecificity(a, b route) int {
+	return slices.CompareFunc(a.segments, b.segments, func(x, y segment) int {
+		if x.kind != y.kind {
+			return int(x.kind - y.kind)
+		}
+		return strings.Compare(x.text, y.text)
+	})
+}
+
+var wildcardSyntax = regexp.MustCompile(`^\{[\w-]+(\.\.\.)?\}$`)
+
+func parseRoute(pattern string) (route, error) {
+	pattern = strings.TrimSpace(pattern)
+	if !strings.HasPrefix(pattern, "/") {
+		return route{}, errors.New("want a path that starts with /, such as /users/{id}")
+	}
+	if len(pattern) > schema.MaxProcedureLen {
+		return route{}, fmt.Errorf("longer than %d bytes", schema.MaxProcedureLen)
+	}
+	r := route{pattern: cleanPath(pattern)}
+	if r.pattern != pattern && r.pattern+"/" != pattern {
+		return route{}, fmt.Errorf("paths are cleaned before they are matched: write %q", r.pattern)
+	}
+	texts := strings.Split(r.pattern[1:], "/")
+	for i, text := range texts {
+		switch {
+		case !wildcardSyntax.MatchString(text):
+			if strings.ContainsAny(text, "{}<>*") || strings.HasPrefix(text, ":") {
+				return route{}, fmt.Errorf("%q: write a wildcard as a whole segment, {name} or {name...}", text)
+			}
+			r.segments = append(r.segments, segment{kind: literal, text: text})
+		case !strings.HasSuffix(text, "...}"):
+			r.segments = append(r.segments, segment{kind: anySegment})
+		case i == len(texts)-1:
+			r.segments = append(r.segments, segment{kind: remainder})
+		default:
+			return route{}, fmt.Errorf("%s must come last", text)
+		}
+	}
+	return r, nil
+}
+
+func (rs routes) match(cleaned string) (pattern string, ok bool) {
+	for _, r := range rs {
+		if r.matches(cleaned) {
+			return r.pattern, true
+		}
+	}
+	return "", false
+}
+
+func (r route) matches(cleaned string) bool {
+	rest := cleaned[1:]
+	for _, s := range r.segments {
+		if s.kind == remainder {
+			return true
+		}
+		var text string
+		text, rest, _ = strings.Cut(rest, "/")
+		if (s.kind == literal && text != s.text) || (s.kind == anySegment && text == "") {
+			return false
+		}
+	}
+	return rest == ""
+}
