@@ -1,0 +1,145 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// A Run is a plan being sent.
+type Run struct {
+	// Started is the moment that the report's seconds count from.
+	Started time.Time
+
+	plan      Plan
+	transport *http.Transport
+	inFlight  chan struct{}
+	working   sync.WaitGroup
+
+	mu     sync.Mutex
+	report Report
+}
+
+// Start begins to send. Cancelling ctx ends the run early; requests already
+// sent are still awaited, so that stopping is never counted as failure.
+func Start(ctx context.Context, plan Plan) (*Run, error) {
+	if err := plan.Validate(); err != nil {
+		return nil, err
+	}
+	plan.CallerHeader = cmp.Or(plan.CallerHeader, DefaultCallerHeader)
+	plan.MaxInFlight = cmp.Or(plan.MaxInFlight, DefaultMaxInFlight)
+	plan.Timeout = cmp.Or(plan.Timeout, DefaultTimeout)
+
+	r := &Run{
+		plan: plan,
+		// A bare transport uses no proxy and follows no redirect off loopback.
+		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, DisableCompression: true},
+		inFlight:  make(chan struct{}, plan.MaxInFlight),
+		report:    Report{Streams: make([]StreamReport, len(plan.Streams))},
+	}
+	urls := make([][]string, len(plan.Streams))
+	for i, s := range plan.Streams {
+		var err error
+		if urls[i], err = s.urls(); err != nil {
+			return nil, err
+		}
+		r.report.Streams[i].Stream = s
+	}
+	r.Started = time.Now()
+	for i := range plan.Streams {
+		r.working.Go(func() { r.pace(ctx, i, urls[i]) })
+	}
+	return r, nil
+}
+
+// Wait returns the report once every request has its outcome: at the latest,
+// two timeouts after the plan's end.
+func (r *Run) Wait() Report {
+	r.working.Wait()
+	r.transport.CloseIdleConnections()
+	return r.report
+}
+
+func (r *Run) pace(ctx context.Context, stream int, urls []string) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	sleepUntil := func(at time.Duration) bool {
+		if wait := at - time.Since(r.Started); wait > 0 {
+			timer.Reset(wait)
+			select {
+			case <-timer.C:
+			case <-ctx.Done():
+			}
+		}
+		return ctx.Err() == nil
+	}
+
+	turn := 0
+	for due := range r.plan.arrivals(stream) {
+		if !sleepUntil(due) {
+			return
+		}
+		url := urls[turn%len(urls)]
+		turn++
+		// Giving up on a hopelessly late request is what bounds the run in time.
+		if time.Since(r.Started)-due > r.plan.Timeout || !r.acquire() {
+			r.record(stream, result{due: due, skipped: true})
+			continue
+		}
+		r.working.Go(func() {
+			defer func() { <-r.inFlight }()
+			res := result{due: due, sent: time.Since(r.Started)}
+			res.dropped, res.err = r.send(context.WithoutCancel(ctx), url, r.plan.Streams[stream].Caller)
+			res.answered = time.Since(r.Started)
+			r.record(stream, res)
+		})
+	}
+	sleepUntil(r.plan.Streams[stream].duration())
+}
+
+func (r *Run) acquire() bool {
+	select {
+	case r.inFlight <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *Run) send(ctx context.Context, url, caller string) (dropped bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, r.plan.Timeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return false, err
+	}
+	if caller != "" {
+		req.Header.Set(r.plan.CallerHeader, caller)
+	}
+	resp, err := r.transport.RoundTrip(req)
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	if _, err := io.Copy(io.Discard, resp.Body); err != nil {
+		return false, err
+	}
+	dropped = resp.StatusCode == http.StatusTooManyRequests
+	if !dropped && resp.StatusCode >= http.StatusBadRequest {
+		return false, fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return dropped, nil
+}
+
+func (r *Run) record(stream int, res result) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.report.Streams[stream]
+	second := int(res.due / time.Second)
+	s.Seconds = s.Seconds.extended(second + 1)
+	s.Seconds[second].count(res)
+}
