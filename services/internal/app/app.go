@@ -52,11 +52,10 @@ func Run(ctx context.Context, env *Env, parts ...fx.Option) error {
 		return err
 	}
 
-	var failure error
 	select {
 	case <-ctx.Done():
 		env.Log.Info("shutting down")
-	case failure = <-p.failed:
+	case <-p.failed.Done():
 	}
 	p.stopping.Store(true)
 	stopCtx, cancel := context.WithTimeout(detached, graph.StopTimeout())
@@ -65,7 +64,7 @@ func Run(ctx context.Context, env *Env, parts ...fx.Option) error {
 	if err != nil && stopCtx.Err() != nil {
 		err = fmt.Errorf("shutdown took more than %v", graph.StopTimeout())
 	}
-	return errors.Join(failure, err)
+	return errors.Join(context.Cause(p.failed), err)
 }
 
 // Validate checks, without calling any constructor, that Run would find all

@@ -15,8 +15,11 @@ import (
 type Process struct {
 	checks   []check
 	deferred []func()
-	failed   chan error
 	stopping atomic.Bool
+
+	// fail ends the process. The first cause is the one that failed reports.
+	fail   context.CancelCauseFunc
+	failed context.Context
 }
 
 type check struct {
@@ -24,7 +27,11 @@ type check struct {
 	ready func() error
 }
 
-func newProcess() *Process { return &Process{failed: make(chan error, 1)} }
+func newProcess() *Process {
+	p := new(Process)
+	p.failed, p.fail = context.WithCancelCause(context.Background())
+	return p
+}
 
 // Check makes /readyz fail, under this name, while ready returns an error.
 func (p *Process) Check(name string, ready func() error) {
@@ -38,14 +45,6 @@ func (p *Process) Defer(free func()) { p.deferred = append(p.deferred, free) }
 func (p *Process) release() {
 	for _, free := range slices.Backward(p.deferred) {
 		free()
-	}
-}
-
-// fail ends the process. The first cause is the one reported.
-func (p *Process) fail(err error) {
-	select {
-	case p.failed <- err:
-	default:
 	}
 }
 

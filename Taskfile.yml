@@ -1,0 +1,51 @@
+version: "3"
+
+tasks:
+  default:
+    silent: true
+    cmd: "{{.TASK_EXE}} --list"
+
+  build:
+    desc: Build bin/grl
+    cmd: go build -o bin/ ./services/grl
+
+  test:
+    desc: Run the tests that need only Go
+    cmd: go test ./... {{.CLI_ARGS}}
+
+  race:
+    desc: Run the same tests under the race detector, which needs a C compiler
+    cmd: go test -race ./... {{.CLI_ARGS}}
+
+  e2e:
+    desc: Run separate processes under load
+    cmd: go test -tags e2e -p 1 -count 1 ./loadtest/e2e/... {{.CLI_ARGS}}
+
+  lint:
+    desc: Check formatting and go.mod, then run go vet and golangci-lint
+    cmds:
+      - gofmt -d schema streams enforcement services loadtest
+      - go mod tidy -diff
+      - go vet -tags e2e ./...
+      - golangci-lint run ./...
+
+  generate:
+    desc: Regenerate the wire messages
+    dir: schema/wire
+    cmd: buf generate
+
+  generate:check:
+    desc: Fail if the generated code is out of date
+    dir: schema/wire
+    cmds:
+      - defer: rm -rf ../../.task/generated
+      - buf generate --output ../../.task/generated
+      - diff -u wire.pb.go ../../.task/generated/wire.pb.go
+
+  bench:
+    desc: Time Decide beside its peer and its floor
+    cmd: go test -run '^$' -bench . ./enforcement/ {{.CLI_ARGS}}
+
+  bench:services:
+    desc: Time the roles
+    cmd: go test -p 1 -run '^$' -bench . -benchmem ./services/... {{.CLI_ARGS}}

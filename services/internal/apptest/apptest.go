@@ -1,0 +1,82 @@
+// Package apptest helps a test to follow a process from the outside: by its
+// output and its HTTP endpoints.
+package apptest
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience is how long a test waits for something that should happen.
+const Patience = 15 * time.Second
+
+// Eventually waits until done returns true.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Get returns the status and the body at url.
+func Get(t testing.TB, url string) (int, string) {
+	t.Helper()
+	resp, err := (&http.Client{Timeout: Patience}).Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return resp.StatusCode, string(body)
+}
+
+// Output collects a stream that is read while it is written.
+type Output struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Await waits for a match of pattern, and returns its last group.
+func (o *Output) Await(t testing.TB, pattern string) string {
+	t.Helper()
+	re := regexp.MustCompile(pattern)
+	var match []string
+	defer func() {
+		if match == nil {
+			t.Logf("output so far:\n%s", o)
+		}
+	}()
+	Eventually(t, pattern, func() bool {
+		match = re.FindStringSubmatch(o.String())
+		return match != nil
+	})
+	return match[len(match)-1]
+}
+
+// Addr waits for the log to give the address of the named listener.
+func (o *Output) Addr(t testing.TB, listener string) string {
+	t.Helper()
+	return o.Await(t, "listener="+listener+` addr=(\S+)`)
+}
