@@ -1,0 +1,183 @@
+package schema
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/grl/grl/schema/yamlfile"
+)
+
+// LoadRules reads a YAML rule file, or every one in and below a folder. It
+// returns one set for each service, sorted by service, with defaults filled in.
+// If anything is wrong it returns no rules, and an error that lists every
+// problem as file:line: cause.
+func LoadRules(path string) ([]RuleSet, error) {
+	files := ruleFiles{services: map[string]*serviceRules{}}
+	files.reader.Load(path, files.document)
+	return files.result()
+}
+
+// ParseRules is LoadRules for the contents of one file. Errors call it name.
+func ParseRules(name string, data []byte) ([]RuleSet, error) {
+	files := ruleFiles{services: map[string]*serviceRules{}}
+	files.reader.Parse(name, data, files.document)
+	return files.result()
+}
+
+// ruleFiles merges documents, since several may speak of one service.
+type ruleFiles struct {
+	reader   yamlfile.Reader
+	services map[string]*serviceRules
+}
+
+type serviceRules struct {
+	rules []Rule
+	named map[string]string // where each rule's name first stood
+}
+
+func (f *ruleFiles) result() ([]RuleSet, error) {
+	if err := f.reader.Err(); err != nil {
+		return nil, err
+	}
+	sets := make([]RuleSet, 0, len(f.services))
+	for _, name := range slices.Sorted(maps.Keys(f.services)) {
+		sets = append(sets, RuleSet{Service: name, Rules: f.services[name].rules})
+	}
+	return sets, nil
+}
+
+func (f *ruleFiles) document(doc yamlfile.Node) {
+	fields, ok := doc.Fields("service", "rules")
+	if !ok {
+		return
+	}
+	name := readText(fields.Need("service"), checkService)
+	service := f.services[name]
+	if service == nil || name == "" { // documents without a valid name share nothing
+		service = &serviceRules{rules: []Rule{}, named: map[string]string{}}
+		f.services[name] = service
+	}
+	items, _ := fields.Need("rules").List()
+	for _, item := range items {
+		service.add(item)
+	}
+}
+
+func (s *serviceRules) add(item yamlfile.Node) {
+	fields, ok := item.Fields("name", "callers", "procedures", "limit", "scope", "mode",
+		"per", "where", "enforce_in", "expires", "shed", "priority")
+	if !ok {
+		return
+	}
+	rule := readRule(fields)
+	for _, f := range rule.conflicts() {
+		fields.Get(f.field).Check(f.err)
+	}
+	if first, taken := s.named[rule.Name]; taken {
+		fields.Get("name").Problemf("duplicate rule name %q, first used at %s", rule.Name, first)
+	} else if rule.Name != "" {
+		s.named[rule.Name] = fields.Get("name").Position()
+	}
+	if s.rules = append(s.rules, rule); len(s.rules) == maxRules+1 {
+		item.Problemf("a service has at most %d rules, and this is one more", maxRules)
+	}
+}
+
+// readRule leaves a field that has a problem at its default.
+func readRule(f yamlfile.Fields) Rule {
+	rule := Rule{
+		Name:       readText(f.Need("name"), checkRuleName),
+		Callers:    readPatterns(f.Get("callers"), checkCaller),
+		Procedures: readPatterns(f.Get("procedures"), checkProcedure),
+		Scope:      cmp.Or(readWord(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
+		Mode:       readMode(f.Get("mode")),
+		Per:        readWord(f.Get("per"), PerCaller, PerProcedure),
+		Where:      readPlaces(f.Get("where")),
+		EnforceIn:  readPlaces(f.Get("enforce_in")),
+		Shed:       cmp.Or(readWord(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
+		Priority:   readTiers(f.Get("priority")),
+	}
+	if limit, ok := f.Need("limit").Rate(); ok && f.Get("limit").Check(checkLimit(limit)) {
+		rule.Limit = limit
+	}
+	if expires, ok := f.Get("expires").Time(); ok && f.Get("expires").Check(checkExpiry(expires)) {
+		rule.Expires = expires
+	}
+	return rule
+}
+
+func readText(n yamlfile.Node, check func(string) error) string {
+	if text, ok := n.Text(); ok && n.Check(check(text)) {
+		return text
+	}
+	return ""
+}
+
+func readWord[T ~string](n yamlfile.Node, known ...T) T {
+	words := make([]string, len(known))
+	for i, word := range known {
+		words[i] = string(word)
+	}
+	word, _ := n.Choice(words...)
+	return T(word)
+}
+
+func readMode(n yamlfile.Node) Mode {
+	const deny, allow Mode = "deny", "allow" // Uber's words for the same two modes
+	if mode := readWord(n, ModeEnforce, ModeShadow, deny, allow); mode == ModeShadow || mode == allow {
+		return ModeShadow
+	}
+	return ModeEnforce
+}
+
+// readNames refuses an empty list: its writer may mean "none", and a rule would
+// take it for "all".
+func readNames(n yamlfile.Node) []yamlfile.Node {
+	items, ok := n.List()
+	if ok && len(items) == 0 {
+		n.Problemf("the list is empty; leave the key out to mean all")
+	}
+	if !n.Check(checkCount(len(items), maxListLen, "names")) {
+		return nil
+	}
+	return items
+}
+
+func readPatterns(n yamlfile.Node, check func(Pattern) error) (patterns Patterns) {
+	for _, item := range readNames(n) {
+		if name, ok := item.Name(); ok && item.Check(check(Pattern(name))) {
+			patterns = append(patterns, Pattern(name))
+		}
+	}
+	return patterns
+}
+
+func readPlaces(n yamlfile.Node) (places Places) {
+	for _, item := range readNames(n) {
+		if name, ok := item.Name(); ok {
+			if place, err := ParsePlace(name); item.Check(err) {
+				places = append(places, place)
+			}
+		}
+	}
+	return places
+}
+
+func readTiers(n yamlfile.Node) (tiers []Tier) {
+	items, _ := n.List()
+	if !n.Check(checkCount(len(items), maxTiers, "tiers")) {
+		return nil
+	}
+	for _, item := range items {
+		f, ok := item.Fields("callers", "procedures")
+		if ok && !f.Get("callers").Present() && !f.Get("procedures").Present() {
+			item.Check(errEmptyTier)
+		}
+		tiers = append(tiers, Tier{
+			Callers:    readPatterns(f.Get("callers"), checkCaller),
+			Procedures: readPatterns(f.Get("procedures"), checkProcedure),
+		})
+	}
+	return tiers
+}

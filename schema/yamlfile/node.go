@@ -1,0 +1,198 @@
+package yamlfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A Node is one value in a file. Its methods report what is wrong to the Reader
+// and return false, so a caller carries on to find the other problems. The zero
+// Node is a field that was left out: reading it returns false and reports nothing.
+type Node struct {
+	reader *Reader
+	file   string
+	key    string // of the field that holds this value; it opens each message
+	line   int
+	yaml   *yaml.Node
+}
+
+func (n Node) child(key string, value *yaml.Node) Node {
+	n.key, n.line, n.yaml = key, value.Line, value
+	if value.Kind == yaml.AliasNode {
+		n.yaml = value.Alias
+	}
+	return n
+}
+
+// Present reports whether the value is in the file.
+func (n Node) Present() bool { return n.yaml != nil }
+
+// Position returns file:line.
+func (n Node) Position() string { return position(n.file, n.line) }
+
+// Problemf reports a problem with a value that is present.
+func (n Node) Problemf(format string, args ...any) {
+	cause := fmt.Sprintf(format, args...)
+	if n.key != "" {
+		cause = n.key + ": " + cause
+	}
+	n.reader.report(Problem{n.file, n.line, cause})
+}
+
+// Check reports err, if there is one, and returns whether there was none.
+func (n Node) Check(err error) bool {
+	if err != nil {
+		n.Problemf("%v", err)
+	}
+	return err == nil
+}
+
+func (n Node) blank() bool { return n.yaml.Kind == yaml.ScalarNode && n.yaml.ShortTag() == "!!null" }
+
+func (n Node) describe() string {
+	switch {
+	case n.yaml.Kind == yaml.MappingNode:
+		return "key: value pairs"
+	case n.yaml.Kind == yaml.SequenceNode:
+		return "a list"
+	case n.blank():
+		return "nothing"
+	}
+	return fmt.Sprintf("%.60q", n.yaml.Value)
+}
+
+// Text returns a single value as it was typed, so 007 and no stay text.
+func (n Node) Text() (string, bool) {
+	switch {
+	case !n.Present():
+	case n.yaml.Kind != yaml.ScalarNode:
+		n.Problemf("want a single value, found %s", n.describe())
+	case n.yaml.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.yaml.Tag, "!!"):
+		n.Problemf("%.60q is a YAML tag; put quotes around a value that starts with !", n.yaml.Tag)
+	case n.blank() || strings.TrimSpace(n.yaml.Value) == "":
+		n.Problemf("the value is missing")
+	default:
+		return strings.TrimSpace(n.yaml.Value), true
+	}
+	return "", false
+}
+
+// Choice returns the one of words that the value spells, in any letter case.
+func (n Node) Choice(words ...string) (string, bool) {
+	text, ok := n.Text()
+	if !ok {
+		return "", false
+	}
+	word, ok := match(text, words)
+	if !ok {
+		n.Problemf("unknown value %.60q; %s", text, hint(text, words))
+	}
+	return word, ok
+}
+
+func match(text string, words []string) (string, bool) {
+	if slices.Contains(words, text) {
+		return text, true
+	}
+	text = fold(text)
+	for _, word := range words {
+		if fold(word) == text {
+			return word, true
+		}
+	}
+	return "", false
+}
+
+// List returns the items of a list. One item may stand in place of the list.
+func (n Node) List() ([]Node, bool) {
+	switch {
+	case !n.Present():
+		return nil, false
+	case n.blank():
+		n.Problemf("the value is missing")
+		return nil, false
+	case n.yaml.Kind != yaml.SequenceNode:
+		return []Node{n}, true
+	}
+	items := make([]Node, len(n.yaml.Content))
+	for i, item := range n.yaml.Content {
+		items[i] = n.child(n.key, item)
+	}
+	return items, true
+}
+
+// Name is Text for an item of a list of names. It refuses a, b without quotes,
+// which YAML reads as one name where the writer most likely meant two.
+func (n Node) Name() (string, bool) {
+	text, ok := n.Text()
+	if ok && n.yaml.Style == 0 && strings.ContainsAny(text, ",; \t") {
+		n.Problemf("%.60q reads as one name; write several as [a, b], or put quotes around it if it is one", text)
+		return "", false
+	}
+	return text, ok
+}
+
+// Fields are the values of a mapping.
+type Fields struct {
+	owner    Node
+	values   map[string]Node
+	misspelt bool
+}
+
+// Fields reads a mapping that may hold only these keys. It ignores their letter
+// case and separators, and follows YAML's << merges.
+func (n Node) Fields(keys ...string) (Fields, bool) {
+	if !n.Present() {
+		return Fields{}, false
+	}
+	if n.yaml.Kind != yaml.MappingNode {
+		n.Problemf("want key: value pairs (%s), found %s", strings.Join(keys, ", "), n.describe())
+		return Fields{}, false
+	}
+	f := Fields{owner: n.child("", n.yaml), values: map[string]Node{}}
+	f.owner.line = n.line
+	var merges []Node
+	for pair := range slices.Chunk(n.yaml.Content, 2) {
+		at := n.child("", pair[0])
+		key, known := match(at.yaml.Value, keys)
+		switch first := f.values[key]; {
+		case at.yaml.ShortTag() == "!!merge":
+			more, _ := n.child("<<", pair[1]).List()
+			merges = append(merges, more...)
+		case !known:
+			f.misspelt = true
+			at.Problemf("unknown key %s; %s", at.describe(), hint(at.yaml.Value, keys))
+		case first.Present():
+			at.Problemf("%s is given twice, here and on line %d", key, first.line)
+		default:
+			value := n.child(key, pair[1])
+			value.line = at.line
+			f.values[key] = value
+		}
+	}
+	for _, merge := range merges {
+		inherited, _ := merge.Fields(keys...)
+		for key, value := range inherited.values {
+			if !f.values[key].Present() {
+				f.values[key] = value
+			}
+		}
+	}
+	return f, true
+}
+
+// Get returns a field that may be left out.
+func (f Fields) Get(key string) Node { return f.values[key] }
+
+// Need returns a field, and reports it if it is missing. Beside an unknown key
+// it reports nothing, since that is most likely the same mistake.
+func (f Fields) Need(key string) Node {
+	value := f.values[key]
+	if !value.Present() && !f.misspelt {
+		f.owner.Problemf("%s is missing", key)
+	}
+	return value
+}
