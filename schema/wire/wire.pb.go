@@ -469,7 +469,7 @@ type BucketTotal struct {
 	LastSecond float32 `protobuf:"fixed32,4,opt,name=last_second,json=lastSecond,proto3" json:"last_second,omitempty"`
 	// The variance that counting noise gives rate.
 	Variance float32 `protobuf:"fixed32,5,opt,name=variance,proto3" json:"variance,omitempty"`
-	// Whole counts from each client's latest closed second, for display.
+	// Whole counts that arrived between the last two regular totals, for display.
 	Offered       uint64 `protobuf:"varint,6,opt,name=offered,proto3" json:"offered,omitempty"`
 	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`

@@ -1,0 +1,155 @@
+// Package wire holds the loop's messages, and checks each one that arrives so
+// that the cores can trust it. The formats are stable; this Go API is not
+// offered to other programs.
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/grl/grl/schema"
+)
+
+const (
+	// Version is the version of every protobuf message.
+	Version = 1
+	// Shards is how many counts subjects a zone has.
+	Shards = 64
+	// AllShards is the mask of an aggregator that has a zone to itself.
+	AllShards = 1<<Shards - 1
+	// MaxRate bounds any rate in a message, so that sums cannot overflow.
+	MaxRate = 1e9
+	// MaxTTL bounds how long a ratio message can hold.
+	MaxTTL = 5 * time.Minute
+
+	maxSourceLen = 128
+	// Room for evicted buckets, which are reported once more beside the live ones.
+	maxEntries = 2 * MaxBuckets
+)
+
+// Shard returns the shard on which a client reports.
+func Shard(source string) int { return int(xxhash.Sum64String(source) % Shards) }
+
+// DecodeReport reads and checks a Report.
+func DecodeReport(data []byte) (*Report, error) {
+	m := new(Report)
+	if err := proto.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if err := checkHeader(m.Version, m.Stamp, m.Zone); err != nil {
+		return nil, err
+	}
+	for _, s := range m.Services {
+		if err := checkService(s.Service, len(s.Buckets)); err != nil {
+			return nil, err
+		}
+		for _, b := range s.Buckets {
+			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) ||
+				b.Dropped > b.Offered || b.ShadowDropped > b.Offered-b.Dropped {
+				return nil, errBucket
+			}
+		}
+	}
+	return m, nil
+}
+
+// DecodeTotals reads and checks a Totals.
+func DecodeTotals(data []byte) (*Totals, error) {
+	m := new(Totals)
+	if err := proto.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(checkHeader(m.Version, m.Stamp, m.Zone), checkService(m.Service, len(m.Buckets))); err != nil {
+		return nil, err
+	}
+	if m.Shards == 0 {
+		return nil, errors.New("totals of no shard")
+	}
+	for _, b := range m.Buckets {
+		if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.Variance/MaxRate) {
+			return nil, errBucket
+		}
+	}
+	return m, nil
+}
+
+// EncodeRatios writes a ratio message as JSON.
+func EncodeRatios(m *schema.Ratios) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false) // it would let a name grow sixfold
+	err := enc.Encode(m)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+}
+
+// DecodeRatios reads and checks a ratio message.
+func DecodeRatios(data []byte) (*schema.Ratios, error) {
+	m := new(schema.Ratios)
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if m.Version != schema.RatiosVersion {
+		return nil, fmt.Errorf("version %d, want %d", m.Version, schema.RatiosVersion)
+	}
+	if err := errors.Join(checkZone(string(m.Zone)), checkService(m.Service, 0)); err != nil {
+		return nil, err
+	}
+	if m.TTLMillis <= 0 || m.TTLMillis > MaxTTL.Milliseconds() {
+		return nil, fmt.Errorf("ttl_ms %d is not between 1 and %d", m.TTLMillis, MaxTTL.Milliseconds())
+	}
+	for _, r := range m.Ratios {
+		if r.Drop < 0 || r.Drop > 1 || r.ShadowDrop < 0 || r.ShadowDrop > 1 {
+			return nil, errors.New("a ratio is not between 0 and 1")
+		}
+	}
+	return m, nil
+}
+
+var errBucket = errors.New("a bucket has a name, rate or count out of range")
+
+func checkHeader(version uint32, stamp *Stamp, zone string) error {
+	if version != Version {
+		return fmt.Errorf("version %d, want %d", version, Version)
+	}
+	if !validName(stamp.GetSource(), maxSourceLen) {
+		return errors.New("the source is missing or too long")
+	}
+	return checkZone(zone)
+}
+
+func checkZone(zone string) error {
+	if parsed, err := schema.ParseZone(zone); err != nil || string(parsed) != zone {
+		return fmt.Errorf("%.140q is not a zone", zone)
+	}
+	return nil
+}
+
+func checkService(name string, buckets int) error {
+	if !validName(name, schema.MaxServiceLen) {
+		return errors.New("the service is missing or too long")
+	}
+	if buckets > maxEntries {
+		return fmt.Errorf("%d buckets of one service; the most is %d", buckets, maxEntries)
+	}
+	return nil
+}
+
+func validNames(caller, procedure string) bool {
+	// The name of an overflow bucket has a * after its prefix.
+	return validName(caller, schema.MaxCallerLen+1) && validName(procedure, schema.MaxProcedureLen+1)
+}
+
+func validName(name string, limit int) bool { return name != "" && len(name) <= limit }
+
+// validRate is false for NaN too.
+func validRate(r float32) bool { return r >= 0 && r <= MaxRate }
+
+// IsOverflow reports whether a caller or procedure stands for many names.
+func IsOverflow(name string) bool { return strings.HasSuffix(name, "*") }

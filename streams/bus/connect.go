@@ -1,0 +1,55 @@
+// Package bus carries the loop's messages over NATS: connections, subjects, and
+// typed publish and subscribe. It is not offered to other programs.
+package bus
+
+import (
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Connect returns a connection that never gives up and never replays stale
+// messages. It succeeds with NATS down, and connects when it can.
+func Connect(url, name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
+	// One line for an outage, not one for each attempt.
+	var down atomic.Bool
+	lost := func(_ *nats.Conn, err error) {
+		if err != nil && !down.Swap(true) {
+			log.Warn("NATS is unreachable; retrying", "error", err)
+		}
+	}
+	found := func(nc *nats.Conn) {
+		if down.Swap(false) {
+			log.Info("NATS is reachable", "server", nc.ConnectedAddr())
+		}
+	}
+	options := []nats.Option{
+		nats.Name(name),
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250 * time.Millisecond),
+		nats.ReconnectJitter(250*time.Millisecond, 500*time.Millisecond),
+		nats.ReconnectBufSize(-1),
+		// A peer that has stopped reading or answering is left within seconds.
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(2),
+		nats.FlusherTimeout(time.Second),
+		nats.ReconnectOnFlusherError(),
+		nats.DisconnectErrHandler(lost),
+		nats.ReconnectErrHandler(lost),
+		nats.ConnectHandler(found),
+		nats.ReconnectHandler(found),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			log.Warn("NATS reported an error", "error", err)
+		}),
+	}
+	nc, err := nats.Connect(url, append(options, extra...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to NATS: %w", err)
+	}
+	return nc, nil
+}

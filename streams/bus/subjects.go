@@ -1,0 +1,75 @@
+package bus
+
+import (
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/grl/grl/schema"
+)
+
+// Token escapes a name into one subject token, which is also a valid KV key:
+// every byte but letters, digits, - and _ becomes = and two hex digits.
+func Token(name string) string {
+	if !strings.ContainsFunc(name, needsEscape) {
+		return name
+	}
+	var b strings.Builder
+	for _, c := range []byte(name) {
+		if needsEscape(rune(c)) {
+			fmt.Fprintf(&b, "=%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+func needsEscape(r rune) bool {
+	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' || r == '_'
+	return !plain
+}
+
+// Name undoes Token.
+func Name(token string) (string, error) {
+	name, err := url.PathUnescape(strings.ReplaceAll(token, "=", "%"))
+	if err != nil || Token(name) != token {
+		return "", fmt.Errorf("%q is not an escaped name", token)
+	}
+	return name, nil
+}
+
+// AllShards stands for every shard in CountsSubject.
+const AllShards = -1
+
+// CountsSubject is where clients report. An empty zone means all.
+func CountsSubject(zone schema.Zone, shard int) string {
+	last := "*"
+	if shard != AllShards {
+		last = strconv.Itoa(shard)
+	}
+	return subject("counts", schema.Place(zone), last)
+}
+
+// TotalsSubject is where aggregators publish. An empty place or service means all.
+func TotalsSubject(place schema.Place, service string) string {
+	return subject("totals", place, orAll(Token(service)))
+}
+
+// RatiosSubject is where controllers publish. An empty zone or service means all.
+func RatiosSubject(zone schema.Zone, service string) string {
+	return subject("ratios", schema.Place(zone), orAll(Token(service)))
+}
+
+func subject(kind string, place schema.Place, last string) string {
+	region, zone, _ := strings.Cut(string(place), "/")
+	return "grl." + kind + "." + orAll(region) + "." + orAll(zone) + "." + last
+}
+
+func orAll(token string) string {
+	if token == "" {
+		return "*"
+	}
+	return token
+}

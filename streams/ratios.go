@@ -1,0 +1,45 @@
+// Package streams lets a tool follow GRL's ratio stream over NATS.
+package streams
+
+import (
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
+)
+
+// RatiosSubject returns the subject of one service's ratios in one zone. An
+// empty zone or service gives a wildcard.
+func RatiosSubject(zone schema.Zone, service string) string {
+	return bus.RatiosSubject(zone, service)
+}
+
+// A RatioFilter selects ratio messages. Its zero value selects all.
+type RatioFilter struct {
+	Zone    schema.Zone
+	Service string
+	// Malformed, if set, is told of each message that was skipped.
+	Malformed func(subject string, err error)
+}
+
+// SubscribeRatios calls handle with each ratio message, one at a time. Every
+// controller replica publishes, so expect one series for each Ratios.Source.
+func SubscribeRatios(nc *nats.Conn, f RatioFilter, handle func(schema.Ratios)) (*nats.Subscription, error) {
+	if f.Zone != "" {
+		zone, err := schema.ParseZone(string(f.Zone))
+		if err != nil {
+			return nil, err
+		}
+		f.Zone = zone
+	}
+	if len(f.Service) > schema.MaxServiceLen {
+		return nil, fmt.Errorf("a service name is at most %d bytes, not %d", schema.MaxServiceLen, len(f.Service))
+	}
+	if f.Malformed == nil {
+		f.Malformed = func(string, error) {}
+	}
+	return nc.Subscribe(RatiosSubject(f.Zone, f.Service),
+		bus.Ratios.Handler(func(m *schema.Ratios) { handle(*m) }, f.Malformed))
+}
