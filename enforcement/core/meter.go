@@ -1,0 +1,198 @@
+// Package core is the limiter without its I/O: requests, ratios and the time go
+// in, and reports come out. It has no goroutine, clock or randomness, so the
+// simulator runs the same code as a proxy.
+//
+// It is importable only because the simulator needs it. It is not offered to
+// other programs and may change in any release: use package enforcement.
+package core
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+const (
+	// MaxServices is how many services one limiter follows.
+	MaxServices = 2048
+	// The whole table has the room of this many full services.
+	fullServices = 32
+)
+
+// Config describes one client.
+type Config struct {
+	// ID is unique to this run. It also picks the shard and the reporting phase.
+	ID   string
+	Zone schema.Zone
+	// Services are followed from the start and never evicted.
+	Services []string
+	// Counted, if set, is given each bucket's new counts, about once a second and
+	// on Flush. It must not call the Meter.
+	Counted func(schema.Bucket, wire.Counts)
+}
+
+// A Meter counts requests, applies ratios and writes reports. It is safe for
+// concurrent use.
+type Meter struct {
+	table atomic.Pointer[table]
+	seed  uint64
+	cfg   Config
+
+	used         [wire.Levels]atomic.Int32
+	serviceCount atomic.Int32
+	untracked    atomic.Uint64
+
+	mu         sync.Mutex
+	services   []*service
+	byName     map[string]*service
+	line       timeline
+	lags       pace.Lags
+	seq        uint64
+	nextReport time.Duration
+	open       int64 // the wall-clock second being counted
+	unreported int64 // the closed second that no report has carried, or 0
+}
+
+// Effects is the I/O that a Tick asks for, in this order.
+type Effects struct {
+	Subscribe, Unsubscribe []string
+	Reports                []*wire.Report
+}
+
+// New returns a Meter that admits everything until it is given ratios.
+func New(cfg Config, now pace.Instant) *Meter {
+	m := &Meter{
+		seed:       xxhash.Sum64String("table " + cfg.ID),
+		cfg:        cfg,
+		byName:     map[string]*service{},
+		line:       newTimeline(now.Mono),
+		nextReport: pace.NextBeat(now.Mono, "report "+cfg.ID),
+		open:       now.Wall.Unix(),
+	}
+	m.table.Store(newTable(1))
+	for _, name := range cfg.Services {
+		if rest := m.addService(schema.Bucket{Service: name}.Clean().Service); rest != nil {
+			rest.owner.pinned = true
+		}
+	}
+	return m
+}
+
+// Tick looks at the counters. Call it every pace.Look.
+func (m *Meter) Tick(now pace.Instant) Effects {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var fx Effects
+	m.line.advance(now.Mono)
+	var early []*service
+	for _, s := range m.services {
+		s.expire(now.Mono)
+		moved := s.look(&m.line)
+		if !s.subscribed && !s.evicted {
+			s.subscribed = true
+			fx.Subscribe = append(fx.Subscribe, s.name)
+			early = append(early, s)
+		} else if moved && s.mayReportEarly(&m.line, m.seed) {
+			early = append(early, s)
+		}
+	}
+
+	// Half a look of slack keeps jitter from moving a report to the next look.
+	regular := now.Mono >= m.nextReport-pace.Look/2
+	if second := now.Wall.Unix(); second != m.open {
+		if m.unreported != 0 {
+			// A report carries one second, so the older one leaves first.
+			fx.Reports, early = m.report(m.services, true), nil
+		}
+		m.closeSecond(second)
+	}
+	switch {
+	case regular:
+		m.nextReport = pace.NextBeat(now.Mono+pace.Look/2, "report "+m.cfg.ID)
+		fx.Reports = append(fx.Reports, m.report(m.services, true)...)
+		fx.Unsubscribe = m.sweep(now.Mono)
+	case len(early) > 0:
+		fx.Reports = m.report(early, false)
+	}
+	return fx
+}
+
+// Close returns the last reports, which carry every count not yet reported.
+func (m *Meter) Close(now pace.Instant) []*wire.Report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.line.advance(now.Mono)
+	for _, s := range m.services {
+		s.look(&m.line)
+		s.setPolicy(nil)
+	}
+	var reports []*wire.Report
+	if m.unreported != 0 {
+		reports = m.report(m.services, true)
+	}
+	m.closeSecond(now.Wall.Unix())
+	last := m.report(m.services, true)
+	for _, r := range last {
+		r.Final = true
+	}
+	return append(reports, last...)
+}
+
+func (m *Meter) closeSecond(next int64) {
+	for _, s := range m.services {
+		for _, b := range s.buckets {
+			b.closed = b.total
+		}
+	}
+	m.unreported, m.open = m.open, next
+}
+
+// Flush gives Config.Counted everything that has been counted up to now.
+func (m *Meter) Flush() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.flush()
+}
+
+func (m *Meter) flush() {
+	if m.cfg.Counted == nil {
+		return
+	}
+	for _, s := range m.services {
+		for _, b := range s.buckets {
+			if b.read(); b.total != b.flushed {
+				m.cfg.Counted(schema.Bucket{Service: b.service, Caller: b.caller, Procedure: b.procedure}, b.total.Minus(b.flushed))
+				b.flushed = b.total
+			}
+		}
+	}
+}
+
+// Untracked returns how many requests passed uncounted because their service
+// found no room.
+func (m *Meter) Untracked() uint64 { return m.untracked.Load() }
+
+// FailingOpen reports whether some service, or the limiter as a whole, has no
+// live ratios. Beside services that do, a new one has a moment to get its own.
+func (m *Meter) FailingOpen() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	live := false
+	for _, s := range m.services {
+		if s.policy != nil {
+			live = true
+		} else if !s.evicted && m.line.now()-s.born > pace.Hold {
+			return true
+		}
+	}
+	return !live
+}
+
+// Services returns how many services are being followed.
+func (m *Meter) Services() int { return int(m.serviceCount.Load()) }
