@@ -6,6 +6,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
 
+	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/embedded"
 )
 
@@ -36,7 +37,7 @@ func (f NATSFlags) Options() []nats.Option {
 // Connect returns at once, even with NATS down. The server lists the
 // connection under the command's name.
 func (f NATSFlags) Connect(command string, log *slog.Logger) (*nats.Conn, error) {
-	return nats.Connect(f.NATS, append(f.Options(), nats.Name("grl "+command), nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1))...)
+	return bus.Connect(f.NATS, "grl "+command, log, f.Options()...)
 }
 
 // NATS provides a *nats.Conn to the server that the flags name.
