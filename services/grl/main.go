@@ -26,6 +26,7 @@ type cli struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	// Commands, in the order of the help.
+	Watch watchCmd `cmd:"" help:"Print drop ratios as controllers send them."`
 }
 
 // Exit statuses.
