@@ -26,6 +26,7 @@ type cli struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	// Commands, in the order of the help.
+	Proxy proxyCmd `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Watch watchCmd `cmd:"" help:"Print drop ratios as controllers send them."`
 }
 

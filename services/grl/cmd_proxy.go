@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/proxy"
+)
+
+type proxyCmd struct {
+	Listen   string `default:"127.0.0.1:8081" help:"Address to take requests on."`
+	Upstream string `required:"" placeholder:"URL" help:"The service to protect, such as http://127.0.0.1:8000."`
+	Service  string `required:"" placeholder:"NAME" help:"Its name in the rules."`
+	Zone     string `required:"" placeholder:"REGION/ZONE" help:"Where this proxy runs, such as us/a."`
+	Admin    string `default:"127.0.0.1:9081" help:"Address of /metrics, /healthz and /readyz."`
+
+	CallerHeader    string   `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller."`
+	ProcedureHeader string   `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of the path."`
+	Route           []string `group:"Naming" placeholder:"PATTERN" help:"Count the paths that match /users/{id} or /files/{rest...} as one procedure. May be repeated."`
+
+	TLSCert         string        `name:"tls-cert" group:"Connections" placeholder:"FILE" help:"Serve TLS with this PEM certificate."`
+	TLSKey          string        `name:"tls-key" group:"Connections" placeholder:"FILE" help:"Key of that certificate."`
+	UpstreamCA      string        `name:"upstream-ca" group:"Connections" placeholder:"FILE" help:"Certificates that may sign an https upstream's."`
+	UpstreamHTTP2   bool          `name:"upstream-http2" env:"GRL_UPSTREAM_HTTP2" group:"Connections" help:"Send plain requests upstream over HTTP/2, as gRPC always is."`
+	ResponseTimeout time.Duration `group:"Connections" default:"60s" help:"Longest wait for a response's headers; 0 for no limit. Not applied to gRPC."`
+	DrainDelay      time.Duration `group:"Connections" default:"0s" help:"On shutdown, keep accepting for this long while /readyz fails."`
+	DrainTimeout    time.Duration `group:"Connections" default:"20s" help:"Then wait this long for open requests and WebSockets."`
+
+	app.NATSFlags
+}
+
+func (c *proxyCmd) Run(ctx context.Context, env *app.Env) error { return app.Run(ctx, env, c.parts()) }
+
+func (c *proxyCmd) parts() fx.Option {
+	return fx.Options(
+		app.Admin(c.Admin),
+		fx.Provide(c.newLimiter),
+		app.Role[*proxy.Proxy]("proxy", c.newProxy),
+		fx.StopTimeout(c.DrainDelay+c.DrainTimeout+fx.DefaultTimeout),
+	)
+}
+
+func (c *proxyCmd) newLimiter(p *app.Process, log *slog.Logger, reg prometheus.Registerer) (*enforcement.Limiter, error) {
+	limiter, err := enforcement.New(enforcement.Config{
+		NATS:        c.NATS,
+		NATSOptions: c.Options(),
+		Zone:        c.Zone,
+		Services:    []string{c.Service},
+		Name:        "grl proxy",
+		Logger:      log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// After the drain, so that the last report has the last requests.
+	p.Defer(func() {
+		if err := limiter.Close(); err != nil {
+			log.Warn("closing the limiter", "error", err)
+		}
+	})
+	return limiter, reg.Register(limiter.Collector())
+}
+
+func (c *proxyCmd) newProxy(p *app.Process, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*proxy.Proxy, error) {
+	listener, err := p.Listen("proxy", c.Listen, log)
+	if err != nil {
+		return nil, err
+	}
+	return proxy.New(proxy.Config{
+		Service:         c.Service,
+		Naming:          httprpc.Naming{CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, Routes: c.Route},
+		TLSCert:         c.TLSCert,
+		TLSKey:          c.TLSKey,
+		Upstream:        c.Upstream,
+		UpstreamCA:      c.UpstreamCA,
+		UpstreamHTTP2:   c.UpstreamHTTP2,
+		ResponseTimeout: c.ResponseTimeout,
+		DrainDelay:      c.DrainDelay,
+		DrainTimeout:    c.DrainTimeout,
+	}, listener, limiter, log, reg)
+}

@@ -1,0 +1,125 @@
+package proxy
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/httprpc"
+)
+
+// Config describes one proxy in front of one service.
+type Config struct {
+	// Service is the name that rules know the upstream by.
+	Service string
+	Naming  httprpc.Naming
+
+	// TLSCert and TLSKey are PEM files. With them the proxy serves only TLS.
+	TLSCert, TLSKey string
+
+	// Upstream is http://host:port, https://host:port or a bare host:port.
+	Upstream string
+	// UpstreamCA is a PEM file of authorities to trust in place of the system's.
+	UpstreamCA string
+	// UpstreamHTTP2 sends plain requests over HTTP/2, as gRPC always is.
+	UpstreamHTTP2 bool
+	// ResponseTimeout bounds the wait from the end of a request to the headers
+	// of its response. Zero means no bound. gRPC calls have their own deadlines.
+	ResponseTimeout time.Duration
+
+	// DrainDelay is how long a stopping proxy accepts connections while not ready.
+	DrainDelay time.Duration
+	// DrainTimeout is how long it then waits for open requests and tunnels.
+	DrainTimeout time.Duration
+}
+
+// settings are the parts of a Config that had to be parsed or read from files.
+type settings struct {
+	namer       *httprpc.Namer
+	upstream    *url.URL
+	upstreamTLS *tls.Config
+	serverTLS   *tls.Config // nil for cleartext
+}
+
+// load reports all the problems of c together.
+func (c Config) load() (settings, error) {
+	namer, namerErr := httprpc.NewNamer(c.Naming)
+	upstream, upstreamErr := parseUpstream(c.Upstream)
+	upstreamTLS, caErr := loadAuthorities(c.UpstreamCA)
+	serverTLS, certErr := loadCertificate(c.TLSCert, c.TLSKey)
+	err := errors.Join(namerErr, upstreamErr, caErr, certErr)
+	if c.Service != (schema.Bucket{Service: c.Service}).Clean().Service {
+		err = errors.Join(err, fmt.Errorf("service %q: want 1 to %d bytes of printable text with no final *", c.Service, schema.MaxServiceLen))
+	}
+	if c.UpstreamCA != "" && upstream != nil && upstream.Scheme != "https" {
+		err = errors.Join(err, fmt.Errorf("upstream %s: a CA needs an https upstream", upstream))
+	}
+	if min(c.ResponseTimeout, c.DrainDelay, c.DrainTimeout) < 0 {
+		err = errors.Join(err, errors.New("the response timeout, drain delay and drain timeout cannot be negative"))
+	}
+	return settings{namer, upstream, upstreamTLS, serverTLS}, err
+}
+
+func parseUpstream(text string) (*url.URL, error) {
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("upstream: %w", err)
+	case u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https"):
+		return nil, fmt.Errorf("upstream %q: want http://host:port or https://host:port", u.Redacted())
+	case u.User != nil || u.RawQuery != "" || (u.Path != "" && u.Path != "/"):
+		return nil, fmt.Errorf("upstream %q: requests are passed on unchanged, so give no path, query or user", u.Redacted())
+	}
+	return u, nil
+}
+
+// leadsTo catches the slip of giving one local port twice, after which a single
+// request would circle until the process ran out of sockets.
+func leadsTo(upstream *url.URL, ln net.Listener) bool {
+	own, ok := ln.Addr().(*net.TCPAddr)
+	if !ok || upstream.Port() != strconv.Itoa(own.Port) {
+		return false
+	}
+	ip := net.ParseIP(strings.Replace(upstream.Hostname(), "localhost", "127.0.0.1", 1))
+	return own.IP.Equal(ip) || (own.IP.IsUnspecified() && ip.IsLoopback())
+}
+
+func loadAuthorities(file string) (*tls.Config, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("upstream CA: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("upstream CA %q holds no PEM certificate", file)
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+func loadCertificate(certFile, keyFile string) (*tls.Config, error) {
+	if (certFile == "") != (keyFile == "") {
+		return nil, errors.New("TLS needs both a certificate and a key")
+	}
+	if certFile == "" {
+		return nil, nil
+	}
+	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("TLS certificate %q with key %q: %w", certFile, keyFile, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{cert}}, nil
+}

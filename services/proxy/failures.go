@@ -1,0 +1,130 @@
+package proxy
+
+import (
+	"errors"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/grl/grl/schema/httprpc"
+)
+
+// A reason is why the upstream gave no whole response.
+type reason string
+
+const (
+	unreachable reason = "unreachable"
+	timedOut    reason = "timeout"
+	badResponse reason = "bad_response"
+	cutShort    reason = "cut_short"
+)
+
+// failures answers for, counts and logs the upstream's faults.
+type failures struct {
+	count *prometheus.CounterVec
+	log   *quietLog
+}
+
+func newFailures(logger *slog.Logger, reg prometheus.Registerer) (*failures, error) {
+	count := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "grl_proxy_upstream_errors_total",
+		Help: "Admitted requests to which the upstream gave no whole response.",
+	}, []string{"reason"})
+	for _, r := range []reason{unreachable, timedOut, badResponse, cutShort} {
+		count.WithLabelValues(string(r))
+	}
+	return &failures{count: count, log: newQuietLog(logger, "upstream failed")}, reg.Register(count)
+}
+
+func (f *failures) record(why reason, err error) {
+	f.count.WithLabelValues(string(why)).Inc()
+	f.log.warn(err.Error())
+}
+
+// answer stands in for a response that never started. The cause goes to the log
+// only, because it names addresses that the client should not learn.
+func (f *failures) answer(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		panic(http.ErrAbortHandler) // the client has gone, which is no fault of the upstream
+	}
+	if brokenUpload(w) {
+		http.Error(w, "malformed request body", http.StatusBadRequest)
+		return
+	}
+	why, status, message := badResponse, http.StatusBadGateway, "no valid response from the upstream"
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		why, message = unreachable, "the upstream is unreachable"
+	} else if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		why, status, message = timedOut, http.StatusGatewayTimeout, "the upstream did not answer in time"
+	}
+	f.record(why, err)
+	httprpc.Fail(w, r, status, httprpc.Unavailable, message)
+}
+
+// watchBody arranges to notice a response that breaks off.
+func (f *failures) watchBody(res *http.Response) error {
+	if res.StatusCode != http.StatusSwitchingProtocols {
+		res.Body = &download{ReadCloser: res.Body, res: res, failures: f}
+	}
+	return nil
+}
+
+// A download is the body of the upstream's response.
+type download struct {
+	io.ReadCloser
+	res      *http.Response
+	failures *failures
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	n, err := d.ReadCloser.Read(p)
+	if err == nil || errors.Is(err, io.EOF) || d.res.Request.Context().Err() != nil {
+		return n, err
+	}
+	d.failures.record(cutShort, err)
+	if !httprpc.IsGRPC(d.res.Header) {
+		return n, err // aborts the response, so that the client sees it is not whole
+	}
+	// An aborted stream would read as INTERNAL, which gRPC clients do not retry.
+	d.res.Trailer = http.Header{}
+	httprpc.SetGRPCStatus(d.res.Trailer, httprpc.Unavailable, "the upstream broke off")
+	return n, io.EOF
+}
+
+const quietInterval = 10 * time.Second
+
+// A quietLog is for faults that can come with every request. It writes a line
+// an interval at most, which counts the faults since the line before.
+type quietLog struct {
+	log     *slog.Logger
+	message string
+	gate    rate.Sometimes
+	count   atomic.Int64
+}
+
+func newQuietLog(logger *slog.Logger, message string) *quietLog {
+	return &quietLog{log: logger, message: message, gate: rate.Sometimes{Interval: quietInterval}}
+}
+
+func (q *quietLog) warn(cause string) {
+	q.count.Add(1)
+	q.gate.Do(func() { q.log.Warn(q.message, "error", cause, "count", q.count.Swap(0)) })
+}
+
+func (q *quietLog) Write(line []byte) (int, error) {
+	q.warn(strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+// newServerLog takes http.Server's complaints, such as failed TLS handshakes.
+func newServerLog(logger *slog.Logger) *log.Logger {
+	return log.New(newQuietLog(logger, "client connection failed"), "", 0)
+}
