@@ -55,7 +55,10 @@ func TestAnUpstreamThatBreaksOffIsNotTakenForSuccess(t *testing.T) {
 		})
 		p := start(t, Config{Upstream: o.URL})
 		res, err := client.Get(p.url + "/late")
-		defer must(res, err).Body.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer res.Body.Close()
 		if body, err := io.ReadAll(res.Body); err == nil {
 			t.Errorf("%q looked whole", body)
 		}

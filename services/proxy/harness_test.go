@@ -213,7 +213,7 @@ func finish(res *http.Response, err error) reply {
 	return reply{*res, string(text)}
 }
 
-func get(client *http.Client, url string) reply { return finish(client.Get(url)) } //nolint:bodyclose // finish does
+func get(client *http.Client, url string) reply { return finish(client.Get(url)) }
 
 // A wire is one HTTP/1.1 connection, for requests that a client would respell.
 type wire struct {
@@ -230,5 +230,5 @@ func dial(t *testing.T, addr string) wire {
 
 func (w wire) send(request string) reply {
 	must(io.WriteString(w, request))
-	return finish(http.ReadResponse(w.in, nil)) //nolint:bodyclose // finish does
+	return finish(http.ReadResponse(w.in, nil))
 }

@@ -104,7 +104,7 @@ func TestBodiesAndTrailersPassBothWays(t *testing.T) {
 		req := must(http.NewRequest(http.MethodPut, start(t, Config{Upstream: o.URL}).url, strings.NewReader(body)))
 		req.ContentLength, req.Trailer = -1, http.Header{"Sum": {"7"}}
 		req.Header.Set("Expect", "100-continue")
-		if res := finish(client.Do(req)); res.text != body || res.Trailer.Get("Echo") != "7" { //nolint:bodyclose // finish does
+		if res := finish(client.Do(req)); res.text != body || res.Trailer.Get("Echo") != "7" {
 			t.Errorf("got %d of %d bytes and trailers %v", len(res.text), len(body), res.Trailer)
 		}
 	})
@@ -123,7 +123,10 @@ func TestAStreamFlowsBothWaysAtOnce(t *testing.T) {
 		body, send := io.Pipe()
 		defer send.Close()
 		res, err := client.Post(start(t, Config{Upstream: o.URL}).url, "text/plain", body)
-		defer must(res, err).Body.Close()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer res.Body.Close()
 		echoes := bufio.NewReader(res.Body)
 		for _, line := range []string{"one\n", "two\n"} {
 			must(io.WriteString(send, line))
@@ -148,7 +151,10 @@ func TestASlowResponseIsNeitherHeldBackNorTimedOut(t *testing.T) {
 		}
 	})
 	res, err := newClient(t, "HTTP/1.1").Get(start(t, Config{Upstream: o.URL, ResponseTimeout: timeout}).url)
-	defer must(res, err).Body.Close()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
 	must(io.ReadFull(res.Body, make([]byte, 1)))
 	time.AfterFunc(timeout, func() { close(more) })
 	if rest, err := io.ReadAll(res.Body); string(rest) != "b" {
@@ -173,7 +179,7 @@ func TestUpstreamConnectionsArePooled(t *testing.T) {
 		for i := range callers {
 			round.Go(func() {
 				body := bytes.Repeat([]byte{byte(i)}, 10_000)
-				if res := finish(client.Post(p.url, "", bytes.NewReader(body))); res.text != string(body) || res.Close { //nolint:bodyclose // finish does
+				if res := finish(client.Post(p.url, "", bytes.NewReader(body))); res.text != string(body) || res.Close {
 					t.Errorf("got %d bytes, closing: %v", len(res.text), res.Close)
 				}
 			})
