@@ -155,7 +155,8 @@ func syntaxProblem(file string, data []byte, err error) Problem {
 	line := min(max(named, 1), last)
 	if len(data) <= maxSearchBytes {
 		after, _ := slices.BinarySearchFunc(ends[line:last], err.Error(), func(end int, want string) int {
-			if firstError(data[:end]).Error() == want {
+			// The spaces let a broken character at the very end fail as it did before.
+			if firstError(append(data[:end:end], "   "...)).Error() == want {
 				return 1
 			}
 			return -1

@@ -1,0 +1,134 @@
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestParseRate(t *testing.T) {
+	for text, want := range map[string]float64{
+		"0": 0, "0/min": 0, "1.5": 1.5, "1e3": 1000, "1,000": 1000, "1_000": 1000, "1 000": 1000, "1\u202f000": 1000,
+		"1,234,567.5": 1234567.5, "1000.000": 1000, "1000/s": 1000, "1000 / Sec": 1000, "50 rps": 50, "10r/s": 10,
+		"60,000/min": 1000, "120 requests per minute": 2, "7200/h": 2, "86400 a day": 1,
+	} {
+		if got, err := ParseRate(text); err != nil || got != want {
+			t.Errorf("%q: got %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"1,5": "ambiguous", "1.500": "ambiguous", "1.000.000": "ambiguous", "0,500": "ambiguous", "1.234,5": "ambiguous",
+		"-1": "negative", "-0": "negative", "5/ms": "unknown unit", "1e999": "out of range", "1e-999": "out of range",
+		"NaN": "not a rate", "inf": "not a rate", "0x10": "not a rate", "10m": "not a rate", "50%": "not a rate", "": "not a rate",
+	} {
+		if got, err := ParseRate(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, %v; want an error with %q", text, got, err, want)
+		}
+	}
+}
+
+func TestParseTime(t *testing.T) {
+	want := time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
+	for _, text := range []string{
+		"2030-01-31T00:00:00Z", "2030-01-31t00:00:00.000z", "2030-01-31T01:00:00+01:00", "2030-01-30 19:00:00 -0500",
+		"2030-01-31", "2030/1/31", "2030-01-31 00:00", "2030-01-31 00:00:00 UTC", "31 Jan 2030", "January 31, 2030",
+	} {
+		if got, err := ParseTime(text); err != nil || got != want {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"01/02/2030", "2030-02-30", "2030-01-31 00:00 CST", "10m", "1896048000"} {
+		if got, err := ParseTime(text); err == nil {
+			t.Errorf("%q: got %v, want an error", text, got)
+		}
+	}
+}
+
+func TestLimitsAreCheckedBeforeADocumentIsRead(t *testing.T) {
+	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		laughs += fmt.Sprintf("a%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	}
+	for want, text := range map[string]string{
+		"f:5: aliases expand too far":      laughs,
+		"or an alias contains itself":      "a: &a [*a]",
+		"f:1: values nest more than 32":    strings.Repeat("[", 40) + strings.Repeat("]", 40),
+		"exceeded max depth":               strings.Repeat("[", 100_000),
+		"f: the file is larger than 4 MiB": strings.Repeat(" ", maxFileBytes+1),
+	} {
+		var r Reader
+		r.Parse("f", []byte(text), func(Node) { t.Errorf("%s: the document was read", want) })
+		if err := r.Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestProblemsAreBounded(t *testing.T) {
+	var r Reader
+	r.Parse("f", []byte(strings.Repeat("- []\n", maxProblems+7)), func(doc Node) {
+		items, _ := doc.List()
+		for _, item := range items {
+			item.Text()
+		}
+	})
+	problems, _ := errors.AsType[Problems](r.Err())
+	if len(problems) != maxProblems+1 || problems[maxProblems].Cause != "and 7 more problems" {
+		t.Errorf("got %d problems, ending with %v", len(problems), problems[len(problems)-1])
+	}
+}
+
+func TestFilesOfAConfigMap(t *testing.T) {
+	t.Chdir(t.TempDir())
+	err := errors.Join(
+		os.Mkdir("..2030_01_31", 0o750),
+		os.WriteFile("..2030_01_31/b.yaml", nil, 0o600),
+		os.Symlink("..2030_01_31", "..data"),
+		os.Symlink("..data/b.yaml", "b.yaml"),
+		os.WriteFile("a.yml", nil, 0o600),
+		os.WriteFile("a.yml~", nil, 0o600),
+		os.WriteFile("README.md", nil, 0o600),
+		os.Symlink("nowhere", ".#a.yml"),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	files, err := Files(".")
+	var got []string
+	for _, f := range files {
+		got = append(got, f.Path)
+	}
+	if err != nil || !slices.Equal(got, []string{"a.yml", "b.yaml"}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestFoldersThatCannotBeRead(t *testing.T) {
+	for want, prepare := range map[string]func(dir string) error{
+		"does a link lead in a circle?":   func(dir string) error { return os.Symlink(".", filepath.Join(dir, "loop")) },
+		"gone.yaml: no such file":         func(dir string) error { return os.Symlink("nowhere", filepath.Join(dir, "gone.yaml")) },
+		`a\nb.yaml":1: the file is empty`: func(dir string) error { return os.WriteFile(filepath.Join(dir, "a\nb.yaml"), nil, 0o600) },
+		"more than 32 MiB of YAML": func(dir string) (err error) {
+			for i := range maxFolderBytes/maxFileBytes + 1 {
+				name := filepath.Join(dir, fmt.Sprint(i, ".yaml"))
+				err = errors.Join(err, os.WriteFile(name, nil, 0o600), os.Truncate(name, maxFileBytes))
+			}
+			return err
+		},
+	} {
+		dir := t.TempDir()
+		if err := prepare(dir); err != nil {
+			t.Fatal(err)
+		}
+		var r Reader
+		r.Load(dir, func(Node) {})
+		if err := r.Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

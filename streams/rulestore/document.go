@@ -1,0 +1,274 @@
+package rulestore
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+)
+
+const (
+	documentVersion = 1
+	// maxDocumentBytes leaves room for headers in NATS's default 1 MiB message.
+	maxDocumentBytes = 1_000_000
+	maxNoteBytes     = 256 // of an author or a reason
+)
+
+// A Source is the kind of writer that owns a rule.
+type Source string
+
+// The sources.
+const (
+	SourceFile     Source = "file"
+	SourceThrottle Source = "throttle"
+	SourceRLC      Source = "rlc"
+)
+
+// A Document is all that the store holds for one service.
+type Document struct {
+	Version int    `json:"version"`
+	Service string `json:"service"`
+	// Rules is sorted by name.
+	Rules []Entry `json:"rules"`
+	// Writes has each source's latest write, even one that left it no rules.
+	Writes map[Source]Write `json:"writes"`
+	// Revision is the store's number for this state of the document.
+	Revision uint64 `json:"-"`
+}
+
+// An Entry is a rule and the record of its last change.
+type Entry struct {
+	schema.Rule
+	Source  Source    `json:"source"`
+	Changed time.Time `json:"changed"`
+	Author  string    `json:"author,omitempty"`
+	Reason  string    `json:"reason,omitempty"`
+}
+
+// A Write records when a source last changed its rules for a service.
+type Write struct {
+	At time.Time `json:"at"`
+	// Origin is the Change.Origin of that write.
+	Origin string `json:"origin,omitempty"`
+	// Restored marks a write that was copied here from a store that was lost.
+	Restored bool `json:"restored,omitempty"`
+}
+
+// A Change says who is writing, and why.
+type Change struct {
+	Source Source
+	Author string
+	Reason string
+	// Origin names a writer that will come back for its rules, such as a watched
+	// path. It is recorded even if no rule changes.
+	Origin string
+	// Force replaces a document that cannot be read, starting from the last
+	// revision that can.
+	Force bool
+}
+
+// A Result names the rules that a write touched.
+type Result struct {
+	Service string   `json:"service"`
+	Added   []string `json:"added,omitempty"`
+	Changed []string `json:"changed,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	// Revision is the document's, after the write.
+	Revision uint64 `json:"revision"`
+}
+
+// Unchanged reports whether the rules were already as asked.
+func (r Result) Unchanged() bool { return len(r.Added)+len(r.Changed)+len(r.Removed) == 0 }
+
+// Check reports whether a store that held nothing else would take the set.
+func Check(set schema.RuleSet) error {
+	doc, _, err := newDocument(set.Service).with(set.Rules, Change{Source: SourceFile}, time.Now())
+	if err == nil {
+		_, err = doc.encode()
+	}
+	return serviceError(set.Service, err)
+}
+
+func newDocument(service string) Document {
+	return Document{Version: documentVersion, Service: service, Rules: []Entry{}, Writes: map[Source]Write{}}
+}
+
+// RulesOf returns the rules that one source owns.
+func (d Document) RulesOf(source Source) []schema.Rule {
+	var rules []schema.Rule
+	for _, e := range d.Rules {
+		if e.Source == source {
+			rules = append(rules, e.Rule)
+		}
+	}
+	return rules
+}
+
+func (d Document) ruleSet() schema.RuleSet {
+	set := schema.RuleSet{Service: d.Service, Rules: make([]schema.Rule, len(d.Rules))}
+	for i, e := range d.Rules {
+		set.Rules[i] = e.Rule
+	}
+	return set
+}
+
+// with returns the document with rules in place of those that the source had.
+func (d Document) with(rules []schema.Rule, c Change, now time.Time) (Document, Result, error) {
+	result := Result{Service: d.Service}
+	if err := errors.Join(c.validate(), (&schema.RuleSet{Service: d.Service, Rules: rules}).Validate()); err != nil {
+		return d, result, refusal{err}
+	}
+	before := make(map[string]Entry, len(d.Rules))
+	for _, e := range d.Rules {
+		before[e.Name] = e
+	}
+	entries := make([]Entry, len(rules))
+	for i, rule := range rules {
+		entries[i] = Entry{Rule: canonical(rule), Source: c.Source, Changed: now, Author: c.Author, Reason: c.Reason}
+		switch old, existed := before[rule.Name]; {
+		case !existed:
+			result.Added = append(result.Added, rule.Name)
+		case old.Source != c.Source:
+			return d, result, refusal{fmt.Errorf("the name %q belongs to a rule whose source is %q; choose another", rule.Name, old.Source)}
+		case reflect.DeepEqual(canonical(old.Rule), entries[i].Rule):
+			entries[i] = old
+		default:
+			result.Changed = append(result.Changed, rule.Name)
+		}
+		delete(before, rule.Name)
+	}
+	for _, e := range d.Rules {
+		if _, left := before[e.Name]; left && e.Source == c.Source {
+			result.Removed = append(result.Removed, e.Name)
+		}
+	}
+	// A source's first write counts even if it is empty, or restoring a lost
+	// store would bring back the rules that it meant to clear.
+	last, wrote := d.Writes[c.Source]
+	if wrote && result.Unchanged() && (c.Origin == "" || c.Origin == last.Origin) {
+		return d, result, nil
+	}
+	return d.swap(c.Source, entries, Write{At: now, Origin: c.Origin}), result, nil
+}
+
+// restoring returns the document with what a lost store held, source by source.
+// A write made to the new store stands. Between followers that remember
+// different states, the later state wins.
+func (d Document) restoring(lost Document) Document {
+	for _, source := range slices.Sorted(maps.Keys(lost.Writes)) {
+		write := lost.Writes[source]
+		if current, wrote := d.Writes[source]; wrote && (!current.Restored || !write.At.After(current.At)) {
+			continue
+		}
+		taken := map[string]bool{}
+		for _, e := range d.Rules {
+			taken[e.Name] = e.Source != source
+		}
+		entries := slices.DeleteFunc(slices.Clone(lost.Rules), func(e Entry) bool { return e.Source != source || taken[e.Name] })
+		write.Restored = true
+		d = d.swap(source, entries, write)
+	}
+	return d
+}
+
+func (d Document) swap(source Source, entries []Entry, write Write) Document {
+	others := slices.DeleteFunc(slices.Clone(d.Rules), func(e Entry) bool { return e.Source == source })
+	d.Rules = append(others, entries...)
+	slices.SortFunc(d.Rules, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+	d.Writes = maps.Clone(d.Writes)
+	d.Writes[source] = write
+	return d
+}
+
+// canonical gives rules that mean the same the same value.
+func canonical(r schema.Rule) schema.Rule {
+	r.Scope = cmp.Or(r.Scope, schema.ScopeGlobal)
+	r.Mode = cmp.Or(r.Mode, schema.ModeEnforce)
+	r.Shed = cmp.Or(r.Shed, schema.ShedEqual)
+	r.Expires = r.Expires.UTC()
+	// Appending to nil copies a list, and turns an empty one into nil.
+	r.Callers = append(schema.Patterns(nil), r.Callers...)
+	r.Procedures = append(schema.Patterns(nil), r.Procedures...)
+	r.Where = append(schema.Places(nil), r.Where...)
+	r.EnforceIn = append(schema.Places(nil), r.EnforceIn...)
+	r.Priority = append([]schema.Tier(nil), r.Priority...)
+	for i, t := range r.Priority {
+		r.Priority[i].Callers = append(schema.Patterns(nil), t.Callers...)
+		r.Priority[i].Procedures = append(schema.Patterns(nil), t.Procedures...)
+	}
+	return r
+}
+
+func (c Change) validate() error {
+	if !slices.Contains([]Source{SourceFile, SourceThrottle, SourceRLC}, c.Source) {
+		return fmt.Errorf("unknown source %q", c.Source)
+	}
+	if max(len(c.Author), len(c.Reason)) > maxNoteBytes {
+		return fmt.Errorf("an author or a reason is at most %d bytes long", maxNoteBytes)
+	}
+	return nil
+}
+
+func (d Document) encode() ([]byte, error) {
+	set := d.ruleSet()
+	if err := set.Validate(); err != nil {
+		return nil, refusal{err}
+	}
+	data, err := json.Marshal(d)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	if len(data) > maxDocumentBytes {
+		return nil, refusal{fmt.Errorf("its rules take %d bytes to store, and the most is %d; use fewer rules, or prefixes in place of long lists",
+			len(data), maxDocumentBytes)}
+	}
+	return data, nil
+}
+
+// decode reads a stored document. Readers ignore fields that they do not know;
+// a writer must be strict, because writing the document back would lose them.
+func decode(service string, data []byte, strict bool) (Document, error) {
+	var outline struct {
+		Version int
+		Rules   []struct{ Limit *float64 }
+	}
+	err := json.Unmarshal(data, &outline)
+	if outline.Version > documentVersion {
+		return Document{}, fmt.Errorf("it has format version %d, and this grl reads version %d; upgrade grl", outline.Version, documentVersion)
+	}
+	if err != nil {
+		return Document{}, err
+	}
+	if outline.Version != documentVersion || outline.Rules == nil {
+		return Document{}, errors.New("it lacks a version or a list of rules")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
+	var doc Document
+	if err := decoder.Decode(&doc); err != nil {
+		return Document{}, err
+	}
+	if doc.Service != service {
+		return Document{}, fmt.Errorf("it is for the service %.60q", doc.Service)
+	}
+	if doc.Writes == nil {
+		doc.Writes = map[Source]Write{}
+	}
+	for i, e := range doc.Rules {
+		// A missing limit would read as 0, which blocks.
+		if _, wrote := doc.Writes[e.Source]; !wrote || outline.Rules[i].Limit == nil {
+			return Document{}, fmt.Errorf("rule %.60q lacks a limit or a recorded source", e.Name)
+		}
+	}
+	set := doc.ruleSet()
+	return doc, set.Validate()
+}

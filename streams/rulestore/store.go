@@ -1,0 +1,321 @@
+// Package rulestore keeps rules in a JetStream key-value bucket: one JSON
+// document for each service, with its last 64 revisions.
+//
+// Each rule is owned by a source, and a write replaces only its own source's
+// rules. Writes are revision-checked, so concurrent writers lose nothing.
+package rulestore
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
+)
+
+const (
+	bucket        = "grl-rules"
+	identityKey   = "identity"
+	servicePrefix = "service."
+	history       = 64
+
+	// callTimeout bounds each call to the store, retries included.
+	callTimeout = 5 * time.Second
+)
+
+var (
+	// ErrRefused matches the error of a write that was turned down for what it
+	// holds or would overwrite. Other errors are worth a retry.
+	ErrRefused = errors.New("refused")
+	// ErrUnreadable matches an error about a stored document that is malformed
+	// or from a newer release.
+	ErrUnreadable = errors.New("the stored document cannot be read")
+
+	errNotConnected = errors.New("not connected to NATS")
+)
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+func serviceError(service string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("service %.128q: %w", service, err)
+}
+
+// Config holds a Store's settings. All are optional.
+type Config struct {
+	// Replicas is the number of copies that a bucket made by this Store keeps.
+	Replicas int
+	Logger   *slog.Logger
+	// Registerer receives the metrics of Follow.
+	Registerer prometheus.Registerer
+}
+
+// A Store reads and writes rules. It is safe for concurrent use.
+type Store struct {
+	nc       *nats.Conn
+	js       jetstream.JetStream
+	replicas int
+	log      *slog.Logger
+
+	unreadable prometheus.Counter
+	restores   prometheus.Counter
+}
+
+// New does no I/O. The bucket is made when it is first needed.
+func New(nc *nats.Conn, cfg Config) (*Store, error) {
+	const maxReplicas = 5 // JetStream's
+	if cfg.Replicas < 0 || cfg.Replicas > maxReplicas {
+		return nil, fmt.Errorf("rule store: %d replicas; want 1 to %d", cfg.Replicas, maxReplicas)
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, fmt.Errorf("rule store: %w", err)
+	}
+	s := &Store{
+		nc: nc, js: js, replicas: cfg.Replicas, log: cmp.Or(cfg.Logger, slog.Default()),
+		unreadable: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "grl_rule_store_unreadable_total",
+			Help: "Stored rule documents that were skipped as malformed or too new.",
+		}),
+		restores: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "grl_rule_store_restores_total",
+			Help: "Times that the rule store was found recreated and the last rules were written back.",
+		}),
+	}
+	if reg := cfg.Registerer; reg != nil {
+		if err := errors.Join(reg.Register(s.unreadable), reg.Register(s.restores)); err != nil {
+			return nil, fmt.Errorf("rule store: %w", err)
+		}
+	}
+	return s, nil
+}
+
+// Replace makes set the rules that the change's source has for that service.
+func (s *Store) Replace(ctx context.Context, set schema.RuleSet, change Change) (Result, error) {
+	return s.Update(ctx, set.Service, change, func(Document) ([]schema.Rule, error) { return set.Rules, nil })
+}
+
+// Update gives edit the service's document, and stores what it returns as the
+// rules of the change's source. If another writer gets in between, edit is
+// called again. Rules that stay the same keep their record of change, and if
+// all do, nothing is written.
+func (s *Store) Update(ctx context.Context, service string, change Change, edit func(Document) ([]schema.Rule, error)) (Result, error) {
+	// The name goes into a subject, so it is checked before any I/O.
+	if err := (&schema.RuleSet{Service: service}).Validate(); err != nil {
+		return Result{}, refusal{err}
+	}
+	var result Result
+	revision, err := s.modify(ctx, service, change.Force, func(doc Document) (Document, error) {
+		rules, err := edit(doc)
+		if err == nil {
+			doc, result, err = doc.with(rules, change, time.Now().UTC())
+		}
+		return doc, err
+	})
+	if err != nil {
+		return Result{}, serviceError(service, err)
+	}
+	result.Revision = revision
+	return result, nil
+}
+
+// modify is the one read-modify-write, and returns the revision that it leaves.
+func (s *Store) modify(ctx context.Context, service string, force bool, edit func(Document) (Document, error)) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	kv, err := s.provision(ctx)
+	if err != nil {
+		return 0, err
+	}
+	key := servicePrefix + bus.Token(service)
+	for backoff := time.Millisecond; ; backoff = min(2*backoff, 50*time.Millisecond) {
+		current, err := readForWrite(ctx, kv, key, service)
+		repair := force && errors.Is(err, ErrUnreadable)
+		if repair {
+			revision := current.Revision
+			current, err = lastReadable(ctx, kv, key, service)
+			current.Revision = revision
+		}
+		if err != nil {
+			return 0, err
+		}
+		next, err := edit(current)
+		if err != nil || !repair && reflect.DeepEqual(next, current) {
+			return current.Revision, err
+		}
+		data, err := next.encode()
+		if err != nil {
+			return 0, err
+		}
+		var revision uint64
+		if current.Revision == 0 {
+			revision, err = kv.Create(ctx, key, data) // unlike Update, it steps over a deletion
+		} else {
+			revision, err = kv.Update(ctx, key, data, current.Revision)
+		}
+		if errors.Is(err, nats.ErrMaxPayload) {
+			return 0, refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload", len(data))}
+		}
+		if !lostRace(err) {
+			return revision, err
+		}
+		if !pause(ctx, mathrand.N(backoff)) {
+			return 0, fmt.Errorf("other writers kept changing the rules: %w", ctx.Err())
+		}
+	}
+}
+
+func lostRace(err error) bool {
+	return errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
+}
+
+// readForWrite gives the revision even of a document that it cannot read.
+func readForWrite(ctx context.Context, kv jetstream.KeyValue, key, service string) (Document, error) {
+	entry, err := kv.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return newDocument(service), nil
+	}
+	if err != nil {
+		return Document{}, err
+	}
+	doc, err := decode(service, entry.Value(), true)
+	doc.Revision = entry.Revision()
+	if err != nil {
+		return doc, refusal{fmt.Errorf("%w: %w", ErrUnreadable, err)}
+	}
+	return doc, nil
+}
+
+// lastReadable looks back through a key's history, as far as a deletion. It
+// returns an empty document if no revision will do.
+func lastReadable(ctx context.Context, kv jetstream.KeyValue, key, service string) (Document, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	entries, err := kv.History(ctx, key)
+	if err = cmp.Or(ctx.Err(), err); err != nil { // History returns a part when it is cut short
+		return Document{}, err
+	}
+	for _, entry := range slices.Backward(entries) {
+		if entry.Operation() != jetstream.KeyValuePut {
+			break
+		}
+		if doc, err := decode(service, entry.Value(), false); err == nil {
+			doc.Revision = entry.Revision()
+			return doc, nil
+		}
+	}
+	return newDocument(service), nil
+}
+
+// List returns every document, sorted by service. Where one cannot be read it
+// returns that service's last readable revision, along with the others and an
+// error that matches ErrUnreadable.
+func (s *Store) List(ctx context.Context) ([]Document, error) {
+	kv, err := s.open(ctx)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	w, entries, err := startWatch(ctx, kv)
+	if err != nil {
+		return nil, err
+	}
+	w.stop()
+	docs := documents{}
+	var skipped []error
+	for _, entry := range entries {
+		if err := docs.take(ctx, kv, entry); errors.Is(err, ErrUnreadable) {
+			skipped = append(skipped, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return docs.sorted(), errors.Join(skipped...)
+}
+
+// Identity returns a name that lasts as long as the store's contents do. A new
+// one means that the store was lost and made again.
+func (s *Store) Identity(ctx context.Context) (string, error) {
+	_, identity, err := s.identify(ctx)
+	return identity, err
+}
+
+func (s *Store) identify(ctx context.Context) (jetstream.KeyValue, string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	kv, err := s.provision(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	for {
+		entry, err := kv.Get(ctx, identityKey)
+		if err == nil {
+			return kv, string(entry.Value()), nil
+		}
+		if !errors.Is(err, jetstream.ErrKeyNotFound) {
+			return nil, "", err
+		}
+		if _, err := kv.Create(ctx, identityKey, []byte(rand.Text())); err != nil && !lostRace(err) {
+			return nil, "", err
+		}
+	}
+}
+
+func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
+	if !s.nc.IsConnected() {
+		return nil, errNotConnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	kv, err := s.js.KeyValue(ctx, bucket)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil, fmt.Errorf("the NATS server does not offer JetStream, which holds the rules: %w", err)
+	}
+	return kv, err
+}
+
+// provision leaves a bucket that exists as it is, so an operator's settings hold.
+func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
+	kv, err := s.open(ctx)
+	if !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return kv, err
+	}
+	kv, err = s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+		Bucket:      bucket,
+		Description: "GRL's rules, one document for each service",
+		History:     history,
+		Replicas:    s.replicas,
+	})
+	if errors.Is(err, jetstream.ErrBucketExists) {
+		return s.open(ctx)
+	}
+	return kv, err
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
