@@ -27,6 +27,7 @@ type cli struct {
 
 	// Commands, in the order of the help.
 	Proxy proxyCmd `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
+	Rules rulesCmd `cmd:"" help:"Check, apply and list rules."`
 	Watch watchCmd `cmd:"" help:"Print drop ratios as controllers send them."`
 }
 

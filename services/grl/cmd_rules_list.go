@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+type rulesListCmd struct {
+	Service string `help:"Show only this service."`
+	output.Flags
+	app.NATSFlags
+}
+
+type listedService struct {
+	Service  string            `json:"service"`
+	Revision uint64            `json:"revision"`
+	Rules    []rulestore.Entry `json:"rules"`
+}
+
+func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
+	store, closeStore, err := openRuleStore(c.NATSFlags, "rules list")
+	if err != nil {
+		return err
+	}
+	defer closeStore()
+	docs, unreadable := store.List(ctx)
+	if unreadable != nil {
+		if !errors.Is(unreadable, rulestore.ErrUnreadable) {
+			return unreadable
+		}
+		unreadable = fmt.Errorf("listed the last good rules, which stay in force, in place of:\n%w", unreadable)
+	}
+	services := []listedService{}
+	for _, doc := range docs {
+		if len(doc.Rules) > 0 && (c.Service == "" || c.Service == doc.Service) {
+			services = append(services, listedService{doc.Service, doc.Revision, doc.Rules})
+		}
+	}
+	switch {
+	case c.JSON:
+		err = output.JSON(env.Stdout, struct {
+			Services []listedService `json:"services"`
+		}{services})
+	case len(services) == 0:
+		fmt.Fprintln(env.Stderr, "No rules.")
+	default:
+		err = printStoredRules(env.Stdout, services)
+	}
+	return errors.Join(unreadable, err)
+}
+
+var ruleHeader = []string{"SERVICE", "RULE", "CALLERS", "PROCEDURES", "LIMIT", "SCOPE", "MODE", "OPTIONS"}
+
+func printStoredRules(w io.Writer, services []listedService) error {
+	var rows [][]string
+	for _, s := range services {
+		for _, e := range s.Rules {
+			rows = append(rows, append(ruleRow(s.Service, e.Rule), string(e.Source), e.Changed.Format(time.RFC3339), cmp.Or(e.Author, "-")))
+		}
+	}
+	return output.Table(w, slices.Concat(ruleHeader, []string{"SOURCE", "CHANGED", "BY"}), rows)
+}
+
+func printRuleSets(w io.Writer, sets []schema.RuleSet) error {
+	var rows [][]string
+	for _, set := range sets {
+		if len(set.Rules) == 0 {
+			rows = append(rows, []string{set.Service, "(no rules)", "-", "-", "-", "-", "-", "-"})
+		}
+		for _, rule := range set.Rules {
+			rows = append(rows, ruleRow(set.Service, rule))
+		}
+	}
+	return output.Table(w, ruleHeader, rows)
+}
+
+func ruleRow(service string, r schema.Rule) []string {
+	var options []string
+	option := func(key, value string) {
+		if value != "" {
+			options = append(options, key+"="+value)
+		}
+	}
+	option("per", string(r.Per))
+	option("where", commas(r.Where))
+	option("enforce_in", commas(r.EnforceIn))
+	if r.Shed == schema.ShedFair {
+		option("shed", string(r.Shed))
+	}
+	if len(r.Priority) > 0 {
+		option("tiers", strconv.Itoa(len(r.Priority)))
+	}
+	if r.Expired(time.Now()) {
+		option("expired", r.Expires.Format(time.RFC3339))
+	} else if !r.Expires.IsZero() {
+		option("expires", r.Expires.Format(time.RFC3339))
+	}
+	limit := strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(r.Limit, 'f', 3, 64), "0"), ".")
+	return []string{
+		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
+		limit + "/s", string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
+	}
+}
+
+// commas shortens a long list, which would widen its column for every row.
+func commas[T ~string](names []T) string {
+	const shown = 4
+	var parts []string
+	for _, name := range names[:min(len(names), shown)] {
+		parts = append(parts, string(name))
+	}
+	if len(names) > shown {
+		parts = append(parts, fmt.Sprintf("+%d more", len(names)-shown))
+	}
+	return strings.Join(parts, ",")
+}

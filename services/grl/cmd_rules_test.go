@@ -1,0 +1,66 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/grl/grl/streams/natstest"
+)
+
+const exampleRules = "../../deploy/rules"
+
+// wantRules runs grl rules, and matches its two outputs against patterns.
+func wantRules(t *testing.T, args []string, status int, stdout, stderr string) {
+	t.Helper()
+	var out, errOut strings.Builder
+	got := run(t.Context(), append([]string{"rules"}, args...), &out, &errOut)
+	if got != status || !regexp.MustCompile(stdout).MatchString(out.String()) || !regexp.MustCompile(stderr).MatchString(errOut.String()) {
+		t.Errorf("grl rules %v: status %d, want %d\nstdout: %s\nwant: %s\nstderr: %s\nwant: %s", args, got, status, &out, stdout, &errOut, stderr)
+	}
+}
+
+func tempRuleFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rules.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestRulesCheck(t *testing.T) {
+	wantRules(t, []string{"check", exampleRules}, 0, `web +web-total +\* +\* +10/s +global +enforce`, `^$`)
+	wantRules(t, []string{"check", "../../deploy/rules-reference"}, 0, `(?s) 50/s +zonal +enforce +per=caller enforce_in=eu.* 0/s .*\(no rules\)`, `^$`)
+	wantRules(t, []string{"check", exampleRules, "--json"}, 0, `^{"valid":true,"services":\[{"service":"web","rules":\[{"name":"web-total","limit":10,`, `^$`)
+
+	bad := tempRuleFile(t, "service: web\nrules:\n- name: a\n  limit: 2/min\n  mod: shadow\n")
+	wantRules(t, []string{"check", bad}, 1, `^$`, `rules.yaml:4: limit: .*not a billing quota.*\n.*rules.yaml:5: unknown key "mod"`)
+	wantRules(t, []string{"check", bad, "--json"}, 1, `^{"valid":false,"problems":\[{"file":".*","line":4,"cause":"limit: `, `not valid`)
+	wantRules(t, []string{"check", t.TempDir()}, 1, `^$`, `no .yaml or .yml files`)
+	wantRules(t, []string{"check", "missing.yaml"}, 1, `^$`, `missing.yaml: no such file`)
+}
+
+func TestRulesApplyAndList(t *testing.T) {
+	server := natstest.Start(t)
+	t.Setenv("GRL_NATS", server.URL())
+	wantRules(t, []string{"list"}, 0, `^$`, `No rules`)
+	wantRules(t, []string{"list", "--json"}, 0, `^{"services":\[\]}\n$`, `^$`)
+
+	wantRules(t, []string{"apply", exampleRules, "--author", "ana\x1b", "--reason", "launch"}, 0, `^web: added web-total, batch-jobs\n$`, `^$`)
+	wantRules(t, []string{"apply", exampleRules}, 0, `^web: unchanged\n$`, `^$`)
+	wantRules(t, []string{"list"}, 0, `web +batch-jobs +batch +\* +2/s +global +enforce +- +file +\d{4}-\S+Z +ana\\x1b`, `^$`)
+	wantRules(t, []string{"list", "--json"}, 0, `"source":"file","changed":"\d{4}-.*"reason":"launch"`, `^$`)
+	wantRules(t, []string{"list", "--service", "other"}, 0, `^$`, `No rules`)
+
+	const lower = "service: web\nrules: [{name: web-total, limit: 5}]\n"
+	wantRules(t, []string{"apply", tempRuleFile(t, lower+"---\nservice: other\n")}, 1, `^$`, `(?s)nothing was applied.*rules.yaml:4: rules is missing`)
+	wantRules(t, []string{"apply", tempRuleFile(t, lower), "--json"}, 0,
+		`^{"services":\[{"service":"web","changed":\["web-total"\],"removed":\["batch-jobs"\],"revision":2}\]}`, `^$`)
+
+	server.Stop()
+	wantRules(t, []string{"list"}, 1, `^$`, `connect to NATS: .*--nats`)
+	wantRules(t, []string{"apply", exampleRules}, 1, `^$`, `connect to NATS: .*--nats`)
+}
