@@ -59,6 +59,9 @@ func (a *Allowance) Ready(credit time.Duration) time.Duration { return a.full - 
 // Spend takes what needs cost to earn back.
 func (a *Allowance) Spend(now, cost time.Duration) { a.full = max(a.full, now) + cost }
 
+// Forgive lets at most the given debt stand.
+func (a *Allowance) Forgive(now, debt time.Duration) { a.full = min(a.full, now+debt) }
+
 // A Gate keeps a replica quiet until it has listened for a full interval. A
 // process that was frozen has not been listening, so it warms up again.
 type Gate struct{ opens, last time.Duration }

@@ -1,0 +1,172 @@
+// Package aggregator sums the reports of a zone's clients into totals. Core is
+// the pure tier, and Service runs it on NATS.
+package aggregator
+
+import (
+	"maps"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+// What one aggregator will hold. Reports past these are refused and counted.
+const (
+	maxClients = 250_000
+	maxStreams = 50_000
+)
+
+const sweepEvery = 10 * time.Second
+
+// Stats are a Core's running figures.
+type Stats struct {
+	Clients, Streams           int
+	Reports, Stale, Refused    int
+	RegularTotals, EarlyTotals int
+}
+
+// A Core turns reports into totals, for any number of zones. It is not safe
+// for concurrent use.
+type Core struct {
+	source string
+	shards uint64
+	seq    uint64
+
+	gate      pace.Gate
+	opens     time.Duration
+	agenda    pace.Agenda[*stream]
+	nextSweep time.Duration
+
+	clients map[string]*client
+	streams map[streamKey]*stream
+	stats   Stats
+}
+
+type client struct {
+	lag  pace.Lag
+	seen pace.Seen
+	// left is the sequence number of its final report.
+	left uint64
+}
+
+type streamKey struct{ zone, service string }
+
+// NewCore returns a Core that is warming up. source is unique to this run, and
+// shards has a bit for each shard that it hears.
+func NewCore(source string, shards uint64, now pace.Instant) *Core {
+	c := &Core{source: source, shards: shards, clients: map[string]*client{}, streams: map[streamKey]*stream{}}
+	c.Restart(now)
+	return c
+}
+
+// Restart begins a warm-up.
+func (c *Core) Restart(now pace.Instant) {
+	c.gate.Restart(now.Mono)
+	c.opens = c.gate.Pass(now.Mono)
+}
+
+// Warm reports whether the Core has listened for long enough to speak.
+func (c *Core) Warm(now pace.Instant) bool { return now.Mono >= c.opens }
+
+// Next returns when Advance has something to do.
+func (c *Core) Next() time.Duration { return max(c.agenda.Next(), c.opens) }
+
+// Stats returns the running figures.
+func (c *Core) Stats() Stats {
+	s := c.stats
+	s.Clients, s.Streams = len(c.clients), len(c.streams)
+	return s
+}
+
+// Receive takes a report, which it may keep.
+func (c *Core) Receive(now pace.Instant, r *wire.Report) {
+	c.stats.Reports++
+	from := c.clients[r.Stamp.Source]
+	if from == nil {
+		if len(c.clients) >= maxClients {
+			c.stats.Refused++
+			return
+		}
+		from = new(client)
+		c.clients[r.Stamp.Source] = from
+	}
+	if !from.seen.First(r.Stamp.Seq) {
+		c.stats.Stale++
+		return
+	}
+	late := from.lag.Late(now.Mono, r.Stamp.UptimeMs)
+	if late {
+		c.stats.Stale++
+	}
+	if r.Final {
+		from.left = r.Stamp.Seq
+	}
+	for _, part := range r.Services {
+		s := c.stream(now.Mono, streamKey{r.Zone, part.Service})
+		switch {
+		case s == nil:
+			c.stats.Refused++
+		case from.left != 0:
+			s.withdraw(from)
+		case !late:
+			s.update(now.Mono, from, r.Stamp.Seq, part)
+			if at, ok := s.earlyTime(now.Mono); ok {
+				c.agenda.By(&s.entry, at)
+			}
+		}
+	}
+}
+
+func (c *Core) stream(now time.Duration, key streamKey) *stream {
+	s := c.streams[key]
+	if s == nil && len(c.streams) < maxStreams {
+		s = newStream(key)
+		c.streams[key] = s
+		c.agenda.By(&s.entry, now)
+	}
+	return s
+}
+
+// Learn takes from a ratio message what the service's rules need of its totals.
+func (c *Core) Learn(m *schema.Ratios) {
+	if s := c.streams[streamKey{string(m.Zone), m.Service}]; s != nil {
+		s.folder = s.folder.Refreshed(m)
+		s.unruled = m.EarlyGapMillis == 0
+	}
+}
+
+// Advance returns the totals that are due.
+func (c *Core) Advance(now pace.Instant) []*wire.Totals {
+	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
+		return nil
+	}
+	if now.Mono >= c.nextSweep {
+		c.nextSweep = now.Mono + sweepEvery
+		maps.DeleteFunc(c.clients, func(_ string, cl *client) bool { return now.Mono-cl.lag.Heard > pace.Forget })
+	}
+	var out []*wire.Totals
+	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
+		regular := now.Mono >= s.nextRegular
+		if regular {
+			s.closeInterval(now.Mono)
+			c.stats.RegularTotals++
+		} else {
+			c.stats.EarlyTotals++
+		}
+		out = append(out, c.stamp(now.Mono, s.totals(now.Mono, regular)))
+		if len(s.shares) == 0 {
+			delete(c.streams, s.key)
+		} else {
+			c.agenda.By(&s.entry, s.nextRegular)
+		}
+	}
+	return out
+}
+
+func (c *Core) stamp(now time.Duration, t *wire.Totals) *wire.Totals {
+	c.seq++
+	t.Version, t.Shards = wire.Version, c.shards
+	t.Stamp = &wire.Stamp{Source: c.source, Seq: c.seq, UptimeMs: now.Milliseconds()}
+	return t
+}

@@ -1,0 +1,95 @@
+package aggregator
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/loop"
+	"github.com/grl/grl/streams/bus"
+)
+
+// Config says which reports an aggregator hears.
+type Config struct {
+	// Zone is empty for every zone that reports.
+	Zone schema.Zone
+	// It is part Shard of Shards, counted from 0. Both zero means the whole zone.
+	Shard, Shards int
+}
+
+// Mask returns a bit for each wire shard that the aggregator hears.
+func (c Config) Mask() uint64 {
+	var mask uint64
+	for shard := c.Shard; shard < wire.Shards; shard += max(c.Shards, 1) {
+		mask |= 1 << shard
+	}
+	return mask
+}
+
+// A Service is an aggregator on NATS.
+type Service struct {
+	cfg  Config
+	nc   *nats.Conn
+	core *Core
+	loop *loop.Loop[*wire.Totals]
+}
+
+// New returns an aggregator that has not started.
+func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*Service, error) {
+	if cfg.Shard < 0 || cfg.Shard >= max(cfg.Shards, 1) || cfg.Shards > wire.Shards {
+		return nil, fmt.Errorf("shard %d/%d: want I/N with I from 0 to N-1, and N at most %d", cfg.Shard, cfg.Shards, wire.Shards)
+	}
+	s := &Service{cfg: cfg, nc: nc, core: NewCore(rand.Text()[:16], cfg.Mask(), pace.Instant{})}
+	s.loop = loop.New("aggregator", s.core, func(t *wire.Totals) error { return bus.Totals.Publish(nc, t) }, nc, log, reg)
+	s.loop.Counter("reports_total", "Reports received.", func() int { return s.core.Stats().Reports })
+	s.loop.Counter("stale_reports_total", "Reports that were duplicates, or too late to give a rate.", func() int { return s.core.Stats().Stale })
+	s.loop.Counter("refused_total", "Reports refused because a table was full.", func() int { return s.core.Stats().Refused })
+	s.loop.Counter("early_totals_total", "Totals sent ahead of the regular second.", func() int { return s.core.Stats().EarlyTotals })
+	s.loop.Gauge("clients", "Clients heard in the last two minutes.", func() int { return s.core.Stats().Clients })
+	s.loop.Gauge("services", "Services being summed, counted once in each zone.", func() int { return s.core.Stats().Streams })
+	return s, nil
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) error {
+	handlers := map[string]nats.MsgHandler{
+		bus.RatiosSubject(s.cfg.Zone, ""): bus.Ratios.Handler(func(m *schema.Ratios) {
+			s.loop.Do(func(pace.Instant) { s.core.Learn(m) })
+		}, s.loop.Malformed),
+	}
+	for _, subject := range s.countsSubjects() {
+		handlers[subject] = bus.Counts.Handler(func(r *wire.Report) {
+			s.loop.Do(func(now pace.Instant) { s.core.Receive(now, r) })
+		}, s.loop.Malformed)
+	}
+	for subject, handler := range handlers {
+		sub, err := s.nc.Subscribe(subject, handler)
+		if err != nil {
+			return fmt.Errorf("subscribe to %s: %w", subject, err)
+		}
+		defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
+	}
+	s.loop.Run(ctx)
+	return nil
+}
+
+func (s *Service) countsSubjects() []string {
+	if s.cfg.Shards <= 1 {
+		return []string{bus.CountsSubject(s.cfg.Zone, bus.AllShards)}
+	}
+	var subjects []string
+	for shard := s.cfg.Shard; shard < wire.Shards; shard += s.cfg.Shards {
+		subjects = append(subjects, bus.CountsSubject(s.cfg.Zone, shard))
+	}
+	return subjects
+}
+
+// Ready returns nil once the aggregator is connected and warm.
+func (s *Service) Ready() error { return s.loop.Ready() }

@@ -1,0 +1,161 @@
+// Package controller turns totals and rules into drop ratios. All policy lives
+// here. Core is the pure tier, and Service runs it on NATS.
+package controller
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+// What one controller will hold. Totals past these are refused and counted.
+const (
+	maxServices = 20_000
+	maxZones    = 256 // of one service
+	maxSources  = 4 * wire.Shards
+)
+
+// Stats are a Core's running figures.
+type Stats struct {
+	Services, Rules        int
+	Totals, Stale, Refused int
+	Passes                 int
+}
+
+// A Core computes the ratios of one region's zones. It is not safe for
+// concurrent use.
+type Core struct {
+	source, region string
+	seq            uint64
+
+	gate   pace.Gate
+	opens  time.Duration
+	agenda pace.Agenda[*service]
+	lags   pace.Lags
+	swept  time.Duration
+
+	rules    map[string][]schema.Rule // nil until SetRules
+	services map[string]*service
+	stats    Stats
+}
+
+// NewCore returns a Core that is warming up. source is unique to this run. An
+// empty region means every region.
+func NewCore(source, region string, now pace.Instant) *Core {
+	c := &Core{source: source, region: region, services: map[string]*service{}}
+	c.Restart(now)
+	return c
+}
+
+// Restart begins a warm-up.
+func (c *Core) Restart(now pace.Instant) {
+	c.gate.Restart(now.Mono)
+	c.opens = c.gate.Pass(now.Mono)
+}
+
+// Warm reports whether the Core has its rules and has listened for long enough.
+// Speaking sooner would lift the limits that a replica is holding.
+func (c *Core) Warm(now pace.Instant) bool { return c.rules != nil && now.Mono >= c.opens }
+
+// Next returns when Advance has something to do.
+func (c *Core) Next() time.Duration {
+	if c.rules == nil {
+		return pace.Never
+	}
+	return max(c.agenda.Next(), c.opens)
+}
+
+// Stats returns the running figures.
+func (c *Core) Stats() Stats {
+	s := c.stats
+	s.Services = len(c.services)
+	return s
+}
+
+// SetRules replaces all rules. A rule that still counts the same traffic keeps
+// what it has learnt of it.
+func (c *Core) SetRules(now pace.Instant, sets []schema.RuleSet) {
+	c.rules, c.stats.Rules = make(map[string][]schema.Rule, len(sets)), 0
+	for _, set := range sets {
+		c.rules[set.Service] = append(c.rules[set.Service], set.Rules...)
+		c.stats.Rules += len(set.Rules)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.services)) {
+		if s := c.services[name]; s.setRules(c.rules[name]) {
+			c.agenda.By(&s.entry, now.Mono)
+		}
+	}
+}
+
+// GlobalServices returns the services whose totals are needed from every region.
+func (c *Core) GlobalServices() []string {
+	var names []string
+	for name, rules := range c.rules {
+		if slices.ContainsFunc(rules, func(r schema.Rule) bool { return isGlobal(&r) }) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Receive takes totals, from any region.
+func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
+	c.stats.Totals++
+	if c.lags.Late(now.Mono, t.Stamp.Source, t.Stamp.UptimeMs) {
+		c.stats.Stale++
+		return
+	}
+	s := c.services[t.Service]
+	if s == nil {
+		// Junk names cannot crowd out a service that has rules.
+		if len(c.services) >= maxServices && len(c.rules[t.Service]) == 0 {
+			c.stats.Refused++
+			return
+		}
+		s = newService(t.Service, c.rules[t.Service])
+		c.services[t.Service] = s
+	}
+	name := schema.Zone(t.Zone)
+	z := s.zone(name, c.region == "" || c.region == name.Region())
+	if z == nil || !z.hasRoom(t.Stamp.Source) {
+		c.stats.Refused++
+		return
+	}
+	if !z.receive(now.Mono, s, t) {
+		c.stats.Stale++
+		return
+	}
+	c.agenda.By(&s.entry, s.passTime(now.Mono, t.Early || z.own && t.WantsRatios))
+}
+
+// Advance returns the ratio messages that are due.
+func (c *Core) Advance(now pace.Instant) []*schema.Ratios {
+	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
+		return nil
+	}
+	if now.Mono-c.swept > pace.Forget {
+		c.swept = now.Mono
+		c.lags.Sweep(now.Mono)
+	}
+	var out []*schema.Ratios
+	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
+		c.stats.Passes++
+		messages, next := s.pass(now)
+		for _, m := range messages {
+			c.seq++
+			m.Source, m.Seq, m.UptimeMillis = c.source, c.seq, now.Mono.Milliseconds()
+		}
+		out = append(out, messages...)
+		if len(s.zones) == 0 {
+			delete(c.services, s.name)
+		} else {
+			c.agenda.By(&s.entry, next)
+		}
+	}
+	return out
+}

@@ -1,0 +1,145 @@
+package controller
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A rule is a schema.Rule at work.
+type rule struct {
+	schema.Rule
+	byKey   map[budgetKey]*budget
+	budgets []*budget
+	members []member
+
+	// Set by each pass.
+	cutting bool
+	// probes are members that stand for patterns and carry no traffic.
+	probes []member
+}
+
+// A budgetKey tells apart the sums that one rule limits separately.
+type budgetKey struct{ place, name string }
+
+// A member is a flow that a rule matches.
+type member struct {
+	flow     *flow
+	group    *group
+	enforced bool
+}
+
+func isGlobal(r *schema.Rule) bool { return r.Scope == "" || r.Scope == schema.ScopeGlobal }
+
+// budgetKey returns the budget that a bucket draws on, if the rule matches it.
+func (r *rule) budgetKey(zone schema.Zone, key wire.Key) (k budgetKey, ok bool) {
+	if !r.Matches(key.Caller, key.Procedure) || !r.Where.Contains(zone) {
+		return k, false
+	}
+	if r.Limit == 0 {
+		return k, true // nothing to share out, so one budget serves
+	}
+	switch r.Scope {
+	case schema.ScopeZonal:
+		k.place = string(zone)
+	case schema.ScopeRegional:
+		k.place = zone.Region()
+	case schema.ScopeGlobal:
+	}
+	switch r.Per {
+	case schema.PerCaller:
+		k.name = key.Caller
+	case schema.PerProcedure:
+		k.name = key.Procedure
+	}
+	// An overflow bucket is many light names, not one heavy one.
+	return k, !wire.IsOverflow(k.name)
+}
+
+func (r *rule) groupKey(key wire.Key) groupKey {
+	k := groupKey{tier: slices.IndexFunc(r.Priority, func(t schema.Tier) bool {
+		return t.Callers.Matches(key.Caller) && t.Procedures.Matches(key.Procedure)
+	})}
+	if k.tier < 0 {
+		k.tier = len(r.Priority)
+	}
+	if r.Shed == schema.ShedFair && !wire.IsOverflow(key.Caller) {
+		k.caller = key.Caller
+	}
+	return k
+}
+
+func (r *rule) enforcedIn(zone schema.Zone) bool {
+	return r.Mode != schema.ModeShadow && r.EnforceIn.Contains(zone)
+}
+
+func (r *rule) partlyShadow() bool { return r.Mode == schema.ModeShadow || len(r.EnforceIn) > 0 }
+
+func (r *rule) budget(k budgetKey) *budget {
+	b := r.byKey[k]
+	if b == nil {
+		b = newBudget(k, len(r.Priority)+1)
+		r.byKey[k] = b
+		r.budgets = append(r.budgets, b)
+	}
+	return b
+}
+
+func (r *rule) enrol(zone schema.Zone, f *flow) {
+	if k, ok := r.budgetKey(zone, f.key); ok {
+		r.members = append(r.members, member{f, r.budget(k).group(r.groupKey(f.key)), r.enforcedIn(zone)})
+	}
+}
+
+// countsLike reports whether two rules sort traffic into the same groups.
+func countsLike(a, b schema.Rule) bool {
+	b.Mode, b.EnforceIn, b.Expires = a.Mode, a.EnforceIn, a.Expires
+	if (a.Limit == 0) == (b.Limit == 0) {
+		b.Limit = a.Limit
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+// Compare orders rules as they are applied: narrow before broad, so that a
+// broad rule sees only what the narrow ones let through.
+func Compare(a, b schema.Rule) int {
+	return cmp.Or(
+		cmp.Compare(breadth(&a), breadth(&b)),
+		cmp.Compare(vagueness(&a), vagueness(&b)),
+		cmp.Compare(reach(&a), reach(&b)),
+		cmp.Compare(a.Limit, b.Limit),
+		strings.Compare(a.Name, b.Name))
+}
+
+// breadth is 0 for a rule that names caller and procedure, then caller,
+// procedure, and 3 for neither.
+func breadth(r *schema.Rule) int {
+	return weigh(r.Per != schema.PerCaller && matchesAll(r.Callers), r.Per != schema.PerProcedure && matchesAll(r.Procedures))
+}
+
+// vagueness puts exact names before prefixes. A side that matches everything
+// ranks with the prefixes.
+func vagueness(r *schema.Rule) int {
+	vague := func(ps schema.Patterns) bool { return len(ps) == 0 || slices.ContainsFunc(ps, schema.Pattern.IsPrefix) }
+	return weigh(vague(r.Callers), vague(r.Procedures))
+}
+
+func matchesAll(ps schema.Patterns) bool { return len(ps) == 0 || slices.Contains(ps, "*") }
+
+func weigh(caller, procedure bool) (n int) {
+	if caller {
+		n += 2
+	}
+	if procedure {
+		n++
+	}
+	return n
+}
+
+func reach(r *schema.Rule) int {
+	return slices.Index([]schema.Scope{schema.ScopeZonal, schema.ScopeRegional, schema.ScopeGlobal}, cmp.Or(r.Scope, schema.ScopeGlobal))
+}

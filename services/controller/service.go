@@ -1,0 +1,144 @@
+package controller
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/loop"
+	"github.com/grl/grl/streams/bus"
+)
+
+// Config says which zones a controller serves.
+type Config struct {
+	// Region is empty for every region.
+	Region string
+}
+
+// Rules is where a controller gets its rules.
+type Rules interface {
+	// Follow calls onChange with all rules, once they are known and after each
+	// change, until ctx ends.
+	Follow(ctx context.Context, onChange func([]schema.RuleSet)) error
+}
+
+// A Service is a controller on NATS.
+type Service struct {
+	region schema.Place
+	nc     *nats.Conn
+	rules  Rules
+	log    *slog.Logger
+	core   *Core
+	loop   *loop.Loop[*schema.Ratios]
+
+	hasRules atomic.Bool
+	abroad   map[string]*nats.Subscription // by service
+}
+
+// New returns a controller that has not started.
+func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheus.Registerer) (*Service, error) {
+	s := &Service{nc: nc, rules: rules, log: log, abroad: map[string]*nats.Subscription{}}
+	if cfg.Region != "" {
+		var err error
+		if s.region, err = schema.ParsePlace(cfg.Region); err != nil || strings.Contains(cfg.Region, "/") {
+			return nil, fmt.Errorf("region %q: want a name such as us, of letters, digits, - or _", cfg.Region)
+		}
+	}
+	s.core = NewCore(rand.Text()[:16], string(s.region), pace.Instant{})
+	s.loop = loop.New("controller", s.core, func(m *schema.Ratios) error { return bus.Ratios.Publish(nc, m) }, nc, log, reg)
+	s.loop.Counter("totals_total", "Totals received.", func() int { return s.core.Stats().Totals })
+	s.loop.Counter("stale_totals_total", "Totals that were out of order, or too late to use.", func() int { return s.core.Stats().Stale })
+	s.loop.Counter("refused_total", "Totals refused because a table was full.", func() int { return s.core.Stats().Refused })
+	s.loop.Counter("passes_total", "Runs of one service's rules.", func() int { return s.core.Stats().Passes })
+	s.loop.Gauge("services", "Services with fresh totals.", func() int { return s.core.Stats().Services })
+	s.loop.Gauge("rules", "Rules loaded.", func() int { return s.core.Stats().Rules })
+	return s, nil
+}
+
+// Run works until ctx ends.
+func (s *Service) Run(ctx context.Context) error {
+	sub, err := s.nc.Subscribe(bus.TotalsSubject(s.region, ""), s.handler())
+	if err != nil {
+		return fmt.Errorf("subscribe to totals: %w", err)
+	}
+	defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
+	defer s.followAbroad(nil)
+
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.rules.Follow(running, s.setRules) })
+	s.loop.Run(running)
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *Service) handler() nats.MsgHandler {
+	return bus.Totals.Handler(func(t *wire.Totals) {
+		s.loop.Do(func(now pace.Instant) { s.core.Receive(now, t) })
+	}, s.loop.Malformed)
+}
+
+func (s *Service) setRules(sets []schema.RuleSet) {
+	var global []string
+	first := !s.hasRules.Swap(true)
+	s.loop.Do(func(now pace.Instant) {
+		s.core.SetRules(now, sets)
+		if s.region == "" {
+			return
+		}
+		// Other regions are heard only from now, so the warm-up starts over.
+		if global = s.core.GlobalServices(); first && len(global) > 0 {
+			s.core.Restart(now)
+		}
+	})
+	s.followAbroad(global)
+}
+
+// followAbroad subscribes to other regions' totals for just these services, so
+// that nothing else crosses between regions.
+func (s *Service) followAbroad(services []string) {
+	handle := s.handler()
+	home := strings.TrimSuffix(bus.TotalsSubject(s.region, ""), "*.*")
+	stale := s.abroad
+	s.abroad = make(map[string]*nats.Subscription, len(services))
+	for _, name := range services {
+		if sub := stale[name]; sub != nil {
+			s.abroad[name] = sub
+			delete(stale, name)
+			continue
+		}
+		sub, err := s.nc.Subscribe(bus.TotalsSubject("", name), func(msg *nats.Msg) {
+			if !strings.HasPrefix(msg.Subject, home) {
+				handle(msg)
+			}
+		})
+		if err != nil {
+			s.log.Warn("cannot follow other regions", "service", name, "error", err)
+			continue
+		}
+		s.abroad[name] = sub
+	}
+	for _, sub := range stale {
+		_ = sub.Unsubscribe()
+	}
+}
+
+// Ready returns nil once the controller has its rules and is connected and warm.
+func (s *Service) Ready() error {
+	if !s.hasRules.Load() {
+		return errors.Join(errors.New("the rules have not been loaded"), s.loop.Ready())
+	}
+	return s.loop.Ready()
+}

@@ -1,0 +1,172 @@
+package controller
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A replica is left for one that hears this many times as many clients.
+const betterHearing = 1.1
+
+// A zone is one service's traffic in one zone.
+type zone struct {
+	name schema.Zone
+	own  bool // this controller sends its ratios
+
+	sources []*source
+	byKey   map[wire.Key]*flow
+	flows   []*flow
+	clients int
+
+	outbox
+}
+
+// A source is the latest totals of one aggregator.
+type source struct {
+	name     string
+	seq      uint64
+	heard    time.Duration
+	shards   uint64
+	clients  int
+	followed bool
+	readings []reading
+}
+
+type reading struct {
+	flow                       *flow
+	rate, lastSecond, variance float32
+}
+
+// A flow is one bucket in one zone.
+type flow struct {
+	key wire.Key
+	traffic
+	verdict
+	// pass is the share that the rules so far let through.
+	pass    float64
+	holders int
+}
+
+// traffic is an offered rate, with what is needed to judge it.
+type traffic struct{ rate, lastSecond, variance float64 }
+
+func (t *traffic) add(d traffic, share float64) {
+	t.rate += d.rate * share
+	t.lastSecond += d.lastSecond * share
+	t.variance += d.variance * share * share
+}
+
+func (z *zone) source(name string) *source {
+	for _, src := range z.sources {
+		if src.name == name {
+			return src
+		}
+	}
+	return nil
+}
+
+func (z *zone) hasRoom(name string) bool { return len(z.sources) < maxSources || z.source(name) != nil }
+
+// receive keeps t unless its source has already said something newer. Every
+// replica's totals are kept, so that turning to another takes no time.
+func (z *zone) receive(now time.Duration, s *service, t *wire.Totals) bool {
+	src := z.source(t.Stamp.Source)
+	if src == nil {
+		src = &source{name: t.Stamp.Source}
+		z.sources = append(z.sources, src)
+	} else if t.Stamp.Seq <= src.seq {
+		return false
+	}
+	src.seq, src.heard, src.shards, src.clients = t.Stamp.Seq, now, t.Shards, int(t.Clients)
+	z.prompted = z.prompted || t.WantsRatios
+
+	old := src.readings
+	src.release()
+	src.readings = slices.Grow(old[:0], len(t.Buckets))
+	for i, b := range t.Buckets {
+		key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
+		var f *flow
+		if i < len(old) && old[i].flow.key == key {
+			f = old[i].flow // aggregators keep their order, which spares a lookup
+		} else if f = z.byKey[key]; f == nil {
+			f = &flow{key: key}
+			z.byKey[key] = f
+			z.flows = append(z.flows, f)
+			s.enrol(z.name, f)
+		}
+		f.holders++
+		src.readings = append(src.readings, reading{f, b.Rate, b.LastSecond, b.Variance})
+	}
+	return true
+}
+
+func (src *source) release() {
+	for _, r := range src.readings {
+		r.flow.holders--
+	}
+}
+
+// refresh sets each flow's traffic from the sources that are followed, and
+// reports whether any flow has ended.
+func (z *zone) refresh(now time.Duration) (ended bool) {
+	z.sources = slices.DeleteFunc(z.sources, func(src *source) bool {
+		silent := now-src.heard > pace.Hold
+		if silent {
+			src.release()
+		}
+		return silent
+	})
+	z.flows = slices.DeleteFunc(z.flows, func(f *flow) bool {
+		f.traffic, f.verdict, f.pass = traffic{}, verdict{}, 1
+		if f.holders == 0 {
+			delete(z.byKey, f.key)
+			ended = true
+		}
+		return f.holders == 0
+	})
+	z.follow(now)
+	z.clients = 0
+	for _, src := range z.sources {
+		if !src.followed {
+			continue
+		}
+		z.clients += src.clients
+		// The last second's count has moved toward the rate since the totals left.
+		age := min(1, (now - src.heard).Seconds())
+		for _, r := range src.readings {
+			rate, last := float64(r.rate), float64(r.lastSecond)
+			r.flow.add(traffic{rate, last + (rate-last)*age, float64(r.variance)}, 1)
+		}
+	}
+	return ended
+}
+
+// follow picks sources whose shards do not overlap, so that nothing is counted
+// twice even while a zone is being split another way.
+func (z *zone) follow(now time.Duration) {
+	silence := func(src *source) time.Duration { return max(now-src.heard, pace.Silence) }
+	hearing := func(src *source) float64 {
+		if src.followed {
+			return (float64(src.clients) + 0.5) * betterHearing
+		}
+		return float64(src.clients)
+	}
+	slices.SortStableFunc(z.sources, func(a, b *source) int {
+		return cmp.Or(
+			cmp.Compare(silence(a), silence(b)),
+			cmp.Compare(bits.OnesCount64(b.shards), bits.OnesCount64(a.shards)),
+			cmp.Compare(hearing(b), hearing(a)))
+	})
+	var covered uint64
+	for _, src := range z.sources {
+		if src.followed = src.shards&covered == 0; src.followed {
+			covered |= src.shards
+		}
+	}
+}
