@@ -26,9 +26,11 @@ type cli struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	// Commands, in the order of the help.
+	Demo  demoCmd  `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy proxyCmd `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Rules rulesCmd `cmd:"" help:"Check, apply and list rules."`
 	Watch watchCmd `cmd:"" help:"Print drop ratios as controllers send them."`
+	Load  loadCmd  `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
 }
 
 // Exit statuses.

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/output"
+)
+
+type loadCmd struct {
+	output.Flags
+	Target       []string      `required:"" placeholder:"URL" help:"Loopback server to send to. Repeat it to share the rate equally among several."`
+	Rate         float64       `default:"100" help:"Requests a second, over all targets."`
+	For          time.Duration `default:"10s" help:"How long to send, up to 1h."`
+	Caller       string        `placeholder:"NAME" help:"Caller to send as. Without it, no caller header is sent."`
+	CallerHeader string        `default:"Rpc-Caller" help:"Header that carries the caller."`
+	Path         []string      `sep:"none" help:"Path to request. Repeat it to take several in turn."`
+	Poisson      bool          `help:"Space requests at random, not evenly."`
+	Seed         uint64        `default:"1" help:"Seed of the random spacing."`
+}
+
+// Run prints what was measured even if it is interrupted, or requests fail.
+func (c *loadCmd) Run(ctx context.Context, env *app.Env) error {
+	if !(c.Rate > 0 && c.Rate <= load.MaxRate) {
+		return fmt.Errorf("--rate %v: want more than 0 and at most %d", c.Rate, load.MaxRate)
+	}
+	plan := load.Plan{Poisson: c.Poisson, Seed: c.Seed, CallerHeader: c.CallerHeader}
+	for _, target := range c.Target {
+		steps := load.Steady(c.Rate/float64(len(c.Target)), c.For)
+		plan.Streams = append(plan.Streams, load.Stream{Target: target, Caller: c.Caller, Paths: c.Path, Steps: steps})
+	}
+	run, err := load.Start(ctx, plan)
+	if err != nil {
+		return err
+	}
+	env.Log.Info("sending", "rate", c.Rate, "for", c.For)
+	report := run.Wait()
+
+	seconds := report.Series()
+	if c.JSON {
+		err = output.JSON(env.Stdout, report)
+	} else {
+		_, err = io.WriteString(env.Stdout, seconds.String())
+	}
+	if total := seconds.Total(); err == nil && total.Failed > 0 {
+		return fmt.Errorf("%d of %d requests failed; one with: %s", total.Failed, total.Sent, total.Failure)
+	}
+	return err
+}
