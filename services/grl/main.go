@@ -26,11 +26,14 @@ type cli struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	// Commands, in the order of the help.
-	Demo  demoCmd  `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
-	Proxy proxyCmd `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
-	Rules rulesCmd `cmd:"" help:"Check, apply and list rules."`
-	Watch watchCmd `cmd:"" help:"Print drop ratios as controllers send them."`
-	Load  loadCmd  `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
+	Standalone standaloneCmd `cmd:"" help:"Run NATS and the whole control plane in one process."`
+	Aggregator aggregatorCmd `cmd:"" help:"Sum one zone's counts."`
+	Controller controllerCmd `cmd:"" help:"Turn totals and rules into drop ratios for one region."`
+	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
+	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
+	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
+	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
+	Load       loadCmd       `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
 }
 
 // Exit statuses.

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/controller"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+type controllerCmd struct {
+	Region        string `required:"" help:"Region whose zones to serve, such as us."`
+	Listen        string `default:"127.0.0.1:8422" help:"Address of /metrics, /healthz and /readyz."`
+	StoreReplicas int    `default:"1" help:"NATS servers that hold a copy of the rules, if this controller creates the store."`
+	app.NATSFlags
+
+	config controller.Config
+}
+
+func (c *controllerCmd) Run(ctx context.Context, env *app.Env) error {
+	region, err := schema.ParsePlace(c.Region)
+	if err != nil {
+		return err
+	}
+	if strings.Contains(string(region), "/") {
+		return fmt.Errorf("%s is a zone; a controller serves a whole region, such as %s", region, schema.Zone(region).Region())
+	}
+	c.config.Region = string(region)
+	return app.Run(ctx, env, c.parts())
+}
+
+func (c *controllerCmd) parts() fx.Option {
+	return fx.Options(
+		app.Admin(c.Listen),
+		app.NATS(c.NATSFlags, "controller"),
+		ruleStore(c.StoreReplicas),
+		controllerRole(c.config),
+	)
+}
+
+func controllerRole(cfg controller.Config) fx.Option {
+	return fx.Options(
+		fx.Supply(cfg),
+		fx.Provide(func(store *rulestore.Store) controller.Rules { return store }),
+		app.Role[*controller.Service]("controller", controller.New),
+	)
+}
+
+func ruleStore(replicas int) fx.Option {
+	return fx.Provide(func(nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*rulestore.Store, error) {
+		return rulestore.New(nc, rulestore.Config{Replicas: replicas, Logger: log, Registerer: reg})
+	})
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+
+	"github.com/grl/grl/services/aggregator"
+	"github.com/grl/grl/services/controller"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/rulefiles"
+	"github.com/grl/grl/streams/embedded"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+type standaloneCmd struct {
+	Rules         string `placeholder:"PATH" help:"Rule file or folder to apply, and to apply again when it changes."`
+	Data          string `default:"./grl-data" help:"Folder that keeps the rules across restarts."`
+	Listen        string `default:"127.0.0.1:8420" help:"Address of /metrics, /healthz and /readyz."`
+	NATSListen    string `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server, which asks for no credentials."`
+	MonitorListen string `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
+}
+
+func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) error {
+	return app.Run(ctx, env, c.parts())
+}
+
+func (c *standaloneCmd) parts() fx.Option {
+	return fx.Options(
+		app.Admin(c.Listen),
+		fx.Invoke(serveIndex),
+		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data}, "standalone"),
+		ruleStore(1),
+		ruleFilesRole(c.Rules),
+		controllerRole(controller.Config{}),
+		aggregatorRole(aggregator.Config{}),
+	)
+}
+
+func ruleFilesRole(path string) fx.Option {
+	if path == "" {
+		return fx.Options()
+	}
+	return app.Role[*rulefiles.Watcher]("rule files",
+		func(store *rulestore.Store, log *slog.Logger, reg prometheus.Registerer) (*rulefiles.Watcher, error) {
+			return rulefiles.New(path, store, log, reg)
+		})
+}
+
+func serveIndex(mux *http.ServeMux) {
+	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "grl standalone %s\n\n/metrics\n/healthz\n/readyz\n", app.Version())
+	})
+}
