@@ -9,7 +9,6 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/aggregator"
 	"github.com/grl/grl/services/internal/app"
 )
@@ -41,12 +40,13 @@ func aggregatorRole(cfg aggregator.Config) fx.Option {
 	return fx.Options(fx.Supply(cfg), app.Role[*aggregator.Service]("aggregator", aggregator.New))
 }
 
+// parseShard reads I/N. The aggregator checks the range.
 func parseShard(s string) (part, parts int, err error) {
 	before, after, _ := strings.Cut(s, "/")
 	part, partErr := strconv.Atoi(strings.TrimSpace(before))
 	parts, partsErr := strconv.Atoi(strings.TrimSpace(after))
-	if partErr != nil || partsErr != nil || part < 0 || part >= parts || parts > wire.Shards {
-		return 0, 0, fmt.Errorf("shard %q: want I/N with I from 0 to N-1 and N at most %d, such as 0/2 or 1/2", s, wire.Shards)
+	if partErr != nil || partsErr != nil || parts < 1 {
+		return 0, 0, fmt.Errorf("shard %q: want I/N with I from 0 to N-1, such as 0/2 or 1/2", s)
 	}
 	return part, parts, nil
 }
