@@ -60,6 +60,10 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 	}
 	items, _ := fields.Need("rules").List()
 	for _, item := range items {
+		if len(service.rules) == maxRules {
+			item.Problemf("a service has at most %d rules, and this is one more", maxRules)
+			break
+		}
 		service.add(item)
 	}
 }
@@ -79,9 +83,7 @@ func (s *serviceRules) add(item yamlfile.Node) {
 	} else if rule.Name != "" {
 		s.named[rule.Name] = fields.Get("name").Position()
 	}
-	if s.rules = append(s.rules, rule); len(s.rules) == maxRules+1 {
-		item.Problemf("a service has at most %d rules, and this is one more", maxRules)
-	}
+	s.rules = append(s.rules, rule)
 }
 
 // readRule leaves a field that has a problem at its default.

@@ -137,6 +137,9 @@ func TestEachMistakeHasItsLineAndCause(t *testing.T) {
 		{"service: maps\nrules:\n", "f.yaml:2: rules: the value is missing"},
 		{"service: maps\n", "f.yaml:1: rules is missing"},
 		{"- service: maps\n", "f.yaml:1: want key: value pairs (service, rules), found a list"},
+		{"# note:\u00a0x\nservice: [", "f.yaml:2: not valid YAML: did not find"},
+		{"service:\u00a0maps\nrules: []\n", "f.yaml:1: not valid YAML: a no-break space follows the colon"},
+		{"```yaml\nservice: maps\nrules: []\n```\n", "remove the Markdown fences"},
 		{"", "f.yaml:1: the file is empty"},
 		{"# soon\n", "f.yaml:1: the file is empty"},
 	} {

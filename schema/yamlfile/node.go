@@ -156,6 +156,9 @@ func (n Node) Fields(keys ...string) (Fields, bool) {
 	f.owner.line = n.line
 	var merges []Node
 	for pair := range slices.Chunk(n.yaml.Content, 2) {
+		if n.reader.stopped {
+			return Fields{}, false
+		}
 		at := n.child("", pair[0])
 		key, known := match(at.yaml.Value, keys)
 		switch first := f.values[key]; {

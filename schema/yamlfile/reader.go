@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxFileBytes = 4 << 20
+	maxFileBytes = 2 << 20
 	maxNesting   = 32
 	// maxExpansion is how many times its own size aliases may make a file.
 	maxExpansion = 50
@@ -30,8 +30,8 @@ const (
 // A Reader gathers the problems of one or more files. The zero value is ready.
 type Reader struct {
 	problems map[Problem]int // to the order of finding; an alias repeats its anchor's problems
-	unlisted int
-	aliased  int // bytes that aliases have added so far
+	stopped  bool            // by more than maxProblems
+	aliased  int             // bytes that aliases have added so far
 }
 
 // Load parses each file that Files lists for path.
@@ -61,7 +61,7 @@ func (r *Reader) Parse(file string, data []byte, document func(Node)) {
 	defer func() { r.aliased += room - size.room }()
 
 	empty := true
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); !r.stopped; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			break
@@ -95,8 +95,8 @@ func (r *Reader) Err() error {
 	slices.SortFunc(all, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line, r.problems[a]-r.problems[b])
 	})
-	if r.unlisted > 0 {
-		all = append(all, Problem{File: all[len(all)-1].File, Cause: fmt.Sprintf("and %d more problems", r.unlisted)})
+	if r.stopped {
+		all = append(all, Problem{File: all[len(all)-1].File, Cause: fmt.Sprintf("stopped after %d problems; there are more", maxProblems)})
 	}
 	return all
 }
@@ -108,7 +108,7 @@ func (r *Reader) report(p Problem) {
 	switch _, repeated := r.problems[p]; {
 	case repeated:
 	case len(r.problems) == maxProblems:
-		r.unlisted++
+		r.stopped = true
 	default:
 		r.problems[p] = len(r.problems)
 	}
@@ -164,16 +164,27 @@ func syntaxProblem(file string, data []byte, err error) Problem {
 		line += after
 	}
 
+	// Text pasted from a page may have these, and the parser trips only later.
+	if before, _, found := bytes.Cut(data[:ends[line]], []byte(":\u00a0")); found && !commented(before) {
+		return Problem{file, 1 + bytes.Count(before, []byte("\n")), "not valid YAML: a no-break space follows the colon; type a plain space"}
+	}
 	cause := "not valid YAML: " + parts[2]
 	switch text := string(data[ends[line-1]:ends[line]]); {
 	case strings.Contains(text[:len(text)-len(strings.TrimLeft(text, " \t"))], "\t"):
 		cause += "; indent with spaces, not tabs"
+	case strings.HasPrefix(text, "```"):
+		cause += "; remove the Markdown fences around the text"
 	case bareStar.MatchString(text):
 		cause += "; put quotes around a name that starts with *"
 	case strings.Contains(cause, "UTF-8"):
 		cause += "; save the file as UTF-8"
 	}
 	return Problem{file, line, cause}
+}
+
+// commented reports whether text ends inside a comment.
+func commented(text []byte) bool {
+	return bytes.LastIndexByte(text, '#') > bytes.LastIndexByte(text, '\n')
 }
 
 // maxSearchBytes keeps the search, which parses a file some 15 times, quick.

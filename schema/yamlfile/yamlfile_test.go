@@ -59,7 +59,7 @@ func TestLimitsAreCheckedBeforeADocumentIsRead(t *testing.T) {
 		"or an alias contains itself":      "a: &a [*a]",
 		"f:1: values nest more than 32":    strings.Repeat("[", 40) + strings.Repeat("]", 40),
 		"exceeded max depth":               strings.Repeat("[", 100_000),
-		"f: the file is larger than 4 MiB": strings.Repeat(" ", maxFileBytes+1),
+		"f: the file is larger than 2 MiB": strings.Repeat(" ", maxFileBytes+1),
 	} {
 		var r Reader
 		r.Parse("f", []byte(text), func(Node) { t.Errorf("%s: the document was read", want) })
@@ -78,7 +78,7 @@ func TestProblemsAreBounded(t *testing.T) {
 		}
 	})
 	problems, _ := errors.AsType[Problems](r.Err())
-	if len(problems) != maxProblems+1 || problems[maxProblems].Cause != "and 7 more problems" {
+	if len(problems) != maxProblems+1 || problems[maxProblems].Cause != "stopped after 500 problems; there are more" {
 		t.Errorf("got %d problems, ending with %v", len(problems), problems[len(problems)-1])
 	}
 }
