@@ -10,13 +10,17 @@ const (
 	// A change is beyond Poisson noise and large enough to matter,
 	changeDeviations = 3.5
 	minChange        = 0.10
+	// (a rise of less than steepRise needs more proof: it costs little to miss
+	// for a moment, and each false alarm drops good traffic)
+	steepRise        = 6
+	gentleDeviations = 4.5
 	// and beyond anything that the second before it held.
 	envelopeDeviations = 2.0
 	longestWindow      = 16
 
 	// A fall is believed only after this many looks. A stall looks like one, and
 	// the requests that it held back must not find the ratio gone.
-	fallLooks = 5
+	fallLooks = 3
 	// A change is not reversed within this many looks, and a rise must not be
 	// merely making up for them.
 	settleLooks = 8
@@ -146,7 +150,11 @@ func (t *trend) sharpestChange(l *timeline) (window int, deviations, base float6
 			continue
 		}
 		d := pace.Deviations(count, expected) / math.Sqrt(1+share)
-		if math.Abs(d) > max(changeDeviations, math.Abs(deviations)) {
+		needed := changeDeviations
+		if d > 0 && count < steepRise*expected && !t.young(l) {
+			needed = gentleDeviations
+		}
+		if math.Abs(d) > max(needed, math.Abs(deviations)) {
 			window, deviations, base = w, d, expected/l.seconds(split, l.tick)
 		}
 	}

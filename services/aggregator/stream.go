@@ -12,6 +12,8 @@ const (
 	// A total is passed on early when it has moved this much, and beyond noise.
 	earlyChange     = 0.05
 	earlyDeviations = 2.5
+	// The sum is one test, not one for each bucket, so it can afford more false alarms.
+	wholeDeviations = 1.0
 	// Early totals come at most every earlyGap, and in the long run every earlyCost.
 	earlyGap    = 5 * time.Millisecond
 	earlyCost   = 100 * time.Millisecond
@@ -110,7 +112,7 @@ func (s *stream) update(now time.Duration, from *client, seq uint64, r *wire.Ser
 
 func (s *stream) judge(parts []part) {
 	if !s.unruled && !s.moved {
-		s.moved = s.whole.moved() || slices.ContainsFunc(parts, func(p part) bool { return p.bucket.moved() }) ||
+		s.moved = pace.Moved(s.whole.perSecond(), s.whole.told, earlyChange, wholeDeviations) || slices.ContainsFunc(parts, func(p part) bool { return p.bucket.moved() }) ||
 			slices.ContainsFunc(s.displaced, (*bucket).moved)
 	}
 	clear(s.displaced)

@@ -9,7 +9,7 @@ import (
 const (
 	// Dropping starts when the rate is this far over the limit, or has been over
 	// it for sustained. Once started, it goes on while the rate is over.
-	onsetDeviations = 2
+	onsetDeviations = 1
 	sustained       = 3 * time.Second
 
 	// A budget or a group with no flow is forgotten after this.

@@ -18,12 +18,15 @@ const (
 
 	jumpDeviations  = 3.0
 	driftDeviations = 2.5
+	// A change takes this long to reach every client's report. Until then each
+	// reading is better than those before it.
+	arrival = 2 * pace.Interval
 )
 
 // An estimate averages a rate since it last changed.
 type estimate struct {
 	long, recent mean
-	at           time.Duration
+	at, jumped   time.Duration
 }
 
 // A mean is a rate, and the seconds of traffic that it is worth.
@@ -49,8 +52,10 @@ func (e *estimate) observe(now time.Duration, t traffic) {
 	elapsed := (now - e.at).Seconds()
 	e.at = now
 	if e.long.seconds == 0 || e.long.differs(reading, jumpDeviations) {
-		// Not every client has reported the change yet, so this is worth little.
-		reading.seconds = min(reading.seconds, 1) / 4
+		e.jumped = now
+	}
+	if now-e.jumped < arrival {
+		reading.seconds = min(reading.seconds, 1)
 		e.long, e.recent = reading, reading
 		return
 	}

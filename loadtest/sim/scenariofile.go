@@ -1,0 +1,194 @@
+package sim
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/loadtest/internal/virtual"
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/yamlfile"
+)
+
+// The largest scenario.
+const (
+	MaxClients  = 200_000
+	MaxDuration = 7 * 24 * time.Hour
+	MaxRate     = 10_000_000 // a second, of all streams at their peaks
+	maxZones    = 64
+	maxStreams  = 100
+	maxReplicas = 8
+	maxRetries  = 10
+)
+
+//go:embed scenarios/*.yaml
+var builtIn embed.FS
+
+// BuiltIn returns the names of the standard scenarios.
+func BuiltIn() []string {
+	files, _ := fs.Glob(builtIn, "scenarios/*.yaml") // fails only on a bad pattern
+	for i, f := range files {
+		files[i] = nameOf(f)
+	}
+	return files
+}
+
+// Source returns the file of a standard scenario.
+func Source(name string) ([]byte, error) { return builtIn.ReadFile("scenarios/" + name + ".yaml") }
+
+func nameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// Load reads a standard scenario by its name, or else a file.
+func Load(name string) (*Scenario, error) {
+	var reader yamlfile.Reader
+	var s *Scenario
+	document := func(n yamlfile.Node) {
+		if s != nil {
+			n.Problemf("a second scenario; give one at a time")
+			return
+		}
+		s = readScenario(n, name)
+	}
+	if data, err := Source(name); err == nil {
+		reader.Parse(name, data, document)
+	} else if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%q is neither a file nor a standard scenario (%s)", name, strings.Join(BuiltIn(), ", "))
+	} else {
+		reader.Load(name, document)
+	}
+	if err := reader.Err(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func readScenario(n yamlfile.Node, path string) *Scenario {
+	s := &Scenario{Name: nameOf(path), Network: DefaultNetwork}
+	f, ok := n.Fields("about", "duration", "warmup", "limit", "shed", "clients", "zones", "replicas", "shards", "network", "traffic", "faults")
+	if !ok {
+		return s
+	}
+	s.About, _ = f.Get("about").Text()
+	if limit, ok := f.Need("limit").Rate(); ok && limit < 1 {
+		f.Get("limit").Problemf("the limit must be at least 1 a second")
+	} else {
+		s.Limit = limit
+	}
+	shed, _ := f.Get("shed").Choice(string(schema.ShedEqual), string(schema.ShedFair))
+	s.Shed = schema.Shed(shed)
+	s.Layout = virtual.Layout{
+		Zones:    readZones(f.Get("zones")),
+		Replicas: count(f.Get("replicas"), 1, 1, maxReplicas),
+		Shards:   count(f.Get("shards"), 1, 1, maxReplicas),
+	}
+	s.SetClients(count(f.Get("clients"), 100, len(s.Layout.Zones), MaxClients))
+	readNetwork(f.Get("network"), &s.Network)
+
+	streams, _ := f.Need("traffic").List()
+	if len(streams) > maxStreams {
+		f.Get("traffic").Problemf("%d streams; the most is %d", len(streams), maxStreams)
+		return s
+	}
+	peak, longest := 0.0, 0
+	for i, item := range streams {
+		stream := s.readStream(item, filepath.Dir(path), i)
+		s.Traffic = append(s.Traffic, stream)
+		peak, longest = peak+stream.peak(), max(longest, len(stream.Counts))
+	}
+	if peak > MaxRate {
+		f.Get("traffic").Problemf("the streams peak at %.0f a second; the most is %d", peak, MaxRate)
+	}
+	s.Warmup = duration(f.Get("warmup"), 5*time.Second).Truncate(time.Second)
+	if s.Duration = time.Duration(longest) * time.Second; longest == 0 || f.Get("duration").Present() {
+		s.Duration = duration(f.Need("duration"), MaxDuration).Truncate(time.Second)
+	}
+	if s.Duration <= s.Warmup {
+		n.Problemf("the run lasts %s, which leaves nothing to score after a warm-up of %s", s.Duration, s.Warmup)
+	}
+	faults, _ := f.Get("faults").List()
+	for _, item := range faults {
+		s.Faults = append(s.Faults, s.readFault(item))
+	}
+	return s
+}
+
+func readZones(n yamlfile.Node) []virtual.Zone {
+	items, _ := n.List()
+	var zones []virtual.Zone
+	for _, item := range items {
+		text, ok := item.Name()
+		if !ok {
+			continue
+		}
+		name, err := schema.ParseZone(text)
+		switch {
+		case !item.Check(err):
+		case slices.Contains(zones, virtual.Zone{Name: name}):
+			item.Problemf("zone %s is listed twice", name)
+		case len(zones) == maxZones:
+			item.Problemf("more than %d zones", maxZones)
+			return zones
+		default:
+			zones = append(zones, virtual.Zone{Name: name})
+		}
+	}
+	if len(zones) == 0 {
+		return []virtual.Zone{{Name: "us/a"}, {Name: "us/b"}, {Name: "eu/a"}, {Name: "eu/b"}}
+	}
+	return zones
+}
+
+func readNetwork(n yamlfile.Node, net *virtual.Network) {
+	f, ok := n.Fields("delay", "jitter", "region_delay", "server_cost", "loss", "duplicates")
+	if !ok {
+		return
+	}
+	net.Delay = duration(f.Get("delay"), net.Delay)
+	net.Jitter = duration(f.Get("jitter"), net.Jitter)
+	net.RegionDelay = duration(f.Get("region_delay"), net.RegionDelay)
+	net.ServerCost = duration(f.Get("server_cost"), net.ServerCost)
+	net.Loss, net.Duplicates = share(f.Get("loss")), share(f.Get("duplicates"))
+}
+
+func (s *Scenario) readFault(n yamlfile.Node) (fault Fault) {
+	f, ok := n.Fields("do", "at", "for", "role", "where", "replica", "by")
+	if !ok {
+		return fault
+	}
+	kind, _ := f.Need("do").Choice(string(Kill), string(Freeze), string(Skew), string(Partition), string(Outage))
+	role, _ := f.Get("role").Choice(string(virtual.Client), string(virtual.Aggregator), string(virtual.Controller))
+	fault = Fault{
+		Kind: FaultKind(kind), Role: virtual.Role(role), Where: s.readPlace(f.Get("where")),
+		At: duration(f.Need("at"), 0), For: duration(f.Get("for"), 0),
+		Replica: count(f.Get("replica"), 0, 1, MaxClients),
+	}
+	switch fault.Kind {
+	case Skew:
+		fault.By, _ = signedDuration(f.Need("by"))
+	case Partition:
+		f.Need("where")
+	case Kill, Freeze, Outage:
+	}
+	if (fault.Kind == Partition || fault.Kind == Outage) && (fault.Role != "" || fault.Replica != 0) {
+		n.Problemf("%s strikes a whole place, and takes no role or replica", fault.Kind)
+	}
+	return fault
+}
+
+func (s *Scenario) readPlace(n yamlfile.Node) schema.Place {
+	text, ok := n.Name()
+	if !ok {
+		return ""
+	}
+	place, err := schema.ParsePlace(text)
+	if n.Check(err) && !slices.ContainsFunc(s.Layout.Zones, func(z virtual.Zone) bool { return schema.Places{place}.Contains(z.Name) }) {
+		n.Problemf("%s is not among the scenario's zones or regions", place)
+	}
+	return place
+}

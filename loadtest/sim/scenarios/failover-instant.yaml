@@ -1,0 +1,17 @@
+about: that failover with no delay at all, so that the lost zone is counted twice
+duration: 30s
+limit: 30000
+traffic:
+  - {caller: app, where: eu, rate: 15000}
+  - caller: app
+    where: us/a
+    rate: 25000
+    steps:
+      - {at: 15s, rate: 0}
+  - caller: app
+    where: us/b
+    rate: 10000
+    steps:
+      - {at: 15s, rate: 35000}
+faults:
+  - {do: outage, where: us/a, at: 15s}
