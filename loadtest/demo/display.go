@@ -117,17 +117,17 @@ func (c *chart) frame(points []Sample) string {
 }
 
 // plotRates uses a log scale: on a linear one that holds the surge, the calm
-// rate and the limit would share a row. The scale is fixed, with the limit
-// exactly on a row, and a value beyond it is drawn at the edge.
+// rate and the limit would share a row. The scale is fixed, with the limit and
+// the peak each exactly on a row, and a value beyond it is drawn at the edge.
 func (c *chart) plotRates(points []Sample) string {
-	low, high := c.script.Limit, c.script.Limit
+	peak := 2 * c.script.Limit
 	for _, p := range c.script.Phases {
-		low, high = min(low, p.Rate), max(high, p.Rate)
+		peak = max(peak, p.Rate)
 	}
-	step := math.Log(max(high/max(low, 1), 2)) / float64(c.rateRows-1)
-	row := func(rate float64) float64 { return math.Round(math.Log(max(rate, 1)/c.script.Limit) / step) }
-	bottom := row(low) - 1
+	bottom := -math.Round(float64(c.rateRows) / 5)
 	top := bottom + float64(c.rateRows)
+	step := math.Log(peak/c.script.Limit) / top
+	row := func(rate float64) float64 { return math.Round(math.Log(max(rate, 1)/c.script.Limit) / step) }
 	clamped := func(count int) float64 { return min(max(row(c.rate(count)), bottom), top) }
 
 	return asciigraph.PlotMany(

@@ -1,0 +1,65 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"flag"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+const module = "github.com/grl/grl"
+
+// binary is grl, installed outside the checkout.
+var binary string
+
+func TestMain(m *testing.M) {
+	// The parallel tests mostly wait, so the number of cores is no bound on them.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		log.Fatal(err)
+	}
+	dir, err := os.MkdirTemp("", "grl-e2e-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	install := exec.Command("go", "install", module+"/services/grl")
+	install.Env = append(os.Environ(), "GOBIN="+dir)
+	if out, err := install.CombinedOutput(); err != nil {
+		_ = os.RemoveAll(dir)
+		log.Fatalf("installing grl: %v\n%s", err, out)
+	}
+	binary = filepath.Join(dir, "grl")
+	m.Run()
+	_ = os.RemoveAll(dir)
+}
+
+// eventually waits until check returns nil, and fails with its last error.
+func eventually(t *testing.T, within time.Duration, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(within)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("after %v: %v", within, err)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+// writeFile replaces a file in one step, as a deployment tool would.
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	draft := filepath.Join(t.TempDir(), "draft")
+	must(t, os.WriteFile(draft, []byte(text), 0o600))
+	must(t, os.Rename(draft, path))
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
