@@ -56,16 +56,14 @@ func Run(ctx context.Context, s *Scenario, law Law, seed uint64) (*Result, error
 	draws := rand.NewPCG(seed, 3)
 	var decide decider
 	catchUp := func(client int) {
-		for _, l := range requests.lanes[client] {
-			l.serve(world.Now(), func(src *source, at time.Duration) core.Outcome {
-				if src.rename != nil {
-					src.rename(&src.bucket)
-				}
-				outcome := decide(client, &src.bucket, at, uint32(draws.Uint64()))
-				scores.count(src.index, at, outcome)
-				return outcome
-			})
-		}
+		serve(requests.lanes[client], world.Now(), func(src *source, r request) core.Outcome {
+			if src.rename != nil {
+				src.rename(&src.bucket)
+			}
+			outcome := decide(client, &src.bucket, r.at, uint32(draws.Uint64()))
+			scores.count(src.index, r, outcome)
+			return outcome
+		})
 	}
 	decide = setUp(world, s, catchUp)
 	for _, f := range s.Faults {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/grl/grl/enforcement/core"
 	"github.com/grl/grl/loadtest/internal/virtual"
+	"github.com/grl/grl/schema/pace"
 )
 
 // Bin is the finest time that a Result resolves.
@@ -28,7 +29,7 @@ type Result struct {
 	// Settle is the longest time, in seconds, that admitted stayed off target.
 	Settle float64 `json:"settle_seconds"`
 	// Swings counts how often a second above target was followed, within five,
-	// by one below it, or the reverse.
+	// by one below it, or the reverse, with no step in demand to explain it.
 	Swings   int              `json:"swings"`
 	Messages virtual.Messages `json:"messages"`
 	Streams  []StreamTally    `json:"streams"`
@@ -85,19 +86,23 @@ type scores struct {
 	scenario *Scenario
 	bins     []Tally
 	streams  []StreamTally
+	demand   []float64 // each second's requests, retries apart
 }
 
 func newScores(s *Scenario) *scores {
-	sc := &scores{scenario: s, bins: make([]Tally, s.Duration/Bin)}
+	sc := &scores{scenario: s, bins: make([]Tally, s.Duration/Bin), demand: make([]float64, s.Duration/time.Second)}
 	for _, stream := range s.Traffic {
 		sc.streams = append(sc.streams, StreamTally{Caller: stream.Caller, Procedure: stream.Procedure})
 	}
 	return sc
 }
 
-func (sc *scores) count(stream int, at time.Duration, outcome core.Outcome) {
-	sc.bins[at/Bin].count(outcome)
-	if at >= sc.scenario.Warmup {
+func (sc *scores) count(stream int, r request, outcome core.Outcome) {
+	sc.bins[r.at/Bin].count(outcome)
+	if r.attempt == 0 {
+		sc.demand[r.at/time.Second]++
+	}
+	if r.at >= sc.scenario.Warmup {
 		sc.streams[stream].count(outcome)
 	}
 }
@@ -111,11 +116,15 @@ func (sc *scores) result(law Law, seed uint64, sent virtual.Messages) *Result {
 		Settle: longestOffTarget(scored, s.Limit).Seconds(),
 	}
 	const swingSeconds = 5
+	demand := sc.demand[s.Warmup/time.Second:]
 	lastSide, lastAt := 0, 0
 	for second := range r.Seconds {
 		t := Sum(scored[second*binsPerSecond:][:binsPerSecond])
 		r.Excess += max(0, float64(t.Admitted)-s.Limit) / s.Limit
 		r.Shortfall += max(0, min(float64(t.Offered), s.Limit)-float64(t.Admitted)) / s.Limit
+		if second > 0 && pace.Apart(demand[second], demand[second-1], 0.5) {
+			lastSide = 0
+		}
 		if side := sideOfTarget(t, s.Limit); side != 0 {
 			if side == -lastSide && second-lastAt <= swingSeconds {
 				r.Swings++

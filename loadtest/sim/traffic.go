@@ -36,12 +36,12 @@ type lane struct {
 	source   *source
 	arrivals []time.Duration
 	next     int
-	retries  []retry
+	retries  []request
 }
 
-type retry struct {
+type request struct {
 	at      time.Duration
-	attempt int
+	attempt int // 0 unless it is a retry
 }
 
 func newTraffic(s *Scenario, seed uint64) *traffic {
@@ -109,23 +109,29 @@ func (s *source) arrive(at time.Duration) {
 	s.lanes[i].arrivals = append(s.lanes[i].arrivals, at)
 }
 
-// serve puts to decide, in order, the requests that arrive before now.
-func (l *lane) serve(now time.Duration, decide func(*source, time.Duration) core.Outcome) {
+// serve puts to decide, in order, a client's requests that arrive before now.
+func serve(lanes []*lane, now time.Duration, decide func(*source, request) core.Outcome) {
 	for {
-		request := retry{at: now}
-		if l.next < len(l.arrivals) {
-			request.at = min(now, l.arrivals[l.next])
+		var first *lane
+		next := request{at: now}
+		for _, l := range lanes {
+			if l.next < len(l.arrivals) && l.arrivals[l.next] < next.at {
+				first, next = l, request{at: l.arrivals[l.next]}
+			}
+			if len(l.retries) > 0 && l.retries[0].at < next.at {
+				first, next = l, l.retries[0]
+			}
 		}
 		switch {
-		case len(l.retries) > 0 && l.retries[0].at < request.at:
-			request, l.retries = l.retries[0], l.retries[1:]
-		case request.at < now:
-			l.next++
-		default:
+		case first == nil:
 			return
+		case next.attempt > 0:
+			first.retries = first.retries[1:]
+		default:
+			first.next++
 		}
-		if decide(l.source, request.at) == core.Dropped && request.attempt < l.source.Retries {
-			l.retries = append(l.retries, retry{request.at + l.source.Backoff, request.attempt + 1})
+		if src := first.source; decide(src, next) == core.Dropped && next.attempt < src.Retries {
+			first.retries = append(first.retries, request{next.at + src.Backoff, next.attempt + 1})
 		}
 	}
 }

@@ -7,9 +7,12 @@ import (
 )
 
 const (
-	// Dropping starts when the rate is this far over the limit, or has been over
-	// it for sustained. Once started, it goes on while the rate is over.
-	onsetDeviations = 1
+	// Dropping starts when the rate is over the limit by a margin for noise, or
+	// has been over it for sustained. It goes on while the rate is over. The
+	// margin is onsetDeviations, but at most onsetShare of the limit, since a
+	// small limit would otherwise let whole bursts through.
+	onsetDeviations = 3
+	onsetShare      = 0.2
 	sustained       = 3 * time.Second
 
 	// A budget or a group with no flow is forgotten after this.
@@ -126,7 +129,7 @@ func (b *budget) settle(now time.Duration, limit float64) (recheck time.Duration
 	if over := rate > limit; over != b.over {
 		b.over, b.overSince = over, now
 	}
-	clear := rate-onsetDeviations*estimate.noise() > limit || now-b.overSince >= sustained
+	clear := rate-min(onsetDeviations*estimate.noise(), onsetShare*limit) > limit || now-b.overSince >= sustained
 	b.cutting = limit == 0 || b.over && (b.cutting || clear && whole.lastSecond > limit)
 	if !b.cutting {
 		for g := range b.groups {
