@@ -15,6 +15,8 @@ const service = "sim"
 // A Scenario is a fleet, its traffic, and what goes wrong.
 type Scenario struct {
 	Name, About string
+	// Notes say what was assumed in reading it.
+	Notes []string
 	// Duration and Warmup are whole seconds. Scoring starts after Warmup.
 	Duration, Warmup time.Duration
 	// Limit is the global limit of the whole service, which runs are scored against.

@@ -25,7 +25,16 @@ const (
 	maxStreams  = 100
 	maxReplicas = 8
 	maxRetries  = 10
+	maxFaults   = 1000
+	maxLanes    = 2_000_000 // streams times clients
 )
+
+const (
+	defaultClients = 100
+	defaultWarmup  = 5 * time.Second
+)
+
+var defaultZones = []virtual.Zone{{Name: "us/a"}, {Name: "us/b"}, {Name: "eu/a"}, {Name: "eu/b"}}
 
 //go:embed scenarios/*.yaml
 var builtIn embed.FS
@@ -40,7 +49,13 @@ func BuiltIn() []string {
 }
 
 // Source returns the file of a standard scenario.
-func Source(name string) ([]byte, error) { return builtIn.ReadFile("scenarios/" + name + ".yaml") }
+func Source(name string) ([]byte, error) {
+	data, err := builtIn.ReadFile("scenarios/" + strings.ToLower(name) + ".yaml")
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a standard scenario (%s)", name, strings.Join(BuiltIn(), ", "))
+	}
+	return data, nil
+}
 
 func nameOf(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
@@ -57,7 +72,9 @@ func Load(name string) (*Scenario, error) {
 	}
 	if data, err := Source(name); err == nil {
 		reader.Parse(name, data, document)
-	} else if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+	} else if info, err := os.Stat(name); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%q is a folder; give one scenario file", name)
+	} else if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%q is neither a file nor a standard scenario (%s)", name, strings.Join(BuiltIn(), ", "))
 	} else {
 		reader.Load(name, document)
@@ -70,7 +87,7 @@ func Load(name string) (*Scenario, error) {
 
 func readScenario(n yamlfile.Node, path string) *Scenario {
 	s := &Scenario{Name: nameOf(path), Network: DefaultNetwork}
-	f, ok := n.Fields("about", "duration", "warmup", "limit", "shed", "clients", "zones", "replicas", "shards", "network", "traffic", "faults")
+	f, ok := n.Fields("about", "duration", "warmup", "limit", "shed", "rules", "unaligned", "clients", "zones", "replicas", "shards", "network", "traffic", "faults")
 	if !ok {
 		return s
 	}
@@ -82,40 +99,80 @@ func readScenario(n yamlfile.Node, path string) *Scenario {
 	}
 	shed, _ := f.Get("shed").Choice(string(schema.ShedEqual), string(schema.ShedFair))
 	s.Shed = schema.Shed(shed)
+	if s.Rules = readRules(f.Get("rules"), filepath.Dir(path)); s.Rules != nil && shed != "" {
+		f.Get("shed").Problemf("with a rule file, set this in its rules")
+	}
+	unaligned, _ := f.Get("unaligned").Choice("true", "false", "yes", "no")
+	s.Unaligned = unaligned == "true" || unaligned == "yes"
 	s.Layout = virtual.Layout{
 		Zones:    readZones(f.Get("zones")),
 		Replicas: count(f.Get("replicas"), 1, 1, maxReplicas),
 		Shards:   count(f.Get("shards"), 1, 1, maxReplicas),
 	}
-	s.SetClients(count(f.Get("clients"), 100, len(s.Layout.Zones), MaxClients))
+	s.SetClients(count(f.Get("clients"), defaultClients, len(s.Layout.Zones), MaxClients))
 	readNetwork(f.Get("network"), &s.Network)
 
-	streams, _ := f.Need("traffic").List()
-	if len(streams) > maxStreams {
-		f.Get("traffic").Problemf("%d streams; the most is %d", len(streams), maxStreams)
+	streams, ok := f.Need("traffic").List()
+	if ok && (len(streams) == 0 || len(streams) > maxStreams) {
+		f.Get("traffic").Problemf("%d streams; want from 1 to %d", len(streams), maxStreams)
 		return s
 	}
-	peak, longest := 0.0, 0
+	s.Warmup = duration(f.Get("warmup"), defaultWarmup).Truncate(time.Second)
+	if f.Get("duration").Present() {
+		s.Duration = duration(f.Get("duration"), MaxDuration).Truncate(time.Second)
+	}
+	peak, longest, shaped := 0.0, 0, false
 	for i, item := range streams {
 		stream := s.readStream(item, filepath.Dir(path), i)
 		s.Traffic = append(s.Traffic, stream)
 		peak, longest = peak+stream.peak(), max(longest, len(stream.Counts))
+		shaped = shaped || stream.Shape != nil
 	}
 	if peak > MaxRate {
 		f.Get("traffic").Problemf("the streams peak at %.0f a second; the most is %d", peak, MaxRate)
 	}
-	s.Warmup = duration(f.Get("warmup"), 5*time.Second).Truncate(time.Second)
-	if s.Duration = time.Duration(longest) * time.Second; longest == 0 || f.Get("duration").Present() {
-		s.Duration = duration(f.Need("duration"), MaxDuration).Truncate(time.Second)
-	}
-	if s.Duration <= s.Warmup {
-		n.Problemf("the run lasts %s, which leaves nothing to score after a warm-up of %s", s.Duration, s.Warmup)
+	switch {
+	case f.Get("duration").Present():
+		n.Check(s.checkSize())
+	case longest > 0:
+		s.Duration = time.Duration(longest) * time.Second
+		n.Check(s.checkSize())
+	case shaped:
+		f.Need("duration")
 	}
 	faults, _ := f.Get("faults").List()
+	if len(faults) > maxFaults {
+		f.Get("faults").Problemf("%d faults; the most is %d", len(faults), maxFaults)
+		return s
+	}
 	for _, item := range faults {
 		s.Faults = append(s.Faults, s.readFault(item))
 	}
 	return s
+}
+
+// beside returns the file that a scenario in dir means by path.
+func beside(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func readRules(n yamlfile.Node, dir string) []schema.Rule {
+	path, ok := n.Text()
+	if !ok {
+		return nil
+	}
+	sets, err := schema.LoadRules(beside(dir, path))
+	if !n.Check(err) {
+		return nil
+	}
+	if len(sets) != 1 {
+		n.Problemf("%s has rules for %d services; a scenario runs one", path, len(sets))
+		return nil
+	}
+	return sets[0].Rules
 }
 
 func readZones(n yamlfile.Node) []virtual.Zone {
@@ -139,7 +196,7 @@ func readZones(n yamlfile.Node) []virtual.Zone {
 		}
 	}
 	if len(zones) == 0 {
-		return []virtual.Zone{{Name: "us/a"}, {Name: "us/b"}, {Name: "eu/a"}, {Name: "eu/b"}}
+		return defaultZones
 	}
 	return zones
 }
@@ -175,8 +232,18 @@ func (s *Scenario) readFault(n yamlfile.Node) (fault Fault) {
 		f.Need("where")
 	case Kill, Freeze, Outage:
 	}
+	if kind != "" && fault.Kind != Skew && f.Get("by").Present() {
+		f.Get("by").Problemf("only skew takes this; to say how long a fault lasts, write for")
+	}
 	if (fault.Kind == Partition || fault.Kind == Outage) && (fault.Role != "" || fault.Replica != 0) {
 		n.Problemf("%s strikes a whole place, and takes no role or replica", fault.Kind)
+	}
+	// A fault that strikes nothing would pass for one that does no harm.
+	if fault.Role != "" && fault.Role != virtual.Client && fault.Replica > s.Layout.Replicas {
+		f.Get("replica").Problemf("there is no %s %d; set replicas", fault.Role, fault.Replica)
+	}
+	if fault.Role == virtual.Controller && strings.Contains(string(fault.Where), "/") {
+		f.Get("where").Problemf("controllers belong to a region, and %s is a zone", fault.Where)
 	}
 	return fault
 }

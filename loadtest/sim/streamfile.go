@@ -1,9 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +14,7 @@ import (
 
 func (s *Scenario) readStream(n yamlfile.Node, dir string, index int) Stream {
 	stream := Stream{Caller: "caller-" + strconv.Itoa(index+1), Procedure: "/"}
-	f, ok := n.Fields("caller", "procedure", "where", "rate", "steps", "trace", "repeat", "in_turn", "retries", "backoff")
+	f, ok := n.Fields("caller", "procedure", "where", "rate", "steps", "trace", "scale", "repeat", "in_turn", "retries", "backoff")
 	if !ok {
 		return stream
 	}
@@ -32,16 +32,20 @@ func (s *Scenario) readStream(n yamlfile.Node, dir string, index int) Stream {
 	stream.Retries, stream.Backoff = count(f.Get("retries"), 0, 0, maxRetries), duration(f.Get("backoff"), 100*time.Millisecond)
 
 	if path, ok := f.Get("trace").Text(); ok {
-		if f.Get("rate").Present() || f.Get("steps").Present() {
-			n.Problemf("a stream takes its traffic from a trace, or from rate and steps, not from both")
+		if f.Get("rate").Present() || f.Get("steps").Present() || f.Get("repeat").Present() {
+			n.Problemf("a stream takes its traffic from a trace, or from rate, steps and repeat, not from both")
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
+		scale, ok := f.Get("scale").Rate() // for its spellings of numbers
+		if ok && scale == 0 {
+			f.Get("scale").Problemf("want more than 0")
 		}
 		var err error
-		stream.Counts, err = readTrace(path)
+		stream.Counts, err = s.readTrace(beside(dir, path), cmp.Or(scale, 1), s.Duration)
 		f.Get("trace").Check(err)
 		return stream
+	}
+	if f.Get("scale").Present() {
+		f.Get("scale").Problemf("only a trace is scaled")
 	}
 	rate, _ := f.Need("rate").Rate()
 	stream.Shape = []Step{{Rate: rate}}

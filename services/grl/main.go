@@ -33,6 +33,7 @@ type cli struct {
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
 	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
+	Sim        simCmd        `cmd:"" help:"Run a scenario in virtual time, and score how the limit was held."`
 	Load       loadCmd       `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
 }
 
