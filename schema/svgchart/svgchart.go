@@ -19,7 +19,7 @@ type Chart struct {
 	Unit string
 	// Start, if set, labels the time axis in UTC and not as time elapsed.
 	Start time.Time
-	// Series are drawn in order, each over the ones before.
+	// Series are in the order of the legend. Where lines meet, the first shows.
 	Series []Series
 }
 
@@ -77,6 +77,7 @@ func (c *Chart) SVG() []byte {
 		label(&b, p.x(t.at), bottom+20, `text-anchor="middle"`, t.text)
 	}
 
+	var layers [Threshold + 1]string
 	legend, lines := float64(left), 0
 	for _, s := range c.Series {
 		var pen string
@@ -89,13 +90,13 @@ func (c *Chart) SVG() []byte {
 			pen = `stroke="` + colours[lines%len(colours)] + `" stroke-width="1.5"`
 			lines++
 		}
-		fmt.Fprintf(&b, `<path d="%s" fill="none" stroke-linejoin="round" %s/>`+"\n", p.path(s), pen)
+		layers[s.Style] = fmt.Sprintf(`<path d="%s" fill="none" stroke-linejoin="round" %s/>`+"\n", p.path(s), pen) + layers[s.Style]
 		fmt.Fprintf(&b, `<path d="M%.1f 50h18" %s/>`+"\n", legend, pen)
 		name := clip(s.Name, 30)
 		label(&b, legend+24, 54, "", name)
 		legend += 44 + 6.8*float64(utf8.RuneCountInString(name)) // about a letter's width
 	}
-	b.WriteString("</svg>\n")
+	b.WriteString(layers[Backdrop] + layers[Line] + layers[Threshold] + "</svg>\n")
 	return b.Bytes()
 }
 

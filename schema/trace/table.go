@@ -42,7 +42,7 @@ type record struct {
 }
 
 func openTable(name string, r io.Reader) (*table, error) {
-	t := &table{name: name, source: &boundedReader{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}}
+	t := &table{name: name, source: &boundedReader{r: &lineEnds{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}}}
 	text := bufio.NewReader(t.source)
 	for t.line <= maxTitleLines {
 		line, err := text.ReadString('\n')
@@ -65,7 +65,7 @@ func openTable(name string, r io.Reader) (*table, error) {
 			break
 		}
 	}
-	return nil, problem(name, 0, "found no header; a trace is CSV that starts with the line time,requests")
+	return nil, problem(name, 0, "found no header; a trace is CSV with the columns time and requests")
 }
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
@@ -122,6 +122,27 @@ func cell(cells []string, i int) string {
 		return cells[i]
 	}
 	return ""
+}
+
+// lineEnds turns CR and CRLF into LF. Excel's "CSV (Macintosh)" ends lines with
+// CR alone, which encoding/csv does not know.
+type lineEnds struct {
+	r       io.Reader
+	afterCR bool
+}
+
+func (l *lineEnds) Read(p []byte) (int, error) {
+	n, err := l.r.Read(p)
+	kept := p[:0]
+	for _, c := range p[:n] {
+		if c == '\r' {
+			kept = append(kept, '\n')
+		} else if c != '\n' || !l.afterCR {
+			kept = append(kept, c)
+		}
+		l.afterCR = c == '\r'
+	}
+	return len(kept), err
 }
 
 // A boundedReader fails once a file or a row is too long. encoding/csv alone

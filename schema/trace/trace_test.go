@@ -27,6 +27,7 @@ func spellings() map[string]string {
 	return map[string]string{
 		"clean":          clean,
 		"BOM and CRLF":   "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":             strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":         utf16,
 		"title":          "The \"maps\" service, by time\n,\n" + clean,
 		"blank rows":     strings.ReplaceAll(clean, "\n", "\n\n,\n"),
@@ -86,6 +87,7 @@ func TestMistakesNameTheLineAndTheValue(t *testing.T) {
 		{"Title\n\n" + counted(",", "1.234"), `t.csv:5: "1.234" may be thousands or a fraction`},
 		{counted(";", "1,234"), `t.csv:3: "1,234" may be thousands or a fraction`},
 		{counted(",", "1,234"), `t.csv:3: "2024-02-13T00:00:00Z,1,234" has 3 cells`},
+		{strings.ReplaceAll(counted(",", "x"), "\n", "\r\n"), `t.csv:3: "x" is not a count`},
 		{counted(";", "1,5"), `t.csv:3: "1,5" is not a whole number`},
 		{counted(",", "-1"), `t.csv:3: "-1" is not a count`},
 		{counted(",", "1e13"), `t.csv:3: "1e13" is more than`},
