@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"math"
 	"sync/atomic"
 	"time"
@@ -12,37 +13,34 @@ import (
 // An Outcome is what became of a request.
 type Outcome uint8
 
-// The outcomes. A shadow-dropped request is served.
+// The outcomes, in order of severity. A shadow-dropped request is served.
 const (
 	Admitted Outcome = iota
-	Dropped
 	ShadowDropped
+	Dropped
 )
 
 // A verdict is a ratio, made ready for a 32-bit draw.
 type verdict struct {
 	dropBelow, shadowBelow uint64
-	rule, shadowRule       string
+	rules                  [3]string // by Outcome
 }
+
+var admitAll = new(verdict)
 
 func newVerdict(r schema.Ratio) verdict {
 	below := func(share float64) uint64 { return uint64(math.Round(min(share, 1) * (1 << 32))) }
-	v := verdict{below(r.Drop), below(r.Drop + r.ShadowDrop), r.Rule, r.ShadowRule}
-	if v.shadowRule == "" {
-		v.shadowRule = r.Rule
+	return verdict{
+		dropBelow:   below(r.Drop),
+		shadowBelow: below(r.Drop + r.ShadowDrop),
+		rules:       [3]string{Dropped: r.Rule, ShadowDropped: cmp.Or(r.ShadowRule, r.Rule)},
 	}
-	return v
 }
 
-func (v *verdict) judge(draw uint32) (Outcome, string) {
-	switch {
-	case v == nil || uint64(draw) >= v.shadowBelow:
-		return Admitted, ""
-	case uint64(draw) < v.dropBelow:
-		return Dropped, v.rule
-	default:
-		return ShadowDropped, v.shadowRule
-	}
+// judge counts the thresholds that the draw is below, by the sign of the
+// difference. A branch on a random number would be mispredicted.
+func (v *verdict) judge(draw uint32) Outcome {
+	return Outcome((uint64(draw)-v.shadowBelow)>>63 + (uint64(draw)-v.dropBelow)>>63)
 }
 
 // retired is set in the counters of an evicted bucket. A request that raced
@@ -68,6 +66,7 @@ type ledger struct {
 	level   int // of folding; wire.Levels for the bucket of last resort
 	evicted bool
 	active  time.Duration
+	weight  float64 // noted before a sort, which would compute it many times over
 
 	total    wire.Counts // as last read
 	closed   wire.Counts // at the end of the last closed second

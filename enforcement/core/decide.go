@@ -2,6 +2,7 @@ package core
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
@@ -10,6 +11,9 @@ import (
 // Decide counts a request and judges it by draw, a uniform random number. For a
 // known bucket it takes no lock and allocates nothing.
 func (m *Meter) Decide(service, caller, procedure string, cost uint64, draw uint32) (Outcome, string) {
+	if caller == "" {
+		caller = schema.Unknown // common enough to be spared the slow path
+	}
 	b := m.table.Load().find(hashNames(m.seed, service, caller, procedure), service, caller, procedure)
 	for {
 		if b == nil {
@@ -18,9 +22,9 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64, draw uint
 				return Admitted, ""
 			}
 		}
-		outcome, rule := b.verdict.Load().judge(draw)
-		if b.counters[outcome].Add(cost)&retired == 0 {
-			return outcome, rule
+		v := b.verdict.Load()
+		if outcome := v.judge(draw); b.counters[outcome].Add(cost)&retired == 0 {
+			return outcome, v.rules[outcome]
 		}
 		m.awaitSweep()
 		b = nil
@@ -49,12 +53,12 @@ func (m *Meter) place(raw schema.Bucket) *bucket {
 		if b := m.find(s.name, key); b != nil {
 			return b
 		}
-		if m.hasRoom(s, level) {
+		if crowded := m.noRoom(s, level); crowded == nil {
 			if b := m.addBucket(s, key, level); b != nil {
 				return b
 			}
-		} else if !s.crowded[level].Load() {
-			s.crowded[level].Store(true)
+		} else if !crowded.Load() {
+			crowded.Store(true)
 		}
 	}
 	return rest
@@ -74,8 +78,19 @@ func (m *Meter) hash(service string, key wire.Key) uint64 {
 	return h
 }
 
-func (m *Meter) hasRoom(s *service, level int) bool {
-	return int(s.used[level].Load()) < wire.Room[level] && int(m.used[level].Load()) < wire.Room[level]*fullServices
+// noRoom returns the flag of the bound that keeps a new bucket out, or nil.
+//
+// The coarsest level is what keeps a rule's traffic in its sight, so junk in
+// other services must not take it. Only rules give that level names, and they
+// bound it.
+func (m *Meter) noRoom(s *service, level int) *atomic.Bool {
+	switch {
+	case int(s.used[level].Load()) >= wire.Room[level]:
+		return &s.crowded[level]
+	case level < wire.Levels-1 && int(m.used[level].Load()) >= wire.Room[level]*fullServices:
+		return &m.crowded[level]
+	}
+	return nil
 }
 
 func (m *Meter) addService(name string) *bucket {
@@ -100,7 +115,7 @@ func (m *Meter) addService(name string) *bucket {
 func (m *Meter) addBucket(s *service, key wire.Key, level int) *bucket {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if b := m.find(s.name, key); b != nil || s.evicted || !m.hasRoom(s, level) {
+	if b := m.find(s.name, key); b != nil || s.evicted || m.noRoom(s, level) != nil {
 		return b
 	}
 	s.used[level].Add(1)

@@ -45,6 +45,7 @@ type Meter struct {
 	cfg   Config
 
 	used         [wire.Levels]atomic.Int32
+	crowded      [wire.Levels]atomic.Bool // the table as a whole turned a name away
 	serviceCount atomic.Int32
 	untracked    atomic.Uint64
 

@@ -63,8 +63,8 @@ func newPolicy(now time.Duration, msg *schema.Ratios) *policy {
 		}
 		if r.Pattern {
 			p.patterns = append(p.patterns, patternVerdict{schema.Pattern(r.Caller), schema.Pattern(r.Procedure), shared})
-		} else {
-			p.exact[wire.Key{Caller: r.Caller, Procedure: r.Procedure}] = shared
+		} else if key := (wire.Key{Caller: r.Caller, Procedure: r.Procedure}); p.exact[key] == nil {
+			p.exact[key] = shared
 		}
 	}
 	return p
@@ -72,7 +72,7 @@ func newPolicy(now time.Duration, msg *schema.Ratios) *policy {
 
 func (p *policy) verdictFor(key wire.Key) *verdict {
 	if p == nil {
-		return nil
+		return admitAll
 	}
 	if v, ok := p.exact[key]; ok {
 		return v
@@ -82,7 +82,7 @@ func (p *policy) verdictFor(key wire.Key) *verdict {
 			return e.verdict
 		}
 	}
-	return nil
+	return admitAll
 }
 
 func (s *service) setPolicy(p *policy) {

@@ -39,12 +39,9 @@ func (m *Meter) sweep(now time.Duration) (gone []string) {
 				changed = true
 			}
 		}
-		for level := range s.crowded {
-			if s.crowded[level].Swap(false) {
-				m.evictLightest(s, level)
-				changed = true
-			}
-		}
+	}
+	for level := range wire.Levels {
+		changed = m.turnOver(level) || changed
 	}
 	m.services = slices.DeleteFunc(m.services, func(s *service) bool { return len(s.buckets) == 0 })
 	if changed {
@@ -61,19 +58,44 @@ func (m *Meter) evict(b *bucket) {
 	}
 }
 
-func (m *Meter) evictLightest(s *service, level int) {
-	var live []*bucket
-	for _, b := range s.buckets {
-		if !b.evicted && b.level == level {
-			live = append(live, b)
+// turnOver makes room at one level, in each crowded service and then in the
+// table as a whole. It reports whether it evicted anything.
+func (m *Meter) turnOver(level int) bool {
+	// A report carries evicted buckets beside the new, so its size depends on
+	// no service losing more than its share.
+	lost := map[*service]int{}
+	evictLightest := func(services ...*service) {
+		for _, b := range m.lightest(services, level) {
+			if lost[b.owner] < wire.Room[level]/turnover {
+				lost[b.owner]++
+				m.evict(b)
+			}
 		}
 	}
-	slices.SortStableFunc(live, func(a, b *bucket) int {
-		return cmp.Compare(a.trend.lastSecond(&m.line), b.trend.lastSecond(&m.line))
-	})
-	for _, b := range live[:(len(live)+turnover-1)/turnover] {
-		m.evict(b)
+	for _, s := range m.services {
+		if s.crowded[level].Swap(false) {
+			evictLightest(s)
+		}
 	}
+	if m.crowded[level].Swap(false) {
+		evictLightest(m.services...)
+	}
+	return len(lost) > 0
+}
+
+// lightest returns the share of a level's buckets that is due to turn over.
+func (m *Meter) lightest(services []*service, level int) []*bucket {
+	var live []*bucket
+	for _, s := range services {
+		for _, b := range s.buckets {
+			if !b.evicted && b.level == level {
+				b.weight = b.trend.lastSecond(&m.line)
+				live = append(live, b)
+			}
+		}
+	}
+	slices.SortStableFunc(live, func(a, b *bucket) int { return cmp.Compare(a.weight, b.weight) })
+	return live[:(len(live)+turnover-1)/turnover]
 }
 
 // evictableServices returns the idle ones or, if there is no room, the lightest

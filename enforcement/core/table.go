@@ -41,7 +41,9 @@ func (t *table) add(b *bucket) {
 	t.used++
 }
 
-// hashNames mixes in a seed, so that names cannot be chosen to share a slot.
+// hashNames mixes in a seed, so that which names share a slot differs from one
+// client to the next. Names whose whole xxhash collides still do, and cost a
+// probe that the table's bounds keep short.
 func hashNames(seed uint64, service, caller, procedure string) uint64 {
 	const odd = 0x9E3779B97F4A7C15
 	h := seed ^ xxhash.Sum64String(service) ^

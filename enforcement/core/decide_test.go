@@ -1,0 +1,136 @@
+package core
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unsafe"
+
+	"pgregory.net/rapid"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+func TestKnownBucketNeitherAllocatesNorLocks(t *testing.T) {
+	r := newRig(t, "maps")
+	r.Apply(r.now, ratios(time.Minute, blocking("all", "*", "*")))
+	known := map[string]schema.Bucket{
+		"plain":      inMaps("eats", "/geocode"),
+		"no caller":  inMaps("", "/geocode"),
+		"no names":   {},
+		"not ASCII":  inMaps("café", "/地图"),
+		"over-long":  inMaps("eats", strings.Repeat("p", 5000)),
+		"overflowed": inMaps("one", "/too-many"),
+	}
+	for name, b := range known {
+		if name != "overflowed" {
+			r.ask(b.Service, b.Caller, b.Procedure)
+		}
+	}
+	for i := range 2 * wire.MaxBuckets {
+		r.ask("maps", strconv.Itoa(i), strconv.Itoa(i))
+	}
+	r.mu.Lock() // A Decide that locks now never returns.
+	defer r.mu.Unlock()
+	for name, b := range known {
+		if n := testing.AllocsPerRun(100, func() { r.ask(b.Service, b.Caller, b.Procedure) }); n != 0 {
+			t.Errorf("%s: %v allocations", name, n)
+		}
+	}
+}
+
+func TestCountersHaveACacheLineOfTheirOwn(t *testing.T) {
+	var b bucket
+	if unsafe.Sizeof(&b) == 8 && (unsafe.Offsetof(b.counters) != 64 || unsafe.Sizeof(b) != 128) {
+		t.Errorf("counters at %d of %d bytes, want 64 of 128", unsafe.Offsetof(b.counters), unsafe.Sizeof(b))
+	}
+}
+
+func TestCollidingHashesNeverMerge(t *testing.T) {
+	const hash = math.MaxUint64 // the last slot, so that probes wrap around too
+	buckets := []*bucket{
+		{hash: hash, service: "a", caller: "b", procedure: "c"},
+		{hash: hash, service: "x", caller: "b", procedure: "c"},
+		{hash: hash, service: "a", caller: "x", procedure: "c"},
+		{hash: hash, service: "a", caller: "b", procedure: "x"},
+		{hash: hash, service: "ab", caller: "", procedure: "c"},
+	}
+	table := newTable(len(buckets))
+	for _, b := range buckets {
+		if table.find(hash, b.service, b.caller, b.procedure) != nil {
+			t.Errorf("%s %s %s was found before it was added", b.service, b.caller, b.procedure)
+		}
+		table.add(b)
+	}
+	for _, b := range buckets {
+		if table.find(hash, b.service, b.caller, b.procedure) != b {
+			t.Errorf("%s %s %s found another bucket", b.service, b.caller, b.procedure)
+		}
+	}
+}
+
+func TestDrawsSplitByTheRatio(t *testing.T) {
+	const draws = 1000
+	for _, c := range []struct {
+		drop, shadow float64
+		want         [3]int
+	}{
+		{0, 0, [3]int{Admitted: 1000}},
+		{1, 0, [3]int{Dropped: 1000}},
+		{0, 1, [3]int{ShadowDropped: 1000}},
+		{0.25, 0.5, [3]int{Admitted: 250, Dropped: 250, ShadowDropped: 500}},
+		{0.75, 0.75, [3]int{Dropped: 750, ShadowDropped: 250}},
+	} {
+		r := newRig(t, "maps")
+		r.Apply(r.now, ratios(time.Minute, schema.Ratio{
+			Caller: "eats", Procedure: "/geocode", Drop: c.drop, ShadowDrop: c.shadow, Rule: "hard", ShadowRule: "soft",
+		}))
+		var got [3]int
+		for i := range uint64(draws) {
+			// From the lowest draw to the highest, both included.
+			outcome, rule := r.Decide("maps", "eats", "/geocode", 1, uint32(i*math.MaxUint32/(draws-1)))
+			got[outcome]++
+			if want := [3]string{Dropped: "hard", ShadowDropped: "soft"}[outcome]; rule != want {
+				t.Fatalf("outcome %d names rule %q, want %q", outcome, rule, want)
+			}
+		}
+		if got != c.want {
+			t.Errorf("drop %v, shadow %v: outcomes %v, want %v", c.drop, c.shadow, got, c.want)
+		}
+	}
+}
+
+func TestDecideAgreesWithLookup(t *testing.T) {
+	name := rapid.StringMatching(`[ab]{1,2}`)
+	entry := rapid.Custom(func(t *rapid.T) schema.Ratio {
+		e := schema.Ratio{Drop: float64(rapid.IntRange(0, 1).Draw(t, "drop")), Pattern: rapid.Bool().Draw(t, "pattern")}
+		from := name
+		if e.Pattern {
+			from = rapid.OneOf(name, rapid.StringMatching(`[ab]?\*`))
+		}
+		e.Caller, e.Procedure = from.Draw(t, "caller"), from.Draw(t, "procedure")
+		return e
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		r := newRig(t, "maps")
+		// Buckets stay between messages, so both old and new ones are judged.
+		for range 3 {
+			m := ratios(time.Minute, rapid.SliceOfN(entry, 0, 20).Draw(t, "entries")...)
+			for i, e := range m.Ratios {
+				if e.Drop > 0 {
+					m.Ratios[i].Rule = strconv.Itoa(i)
+				}
+			}
+			r.Apply(r.now, m)
+			for range 20 {
+				caller, procedure := name.Draw(t, "caller"), name.Draw(t, "procedure")
+				if got, want := r.ask("maps", caller, procedure), m.Lookup(caller, procedure).Rule; got != want {
+					t.Fatalf("%s %s is dropped by %q, want %q", caller, procedure, got, want)
+				}
+			}
+		}
+	})
+}
