@@ -136,11 +136,14 @@ func (k *link) close(last func() core.Effects) {
 	k.reader.Wait()
 	k.send(last())
 	close(k.wake)
+
+	// Each queued report could wait for a stalled peer in turn. Closing the
+	// connection fails them all at once.
+	giveUp := time.AfterFunc(closeTimeout, k.nc.Close)
+	defer giveUp.Stop()
 	k.writer.Wait()
-	if k.nc.IsConnected() {
-		if err := k.nc.FlushTimeout(closeTimeout); err != nil {
-			k.log.Warn("the last counts may not have reached NATS", "error", err)
-		}
+	if !k.nc.IsConnected() || k.nc.Flush() != nil {
+		k.log.Warn("the last counts may not have reached NATS")
 	}
 	k.nc.Close()
 }
