@@ -43,7 +43,7 @@ func (a *Agenda[T]) Next() time.Duration {
 
 // Pop removes and returns an item that is due by now.
 func (a *Agenda[T]) Pop(now time.Duration) (item T, ok bool) {
-	if a.Next() > now {
+	if len(a.queue) == 0 || a.queue[0].due > now {
 		return item, false
 	}
 	e := a.queue[0]

@@ -82,6 +82,11 @@ func DecodeTotals(data []byte) (*Totals, error) {
 
 // EncodeRatios writes a ratio message as JSON.
 func EncodeRatios(m *schema.Ratios) ([]byte, error) {
+	if m.Ratios == nil {
+		// Readers in other languages expect a list, not null.
+		m = new(*m)
+		m.Ratios = []schema.Ratio{}
+	}
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false) // it would let a name grow sixfold
