@@ -35,6 +35,7 @@ type Core struct {
 
 	gate      pace.Gate
 	opens     time.Duration
+	advanced  time.Duration
 	agenda    pace.Agenda[*stream]
 	nextSweep time.Duration
 
@@ -69,8 +70,11 @@ func (c *Core) Restart(now pace.Instant) {
 // Warm reports whether the Core has listened for long enough to speak.
 func (c *Core) Warm(now pace.Instant) bool { return now.Mono >= c.opens }
 
-// Next returns when Advance has something to do.
-func (c *Core) Next() time.Duration { return max(c.agenda.Next(), c.opens) }
+// Next returns when to call Advance. An idle Core asks too, or it could not
+// tell idleness from a freeze.
+func (c *Core) Next() time.Duration {
+	return max(min(c.agenda.Next(), c.advanced+pace.Interval), c.opens)
+}
 
 // Stats returns the running figures.
 func (c *Core) Stats() Stats {
@@ -103,18 +107,26 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 		from.left = r.Stamp.Seq
 	}
 	for _, part := range r.Services {
-		s := c.stream(now.Mono, streamKey{r.Zone, part.Service})
-		switch {
-		case s == nil:
-			c.stats.Refused++
-		case from.left != 0:
-			s.withdraw(from)
-		case !late:
-			s.update(now.Mono, from, r.Stamp.Seq, part)
-			if at, ok := s.earlyTime(now.Mono); ok {
-				c.agenda.By(&s.entry, at)
+		key := streamKey{r.Zone, part.Service}
+		if from.left != 0 {
+			if s := c.streams[key]; s != nil {
+				s.withdraw(from)
+				c.hasten(now.Mono, s)
+			}
+		} else if !late {
+			if s := c.stream(now.Mono, key); s != nil {
+				s.update(now.Mono, from, r.Stamp.Seq, part)
+				c.hasten(now.Mono, s)
+			} else {
+				c.stats.Refused++
 			}
 		}
+	}
+}
+
+func (c *Core) hasten(now time.Duration, s *stream) {
+	if at, ok := s.earlyTime(now); ok {
+		c.agenda.By(&s.entry, at)
 	}
 }
 
@@ -138,6 +150,7 @@ func (c *Core) Learn(m *schema.Ratios) {
 
 // Advance returns the totals that are due.
 func (c *Core) Advance(now pace.Instant) []*wire.Totals {
+	c.advanced = now.Mono
 	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
 		return nil
 	}

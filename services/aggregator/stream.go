@@ -1,6 +1,7 @@
 package aggregator
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -21,8 +22,8 @@ const (
 	// Clients that wait for ratios are passed on at most this often.
 	promptGap = 250 * time.Millisecond
 
-	// Past crowdedAt buckets, a new name needs heavyRate to be kept whole. Past
-	// foldAt none is, and past fullAt only wire.Rest takes more.
+	// Past crowdedAt buckets, a new name needs heavyRate or more to be kept whole.
+	// Past foldAt none is, and past fullAt only wire.Rest takes more.
 	crowdedAt = 8 * wire.MaxBuckets
 	heavyRate = 3
 	foldAt    = 2 * crowdedAt
@@ -137,6 +138,7 @@ func (s *stream) withdraw(from *client) {
 	if sh := s.shares[from]; sh != nil {
 		s.takeOut(sh.parts)
 		delete(s.shares, from)
+		s.judge(sh.parts)
 	}
 }
 
@@ -145,7 +147,7 @@ func (s *stream) bucket(entry *wire.BucketReport) *bucket {
 	if b := s.byKey[key]; b != nil {
 		return b
 	}
-	if n := len(s.buckets); n >= foldAt || n >= crowdedAt && entry.Rate < heavyRate {
+	if n := len(s.buckets); n >= foldAt || n >= crowdedAt && float64(entry.Rate) < entryRate(n) {
 		key = s.folder.Levels(key)[wire.Levels-1]
 		if n >= fullAt && s.byKey[key] == nil {
 			key = wire.Rest
@@ -159,6 +161,10 @@ func (s *stream) bucket(entry *wire.BucketReport) *bucket {
 	}
 	return b
 }
+
+// entryRate is what a name must send to join a crowded table of n buckets. It
+// doubles as the table fills, so no flood of lighter names shuts a heavy one out.
+func entryRate(n int) float64 { return math.Ldexp(heavyRate, 2*(n-crowdedAt)/wire.MaxBuckets) }
 
 // earlyTime returns when totals should next go out, if they should not wait.
 func (s *stream) earlyTime(now time.Duration) (time.Duration, bool) {

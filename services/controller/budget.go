@@ -45,8 +45,10 @@ type groupKey struct {
 // A group is the flows of a budget that get the same ratio.
 type group struct {
 	key      groupKey
+	id       uint64  // unique in the service, once it is in a cohort
 	arriving traffic // what the narrower rules let through
-	flows    int
+	offered  float64 // the rate before them
+	inUse    bool    // some flow is in it
 	estimate estimate
 
 	born, used  time.Duration
@@ -105,10 +107,10 @@ func (b *budget) tidy(now time.Duration) (idle bool) {
 			if g.born < 0 {
 				g.born, g.used = now, now
 			}
-			if g.flows > 0 {
+			if g.inUse {
 				g.used = now
 			}
-			g.arriving = traffic{}
+			g.arriving, g.offered, g.inUse = traffic{}, 0, false
 			unused := now-g.used > groupIdle
 			idle = idle && unused
 			if unused && g.key.caller != "" {
@@ -171,7 +173,7 @@ func (b *budget) observe(now time.Duration) (whole traffic, _ *estimate) {
 	for g := range b.groups {
 		whole.add(g.arriving, 1)
 		g.established = g.established || g.arriving.rate >= establishedRate ||
-			g.arriving.rate > 0 && now-g.born >= establishedAfter
+			g.offered > 0 && now-g.born >= establishedAfter
 		if !g.established {
 			b.tiers[g.key.tier][0].arriving.add(g.arriving, 1)
 		}
@@ -197,27 +199,37 @@ func (b *budget) observe(now time.Duration) (whole traffic, _ *estimate) {
 	return whole, &b.estimate
 }
 
-// suppose sets each group's supposedPass, as if supposedRate were arriving.
-func (b *budget) suppose(limit float64) {
+// suppose sets each group's supposedPass, as if supposedRate were arriving. It
+// reports whether that would cut a group that is now left whole.
+func (b *budget) suppose(limit float64) (newCut bool) {
 	for g := range b.groups {
 		if !g.established {
 			b.tiers[g.key.tier][0].supposedRate += g.supposedRate
 		}
 	}
+	grew := false
+	for g := range b.groups {
+		grew = grew || g.supposedRate > g.arriving.rate*(1+1e-9)
+	}
 	demand := func(g *group) float64 {
-		if g.arriving.rate == 0 {
-			return g.demand
+		switch {
+		case !g.established:
+			return 0
+		case g.arriving.rate == 0:
+			return g.demand + g.supposedRate
 		}
 		return g.demand * g.supposedRate / g.arriving.rate
 	}
 	b.share(limit, demand, func(g *group, pass, _ float64) { g.supposedPass = pass })
 	for g := range b.groups {
-		if g.pass == 1 {
+		if g.pass == 1 && !grew {
 			g.supposedPass = 1
 		} else if !g.established {
 			g.supposedPass = b.tiers[g.key.tier][0].supposedPass
 		}
+		newCut = newCut || g.pass == 1 && g.supposedPass < 1
 	}
+	return newCut
 }
 
 // share gives the limit to the tiers in order, and within a tier by max-min

@@ -19,6 +19,10 @@ const (
 	maxSources  = 4 * wire.Shards
 )
 
+// Only a pass frees what totals bring, and there is none without rules. So a
+// Core that has no rules starts over this often.
+const unruledMemory = 10 * time.Second
+
 // Stats are a Core's running figures.
 type Stats struct {
 	Services, Rules        int
@@ -36,7 +40,8 @@ type Core struct {
 	opens  time.Duration
 	agenda pace.Agenda[*service]
 	lags   pace.Lags
-	swept  time.Duration
+
+	advanced, swept time.Duration
 
 	rules    map[string][]schema.Rule // nil until SetRules
 	services map[string]*service
@@ -61,12 +66,14 @@ func (c *Core) Restart(now pace.Instant) {
 // Speaking sooner would lift the limits that a replica is holding.
 func (c *Core) Warm(now pace.Instant) bool { return c.rules != nil && now.Mono >= c.opens }
 
-// Next returns when Advance has something to do.
+// Next returns when to call Advance. An idle Core asks too, or it could not
+// tell idleness from a freeze.
 func (c *Core) Next() time.Duration {
+	idle := c.advanced + pace.Interval
 	if c.rules == nil {
-		return pace.Never
+		return idle
 	}
-	return max(c.agenda.Next(), c.opens)
+	return max(min(c.agenda.Next(), idle), c.opens)
 }
 
 // Stats returns the running figures.
@@ -135,6 +142,11 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 
 // Advance returns the ratio messages that are due.
 func (c *Core) Advance(now pace.Instant) []*schema.Ratios {
+	c.advanced = now.Mono
+	if c.rules == nil && now.Mono > c.opens+unruledMemory {
+		c.services, c.agenda = map[string]*service{}, pace.Agenda[*service]{}
+		c.Restart(now)
+	}
 	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
 		return nil
 	}

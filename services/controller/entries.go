@@ -2,10 +2,10 @@ package controller
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 )
 
 // The parts of a ratio message, which must fit NATS's 1 MiB.
@@ -15,93 +15,105 @@ const (
 	mentionedBytes = 100 << 10 // for callers, and again for procedures
 )
 
-// entries lists a zone's ratios: the exact ones, then the patterns.
-func entries(flows, probes []*flow) []schema.Ratio {
-	if len(probes) == 0 {
+// entries lists the zone's ratios: the exact ones, then the patterns. A flow with
+// no drops has an entry only if the patterns may be wrong about it.
+func (z *zone) entries(p *probes, rough bool) []schema.Ratio {
+	if len(p.keys) == 0 {
 		return []schema.Ratio{}
 	}
-	patterns := patternEntries(probes)
-	out := make([]schema.Ratio, 0, len(flows)+len(patterns))
-	size := 0
-	add := func(f *flow) {
-		// A bucket with no drops needs an entry only to escape a pattern.
-		if r := f.ratio(); drops(r) || drops(firstMatch(patterns, r)) {
-			if size += entrySize(r); size <= exactBytes {
-				out = append(out, r)
-			}
+	told := make([]bool, len(p.keys))
+	patterns, whole := z.choosePatterns(p, told)
+	everyFlow := rough || patterns > 0 && !whole
+	exact, size := 0, 0
+	for _, f := range z.flows {
+		if everyFlow || f.cohort.drops() {
+			exact, size = exact+1, size+int(f.bytes)+f.cohort.bytes()
 		}
 	}
-	for _, f := range flows {
-		add(f)
-	}
+	flows := z.flows
 	if size > exactBytes {
 		// The lightest are left to the patterns.
-		out, size = out[:0], 0
-		for _, f := range slices.SortedStableFunc(slices.Values(flows), func(a, b *flow) int { return cmp.Compare(b.rate, a.rate) }) {
-			add(f)
+		flows = slices.SortedStableFunc(slices.Values(flows), func(a, b *flow) int { return cmp.Compare(b.rate, a.rate) })
+	}
+
+	out := make([]schema.Ratio, exact+patterns)
+	n, size := 0, 0
+	for _, f := range flows {
+		if everyFlow || f.cohort.drops() {
+			if size += int(f.bytes) + f.cohort.bytes(); size > exactBytes {
+				break
+			}
+			f.cohort.write(&out[n], f.key, false)
+			n++
 		}
 	}
-	for _, r := range slices.Backward(patterns) {
-		out = append(out, r)
+	for i, key := range slices.Backward(p.keys) {
+		if told[i] {
+			z.probes[i].write(&out[n], key, true)
+			n++
+		}
 	}
-	return out
+	if !slices.ContainsFunc(out[:n], func(r schema.Ratio) bool { return r.Drop > 0 || r.ShadowDrop > 0 }) {
+		return []schema.Ratio{}
+	}
+	return out[:n]
 }
 
-// patternEntries returns, broadest first, the probes that say something that
-// the broader ones do not.
-func patternEntries(probes []*flow) []schema.Ratio {
-	var patterns []schema.Ratio
+// choosePatterns marks in told the probes that say something that the broader
+// ones do not. It returns how many, and whether none was left out for room.
+func (z *zone) choosePatterns(p *probes, told []bool) (n int, whole bool) {
 	size := 0
-	for _, f := range probes {
-		r := f.ratio()
-		r.Pattern = true
-		broader := firstMatch(patterns, r)
-		broader.Caller, broader.Procedure, broader.Pattern = r.Caller, r.Procedure, true
-		if r == broader {
+	for i, c := range z.probes {
+		var broader verdict // what a client would find without this one
+		if j := slices.IndexFunc(p.covers[i], func(j int) bool { return told[j] }); j >= 0 {
+			broader = z.probes[p.covers[i][j]].verdict
+		}
+		if c.verdict == broader {
 			continue
 		}
-		if size += entrySize(r); size > patternBytes {
-			break
+		if size += p.bytes[i] + c.bytes(); size > patternBytes {
+			return n, false
 		}
-		patterns = append(patterns, r)
+		told[i] = true
+		n++
 	}
-	return patterns
+	return n, len(p.keys) < maxProbes
 }
 
-// firstMatch does what a client will, on patterns that are still broadest first.
-func firstMatch(patterns []schema.Ratio, of schema.Ratio) schema.Ratio {
-	for i := len(patterns) - 1; i >= 0; i-- {
-		if p := &patterns[i]; schema.Pattern(p.Caller).Matches(of.Caller) && schema.Pattern(p.Procedure).Matches(of.Procedure) {
-			return *p
-		}
-	}
-	return schema.Ratio{}
+func (v *verdict) write(r *schema.Ratio, key wire.Key, pattern bool) {
+	r.Caller, r.Procedure, r.Pattern = key.Caller, key.Procedure, pattern
+	r.Drop, r.ShadowDrop = v.drop, v.shadowDrop
+	r.Rule, r.ShadowRule = v.rule.name(), v.shadowRule.name()
 }
 
-func (f *flow) ratio() schema.Ratio {
-	r := schema.Ratio{Caller: f.key.Caller, Procedure: f.key.Procedure, Drop: round(f.drop), ShadowDrop: round(f.shadowDrop)}
-	if r.ShadowDrop > 0 {
-		r.Rule, r.ShadowRule = f.shadowRule.Name, f.shadowRule.Name
+func (r *rule) name() string {
+	if r == nil {
+		return ""
 	}
-	if r.Drop > 0 {
-		r.Rule = f.rule.Name
-	}
-	return r
+	return r.Name
 }
 
-func drops(r schema.Ratio) bool { return r.Drop > 0 || r.ShadowDrop > 0 }
-
-// round keeps the JSON short. Nine places still hold a limit of 1 to within 1%
-// against ten million a second.
-func round(share float64) float64 { return math.Round(share*1e9) / 1e9 }
-
-// quoted is the most that a name takes in JSON. Names are clean, so only quotes,
-// backslashes and two line separators are escaped, each to twice its length.
-func quoted(name string) int { return 2*len(name) + 3 }
-
-func entrySize(r schema.Ratio) int {
+// bytes is the most that an entry takes in JSON beside its key. Rule names are
+// printable ASCII, which escaping at most doubles.
+func (v *verdict) bytes() int {
 	const fields = 120
-	return fields + quoted(r.Caller) + quoted(r.Procedure) + quoted(r.Rule) + quoted(r.ShadowRule)
+	return fields + 2*(len(v.rule.name())+len(v.shadowRule.name()))
+}
+
+func keyBytes(key wire.Key) int { return quoted(key.Caller) + quoted(key.Procedure) }
+
+// quoted is the most that a name takes in a JSON list.
+func quoted(name string) int {
+	size := len(name) + len(`"",`)
+	for _, r := range name {
+		switch {
+		case r == '"' || r == '\\':
+			size++
+		case r < ' ' || r == '\u2028' || r == '\u2029':
+			size += 5
+		}
+	}
+	return size
 }
 
 func fitPatterns(ps schema.Patterns) schema.Patterns {

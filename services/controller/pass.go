@@ -29,6 +29,8 @@ type service struct {
 	rules               []*rule // in the order that they apply
 	callers, procedures schema.Patterns
 	zones               []*zone
+	probes              probes
+	groupIDs            uint64
 
 	passed, nextBeat time.Duration
 	// changed means that the ratios last sent are out of date.
@@ -62,19 +64,12 @@ func (s *service) setRules(given []schema.Rule) bool {
 		s.rules = append(s.rules, r)
 	}
 	s.callers, s.procedures = mentioned(given)
+	s.probes = probes{}
 	for _, z := range s.zones {
 		z.prompted = true // the patterns may be new, even if no ratio is
-		for _, f := range z.flows {
-			s.enrol(z.name, f)
-		}
+		s.regroup(z)
 	}
 	return true
-}
-
-func (s *service) enrol(zone schema.Zone, f *flow) {
-	for _, r := range s.rules {
-		r.enrol(zone, f)
-	}
 }
 
 // zone returns nil if there is no room for another.
@@ -87,7 +82,7 @@ func (s *service) zone(name schema.Zone, own bool) *zone {
 	if len(s.zones) >= maxZones {
 		return nil
 	}
-	z := &zone{name: name, own: own, byKey: map[wire.Key]*flow{}, outbox: outbox{prompted: true}}
+	z := &zone{name: name, own: own, byKey: map[wire.Key]*flow{}, bySignature: map[string]*cohort{}, outbox: outbox{prompted: true}}
 	s.zones = append(s.zones, z)
 	return z
 }
@@ -115,12 +110,13 @@ func (s *service) pass(now pace.Instant) (_ []*schema.Ratios, next time.Duration
 	next = s.nextBeat
 	for _, r := range s.rules {
 		if ended {
-			r.members = slices.DeleteFunc(r.members, func(m member) bool { return m.flow.holders == 0 })
+			r.members = slices.DeleteFunc(r.members, func(m member) bool { return m.cohort.empty() })
 		}
 		if recheck := r.apply(now); recheck > 0 {
 			next = min(next, now.Mono+max(recheck, passGap))
 		}
 		s.changed = s.changed || r.moved()
+		s.probes.stale = s.probes.stale || r.shrunk
 	}
 	messages, retry := s.send(now.Mono, beat)
 	return messages, min(next, retry)
@@ -129,30 +125,31 @@ func (s *service) pass(now pace.Instant) (_ []*schema.Ratios, next time.Duration
 // apply settles the rule's budgets on what its members still carry, and takes
 // its drops from them.
 func (r *rule) apply(now pace.Instant) (recheck time.Duration) {
-	r.cutting = false
+	r.cutting, r.shrunk = false, false
+	if r.Limit == 0 {
+		r.groupFor(budgetKey{}, groupKey{}).inUse = true // it blocks with no traffic too
+	}
 	for _, m := range r.members {
-		m.group.flows++
+		m.group.inUse = m.group.inUse || m.cohort.flows > 0
 	}
 	r.budgets = slices.DeleteFunc(r.budgets, func(b *budget) bool {
+		groups := len(b.byKey)
 		idle := b.tidy(now.Mono)
 		if idle {
 			delete(r.byKey, b.key)
 		}
+		r.shrunk = r.shrunk || idle || len(b.byKey) < groups
 		return idle
 	})
-	if r.Limit == 0 {
-		r.budget(budgetKey{}) // it blocks with no traffic too
-	}
 	for _, m := range r.members {
-		m.group.flows = 0
-		m.group.arriving.add(m.flow.traffic, m.flow.pass)
+		m.group.offered += m.cohort.rate
+		m.group.arriving.add(m.cohort.traffic, m.cohort.pass)
 	}
-	limit := r.Limit
-	if r.Expired(now.Wall) {
-		limit = math.Inf(1)
+	if r.limit = r.Limit; r.Expired(now.Wall) {
+		r.limit = math.Inf(1)
 	}
 	for _, b := range r.budgets {
-		if wait := b.settle(now.Mono, limit); wait > 0 && (recheck == 0 || wait < recheck) {
+		if wait := b.settle(now.Mono, r.limit); wait > 0 && (recheck == 0 || wait < recheck) {
 			recheck = wait
 		}
 		r.cutting = r.cutting || b.cutting
@@ -160,7 +157,7 @@ func (r *rule) apply(now pace.Instant) (recheck time.Duration) {
 	if r.cutting {
 		for _, m := range r.members {
 			if m.enforced {
-				m.flow.pass *= m.group.pass
+				m.cohort.pass *= m.group.pass
 			}
 		}
 	}

@@ -18,17 +18,17 @@ type rule struct {
 	members []member
 
 	// Set by each pass.
+	limit   float64 // +Inf once it has expired
 	cutting bool
-	// probes are members that stand for patterns and carry no traffic.
-	probes []member
+	shrunk  bool // it has forgotten a group
 }
 
 // A budgetKey tells apart the sums that one rule limits separately.
 type budgetKey struct{ place, name string }
 
-// A member is a flow that a rule matches.
+// A member is a cohort that a rule matches.
 type member struct {
-	flow     *flow
+	cohort   *cohort
 	group    *group
 	enforced bool
 }
@@ -89,10 +89,15 @@ func (r *rule) budget(k budgetKey) *budget {
 	return b
 }
 
-func (r *rule) enrol(zone schema.Zone, f *flow) {
-	if k, ok := r.budgetKey(zone, f.key); ok {
-		r.members = append(r.members, member{f, r.budget(k).group(r.groupKey(f.key)), r.enforcedIn(zone)})
+// groupFor returns a flow's group, and adds it if need be.
+func (r *rule) groupFor(k budgetKey, key groupKey) *group { return r.budget(k).group(key) }
+
+// groupAhead returns the group whose ratio a new flow would get, if there is one.
+func (r *rule) groupAhead(k budgetKey, key groupKey) *group {
+	if b := r.byKey[k]; b != nil {
+		return b.existing(key)
 	}
+	return nil
 }
 
 // countsLike reports whether two rules sort traffic into the same groups.

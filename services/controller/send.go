@@ -48,14 +48,15 @@ func (s *service) send(now time.Duration, beat bool) (out []*schema.Ratios, retr
 			return nil, ready
 		}
 	}
-	probes := s.judge()
+	s.placeProbes()
+	rough := s.judge()
 	deliveries := 0
 	for _, z := range s.zones {
 		// Totals from no client say that the last one has gone.
 		if !z.own || z.clients == 0 {
 			continue
 		}
-		entries := entries(z.flows, probes[z])
+		entries := z.entries(&s.probes, rough)
 		if z.due(now, beat, s.changed, len(entries) > 0) {
 			out = append(out, s.message(z, entries))
 			deliveries += z.clients

@@ -24,6 +24,10 @@ type zone struct {
 	flows   []*flow
 	clients int
 
+	bySignature map[string]*cohort
+	cohorts     []*cohort
+	probes      []*cohort // one for each of the service's probe keys
+
 	outbox
 }
 
@@ -45,12 +49,11 @@ type reading struct {
 
 // A flow is one bucket in one zone.
 type flow struct {
-	key wire.Key
-	traffic
-	verdict
-	// pass is the share that the rules so far let through.
-	pass    float64
-	holders int
+	key    wire.Key
+	cohort *cohort
+	rate   float64
+	// holders counts the readings of it, and bytes is what its names take in JSON.
+	holders, bytes int32
 }
 
 // traffic is an offered rate, with what is needed to judge it.
@@ -95,10 +98,10 @@ func (z *zone) receive(now time.Duration, s *service, t *wire.Totals) bool {
 		if i < len(old) && old[i].flow.key == key {
 			f = old[i].flow // aggregators keep their order, which spares a lookup
 		} else if f = z.byKey[key]; f == nil {
-			f = &flow{key: key}
+			f = &flow{key: key, bytes: int32(keyBytes(key))}
 			z.byKey[key] = f
 			z.flows = append(z.flows, f)
-			s.enrol(z.name, f)
+			s.enrol(z, f)
 		}
 		f.holders++
 		src.readings = append(src.readings, reading{f, b.Rate, b.LastSecond, b.Variance})
@@ -112,8 +115,8 @@ func (src *source) release() {
 	}
 }
 
-// refresh sets each flow's traffic from the sources that are followed, and
-// reports whether any flow has ended.
+// refresh sets each cohort's traffic from the sources that are followed, and
+// reports whether any cohort has ended.
 func (z *zone) refresh(now time.Duration) (ended bool) {
 	z.sources = slices.DeleteFunc(z.sources, func(src *source) bool {
 		silent := now-src.heard > pace.Hold
@@ -123,13 +126,17 @@ func (z *zone) refresh(now time.Duration) (ended bool) {
 		return silent
 	})
 	z.flows = slices.DeleteFunc(z.flows, func(f *flow) bool {
-		f.traffic, f.verdict, f.pass = traffic{}, verdict{}, 1
+		f.rate = 0
 		if f.holders == 0 {
 			delete(z.byKey, f.key)
-			ended = true
+			f.cohort.flows--
 		}
 		return f.holders == 0
 	})
+	if len(z.sources) == 0 {
+		z.releaseProbes()
+	}
+	ended = z.clearCohorts()
 	z.follow(now)
 	z.clients = 0
 	for _, src := range z.sources {
@@ -141,32 +148,62 @@ func (z *zone) refresh(now time.Duration) (ended bool) {
 		age := min(1, (now - src.heard).Seconds())
 		for _, r := range src.readings {
 			rate, last := float64(r.rate), float64(r.lastSecond)
-			r.flow.add(traffic{rate, last + (rate-last)*age, float64(r.variance)}, 1)
+			r.flow.rate += rate
+			r.flow.cohort.add(traffic{rate, last + (rate-last)*age, float64(r.variance)}, 1)
 		}
 	}
 	return ended
 }
 
 // follow picks sources whose shards do not overlap, so that nothing is counted
-// twice even while a zone is being split another way.
+// twice. While a zone is being split another way, either the wide or the narrow
+// sources may be incomplete, so it takes whichever hear more clients.
 func (z *zone) follow(now time.Duration) {
-	silence := func(src *source) time.Duration { return max(now-src.heard, pace.Silence) }
-	hearing := func(src *source) float64 {
-		if src.followed {
-			return (float64(src.clients) + 0.5) * betterHearing
+	const wideFirst, narrowFirst = -1, 1
+	if len(z.sources) > 1 {
+		if narrow := z.rank(now, narrowFirst); z.rank(now, wideFirst) < narrow {
+			z.rank(now, narrowFirst)
 		}
-		return float64(src.clients)
 	}
+	for src, taken := range z.disjoint {
+		src.followed = taken
+	}
+}
+
+// rank puts the best sources first, and returns how well that choice would hear.
+func (z *zone) rank(now time.Duration, widthOrder int) (hearing float64) {
+	silence := func(src *source) time.Duration { return max(now-src.heard, pace.Silence) }
 	slices.SortStableFunc(z.sources, func(a, b *source) int {
 		return cmp.Or(
 			cmp.Compare(silence(a), silence(b)),
-			cmp.Compare(bits.OnesCount64(b.shards), bits.OnesCount64(a.shards)),
-			cmp.Compare(hearing(b), hearing(a)))
+			widthOrder*cmp.Compare(bits.OnesCount64(a.shards), bits.OnesCount64(b.shards)),
+			cmp.Compare(b.hearing(), a.hearing()))
 	})
-	var covered uint64
-	for _, src := range z.sources {
-		if src.followed = src.shards&covered == 0; src.followed {
-			covered |= src.shards
+	for src, taken := range z.disjoint {
+		if taken && silence(src) == pace.Silence {
+			hearing += src.hearing()
 		}
 	}
+	return hearing
+}
+
+// disjoint yields each source, and whether it is clear of those taken before it.
+func (z *zone) disjoint(yield func(src *source, taken bool) bool) {
+	var covered uint64
+	for _, src := range z.sources {
+		taken := src.shards&covered == 0
+		if taken {
+			covered |= src.shards
+		}
+		if !yield(src, taken) {
+			return
+		}
+	}
+}
+
+func (src *source) hearing() float64 {
+	if src.followed {
+		return (float64(src.clients) + 0.5) * betterHearing
+	}
+	return float64(src.clients)
 }

@@ -1,0 +1,106 @@
+package aggregator
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// The twin keeps each client's newest report and adds them up afresh.
+func TestSumsMatchANaiveTwin(t *testing.T) {
+	bucket := rapid.Custom(func(t *rapid.T) *wire.BucketReport {
+		return steady(rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "caller"), rapid.Float32Range(0, 1e6).Draw(t, "rate"))
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		r := warmRig(t)
+		r.report("anchor")
+		var written []*wire.Report
+		newest, gone := map[string]*wire.Report{}, map[string]bool{}
+		for range rapid.IntRange(1, 50).Draw(t, "reports") {
+			report := r.write(rapid.SampledFrom([]string{"p", "q", "r"}).Draw(t, "client"), rapid.SliceOfN(bucket, 0, 5).Draw(t, "buckets")...)
+			report.Final = rapid.IntRange(0, 40).Draw(t, "final") == 17
+			written = append(written, report)
+		}
+		// Drawing with replacement loses, repeats and reorders.
+		for _, report := range rapid.SliceOfN(rapid.SampledFrom(written), 1, 80).Draw(t, "deliveries") {
+			r.deliver(report)
+			r.wait(time.Duration(rapid.IntRange(0, 10).Draw(t, "ms")) * time.Millisecond)
+			from := report.Stamp.Source
+			gone[from] = gone[from] || report.Final
+			if report.Stamp.Seq > newest[from].GetStamp().GetSeq() {
+				newest[from] = report
+			}
+		}
+		maps.DeleteFunc(newest, func(from string, _ *wire.Report) bool { return gone[from] })
+
+		m := r.nextTotals()
+		if int(m.Clients) != len(newest)+1 {
+			t.Fatalf("%d clients, want %d", m.Clients, len(newest)+1)
+		}
+		want, got := map[string]float64{}, map[string]*wire.BucketTotal{}
+		for _, report := range newest {
+			for _, b := range report.Services[0].Buckets {
+				want[b.Caller] += float64(b.Rate)
+			}
+		}
+		for _, b := range m.Buckets {
+			got[b.Caller], want[b.Caller] = b, want[b.Caller]
+		}
+		for caller, rate := range want {
+			b := got[caller]
+			for _, figure := range []float32{b.GetRate(), b.GetLastSecond(), b.GetVariance()} {
+				if math.Abs(float64(figure)-rate) > 0.02+rate*1e-6 {
+					t.Fatalf("%s has %v, want %g throughout", caller, b, rate)
+				}
+			}
+		}
+	})
+}
+
+func TestJunkIsFoldedWithoutHidingARule(t *testing.T) {
+	const clients, each = 40, 1000
+	for _, junkRate := range []float32{1, 10} {
+		t.Run(fmt.Sprint("junk at ", junkRate), func(t *testing.T) {
+			r := warmRig(t)
+			r.report("first")
+			r.learn("batch-*", "eats")
+			for client := range clients {
+				var junk []*wire.BucketReport
+				for i := range each {
+					name := fmt.Sprintf("%s-%d-%d-", []string{"batch", "other"}[i%2], client, i)
+					b := steady(name+strings.Repeat("x", schema.MaxCallerLen-len(name)), junkRate)
+					b.Procedure = name + strings.Repeat("x", schema.MaxProcedureLen-len(name))
+					junk = append(junk, b)
+				}
+				r.report(fmt.Sprint("client", client), junk...)
+			}
+			r.report("last", steady("eats", 1), steady("heavy", 5000))
+
+			m := r.nextTotals()
+			if held := len(r.core.streams[streamKey{"us/a", "maps"}].buckets); len(m.Buckets) > wire.MaxBuckets || held > fullAt+1 {
+				t.Errorf("%d buckets sent and %d held", len(m.Buckets), held)
+			}
+			junk := clients * each * junkRate
+			// A rule with per: caller sees only the names that were kept whole.
+			for pattern, want := range map[schema.Pattern]float32{"*": junk + 5001, "batch-*": junk / 2, "eats": 1, "heavy": 5000} {
+				var got float32
+				for _, b := range m.Buckets {
+					if pattern.Matches(b.Caller) {
+						got += b.Rate
+					}
+				}
+				if got != want {
+					t.Errorf("%s sums to %g, want %g", pattern, got, want)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,155 @@
+package controller
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A fleet is a warm Core that serves 12 zones in 3 regions. Every service has
+// callers × 5 buckets in each zone, and the same five rules.
+type fleet struct {
+	core     *Core
+	now      pace.Instant
+	random   *rand.Rand
+	services []string
+	totals   []*wire.Totals // one for each zone, reused for every service
+	held     float64        // bytes
+}
+
+// Each bucket sends calm or surging. Calm is within every limit, and surging
+// makes every rule drop.
+const (
+	calm    = 100
+	surging = 1500
+)
+
+func newFleet(b *testing.B, services, callers int, rate float32) *fleet {
+	f := &fleet{random: rand.New(rand.NewPCG(1, 2))}
+	rules := parse(b,
+		"name: one-bucket, callers: [caller-0], procedures: [/maps.v1.Routing/Method0], limit: 2000",
+		"name: one-caller, callers: [caller-1], scope: regional, limit: 4000",
+		"name: each-caller, per: caller, limit: 30000",
+		fmt.Sprint("name: trial, procedures: [/maps.v1.Routing/Method1], scope: zonal, mode: shadow, limit: ", 150*callers),
+		fmt.Sprint("name: capacity, shed: fair, priority: [{callers: [caller-2]}], limit: ", 9000*callers))
+	var sets []schema.RuleSet
+	for i := range services {
+		f.services = append(f.services, fmt.Sprint("service-", i))
+		sets = append(sets, schema.RuleSet{Service: f.services[i], Rules: rules})
+	}
+	for zone := range 12 {
+		t := &wire.Totals{Zone: fmt.Sprintf("region%d/zone%d", zone/4, zone%4), Shards: wire.AllShards, Clients: 20}
+		t.Stamp = &wire.Stamp{Source: t.Zone}
+		for i := range callers * 5 {
+			t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: fmt.Sprint("caller-", i/5), Procedure: fmt.Sprint("/maps.v1.Routing/Method", i%5)})
+		}
+		f.totals = append(f.totals, t)
+	}
+	empty := liveHeap()
+	f.core = NewCore("ctl", "", f.now)
+	f.core.SetRules(f.now, sets)
+	for range 6 {
+		f.second(rate)
+		f.core.Advance(f.now)
+	}
+	f.held = liveHeap() - empty
+	return f
+}
+
+// second moves the clock on, and delivers every zone's totals of every service.
+func (f *fleet) second(rate float32) {
+	f.now.Mono += pace.Interval
+	for _, t := range f.totals {
+		f.vary(t, rate)
+		for _, service := range f.services {
+			f.deliver(t, service, false)
+		}
+	}
+}
+
+func (f *fleet) vary(t *wire.Totals, rate float32) {
+	for _, b := range t.Buckets {
+		b.Rate = rate * (0.9 + 0.2*f.random.Float32())
+		b.LastSecond, b.Variance = b.Rate, b.Rate
+	}
+}
+
+func (f *fleet) deliver(t *wire.Totals, service string, early bool) {
+	t.Service, t.Early = service, early
+	t.Stamp.Seq++
+	t.Stamp.UptimeMs = f.now.Mono.Milliseconds()
+	f.core.Receive(f.now, t)
+}
+
+// BenchmarkPass times one pass over every service, from totals that have been
+// received to ratio messages that are ready to encode.
+func BenchmarkPass(b *testing.B) {
+	for _, size := range []struct{ services, callers int }{{110, 10}, {1100, 10}, {110, 100}} {
+		for _, traffic := range []struct {
+			name string
+			rate float32
+		}{{"calm", calm}, {"dropping", surging}} {
+			b.Run(fmt.Sprintf("services=%d/buckets=%d/%s", size.services, size.callers*5, traffic.name), func(b *testing.B) {
+				f := newFleet(b, size.services, size.callers, traffic.rate)
+				var receiving time.Duration
+				var messages []*schema.Ratios
+				for b.Loop() {
+					b.StopTimer()
+					messages = nil
+					start := time.Now()
+					f.second(traffic.rate)
+					receiving += time.Since(start)
+					b.StartTimer()
+					messages = f.core.Advance(f.now)
+				}
+				if traffic.rate == surging && (len(messages) != 12*size.services || len(messages[0].Ratios) < size.callers*5) {
+					b.Fatalf("only %d messages, or too few entries", len(messages))
+				}
+				b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "pass-ms")
+				b.ReportMetric(receiving.Seconds()*1000/float64(b.N), "receive-ms")
+				b.ReportMetric(f.held/1e6, "MB-held")
+			})
+		}
+	}
+}
+
+// BenchmarkEarlyChange times one zone's early totals, from their receipt to the
+// ratios that they cause. It should not depend on the number of services.
+func BenchmarkEarlyChange(b *testing.B) {
+	for _, services := range []int{110, 1100} {
+		b.Run(fmt.Sprint("services=", services), func(b *testing.B) {
+			f := newFleet(b, services, 10, surging)
+			for i := 0; b.Loop(); i++ {
+				if i%services == 0 {
+					b.StopTimer()
+					f.second(surging)
+					f.core.Advance(f.now)
+					f.now.Mono += passGap
+					f.core.Advance(f.now) // the beats that fell due
+					f.now.Mono += passGap
+					f.core.Advance(f.now)
+					f.vary(f.totals[0], 4*surging)
+					b.StartTimer()
+				}
+				passes := f.core.Stats().Passes
+				f.deliver(f.totals[0], f.services[i%services], true)
+				if f.core.Advance(f.now); f.core.Stats().Passes > passes+1 {
+					b.Fatal("another service was visited")
+				}
+			}
+		})
+	}
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
