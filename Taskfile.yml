@@ -46,6 +46,13 @@ tasks:
     desc: Time Decide beside its peer and its floor
     cmd: go test -run '^$' -bench . ./enforcement/ {{.CLI_ARGS}}
 
+  bench:tiers:
+    desc: Time the aggregator and the controller at scale
+    cmds:
+      - go test -run '^$' -bench . -benchmem -cpu 1 -benchtime 5x ./services/aggregator {{.CLI_ARGS}}
+      - go test -run '^$' -bench Pass -benchmem -cpu 1 -benchtime 20x ./services/controller {{.CLI_ARGS}}
+      - go test -run '^$' -bench EarlyChange -benchmem -cpu 1 -benchtime 11000x ./services/controller {{.CLI_ARGS}}
+
   bench:services:
     desc: Time the roles
     cmd: go test -p 1 -run '^$' -bench . -benchmem ./services/... {{.CLI_ARGS}}
