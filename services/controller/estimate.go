@@ -18,9 +18,9 @@ const (
 
 	jumpDeviations  = 3.0
 	driftDeviations = 2.5
-	// A change takes this long to reach every client's report. Until then each
-	// reading is better than those before it.
-	arrival = 2 * pace.Interval
+	// A change takes two intervals to reach every client's report, and one change
+	// tends to follow another. For this long, each reading replaces those before.
+	unsettled = 5 * pace.Interval
 )
 
 // An estimate averages a rate since it last changed.
@@ -54,7 +54,7 @@ func (e *estimate) observe(now time.Duration, t traffic) {
 	if e.long.seconds == 0 || e.long.differs(reading, jumpDeviations) {
 		e.jumped = now
 	}
-	if now-e.jumped < arrival {
+	if now-e.jumped < unsettled {
 		reading.seconds = min(reading.seconds, 1)
 		e.long, e.recent = reading, reading
 		return
