@@ -563,6 +563,230 @@ func (x *BucketTotal) GetShadowDropped() uint64 {
 	return 0
 }
 
+// Record is one wall-clock second of one zone and set of shards, as one
+// aggregator replica heard it. It goes to grl.archive.<region>.<zone>.<shard>,
+// by its lowest shard, and from there to Kafka. Late counts reissue it, and a
+// large second is split between records, but never within a service.
+//
+// For each zone, second, service and mask, a reader keeps the record with the
+// most offered. It then adds up masks, fullest first, skipping any that overlaps.
+type Record struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// One run of one aggregator.
+	Source string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Zone   string `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The shards that were summed, a bit for each.
+	Shards uint64 `protobuf:"fixed64,4,opt,name=shards,proto3" json:"shards,omitempty"`
+	// Unix time, by the clients' clocks.
+	Second        int64            `protobuf:"varint,5,opt,name=second,proto3" json:"second,omitempty"`
+	Services      []*ServiceRecord `protobuf:"bytes,6,rep,name=services,proto3" json:"services,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Record) Reset() {
+	*x = Record{}
+	mi := &file_wire_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Record) ProtoMessage() {}
+
+func (x *Record) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Record.ProtoReflect.Descriptor instead.
+func (*Record) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Record) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Record) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Record) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Record) GetShards() uint64 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Record) GetSecond() int64 {
+	if x != nil {
+		return x.Second
+	}
+	return 0
+}
+
+func (x *Record) GetServices() []*ServiceRecord {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+// A service with no buckets was heard and had no traffic.
+type ServiceRecord struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	Buckets       []*BucketRecord        `protobuf:"bytes,2,rep,name=buckets,proto3" json:"buckets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServiceRecord) Reset() {
+	*x = ServiceRecord{}
+	mi := &file_wire_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceRecord) ProtoMessage() {}
+
+func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceRecord.ProtoReflect.Descriptor instead.
+func (*ServiceRecord) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ServiceRecord) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *ServiceRecord) GetBuckets() []*BucketRecord {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+type BucketRecord struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Caller    string                 `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Procedure string                 `protobuf:"bytes,2,opt,name=procedure,proto3" json:"procedure,omitempty"`
+	// Offered includes the other two. Admitted is offered less dropped.
+	Offered       uint64 `protobuf:"varint,3,opt,name=offered,proto3" json:"offered,omitempty"`
+	Dropped       uint64 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	ShadowDropped uint64 `protobuf:"varint,5,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BucketRecord) Reset() {
+	*x = BucketRecord{}
+	mi := &file_wire_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BucketRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BucketRecord) ProtoMessage() {}
+
+func (x *BucketRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BucketRecord.ProtoReflect.Descriptor instead.
+func (*BucketRecord) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BucketRecord) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *BucketRecord) GetProcedure() string {
+	if x != nil {
+		return x.Procedure
+	}
+	return ""
+}
+
+func (x *BucketRecord) GetOffered() uint64 {
+	if x != nil {
+		return x.Offered
+	}
+	return 0
+}
+
+func (x *BucketRecord) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *BucketRecord) GetShadowDropped() uint64 {
+	if x != nil {
+		return x.ShadowDropped
+	}
+	return 0
+}
+
 var File_wire_proto protoreflect.FileDescriptor
 
 const file_wire_proto_rawDesc = "" +
@@ -613,7 +837,23 @@ const file_wire_proto_rawDesc = "" +
 	"\bvariance\x18\x05 \x01(\x02R\bvariance\x12\x18\n" +
 	"\aoffered\x18\x06 \x01(\x04R\aoffered\x12\x18\n" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
-	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDroppedB*Z(github.com/grl/grl/schema/wireb\x06proto3"
+	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\"\xb6\x01\n" +
+	"\x06Record\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12\x12\n" +
+	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\x06R\x06shards\x12\x16\n" +
+	"\x06second\x18\x05 \x01(\x03R\x06second\x126\n" +
+	"\bservices\x18\x06 \x03(\v2\x1a.grl.wire.v1.ServiceRecordR\bservices\"^\n" +
+	"\rServiceRecord\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x123\n" +
+	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketRecordR\abuckets\"\x9f\x01\n" +
+	"\fBucketRecord\x12\x16\n" +
+	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
+	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x18\n" +
+	"\aoffered\x18\x03 \x01(\x04R\aoffered\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\x04R\adropped\x12%\n" +
+	"\x0eshadow_dropped\x18\x05 \x01(\x04R\rshadowDroppedB*Z(github.com/grl/grl/schema/wireb\x06proto3"
 
 var (
 	file_wire_proto_rawDescOnce sync.Once
@@ -627,7 +867,7 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_wire_proto_goTypes = []any{
 	(*Stamp)(nil),         // 0: grl.wire.v1.Stamp
 	(*Report)(nil),        // 1: grl.wire.v1.Report
@@ -635,6 +875,9 @@ var file_wire_proto_goTypes = []any{
 	(*BucketReport)(nil),  // 3: grl.wire.v1.BucketReport
 	(*Totals)(nil),        // 4: grl.wire.v1.Totals
 	(*BucketTotal)(nil),   // 5: grl.wire.v1.BucketTotal
+	(*Record)(nil),        // 6: grl.wire.v1.Record
+	(*ServiceRecord)(nil), // 7: grl.wire.v1.ServiceRecord
+	(*BucketRecord)(nil),  // 8: grl.wire.v1.BucketRecord
 }
 var file_wire_proto_depIdxs = []int32{
 	0, // 0: grl.wire.v1.Report.stamp:type_name -> grl.wire.v1.Stamp
@@ -642,11 +885,13 @@ var file_wire_proto_depIdxs = []int32{
 	3, // 2: grl.wire.v1.ServiceReport.buckets:type_name -> grl.wire.v1.BucketReport
 	0, // 3: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
 	5, // 4: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	7, // 5: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
+	8, // 6: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -660,7 +905,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,11 +45,19 @@ const AllShards = -1
 
 // CountsSubject is where clients report. An empty zone means all.
 func CountsSubject(zone schema.Zone, shard int) string {
-	last := "*"
-	if shard != AllShards {
-		last = strconv.Itoa(shard)
+	return subject("counts", schema.Place(zone), shardToken(shard))
+}
+
+// ArchiveSubject is where aggregators put closed seconds. An empty zone means all.
+func ArchiveSubject(zone schema.Zone, shard int) string {
+	return subject("archive", schema.Place(zone), shardToken(shard))
+}
+
+func shardToken(shard int) string {
+	if shard == AllShards {
+		return "*"
 	}
-	return subject("counts", schema.Place(zone), last)
+	return strconv.Itoa(shard)
 }
 
 // TotalsSubject is where aggregators publish. An empty place or service means all.
