@@ -43,7 +43,7 @@ type Service struct {
 
 // New returns an aggregator that has not started.
 func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*Service, error) {
-	if cfg.Shard < 0 || cfg.Shard >= max(cfg.Shards, 1) || cfg.Shards > wire.Shards {
+	if cfg.Shard < 0 || cfg.Shards < 0 || cfg.Shard >= max(cfg.Shards, 1) || cfg.Shards > wire.Shards {
 		return nil, fmt.Errorf("shard %d/%d: want I/N with I from 0 to N-1, and N at most %d", cfg.Shard, cfg.Shards, wire.Shards)
 	}
 	s := &Service{cfg: cfg, nc: nc, core: NewCore(rand.Text()[:16], cfg.Mask(), pace.Instant{})}

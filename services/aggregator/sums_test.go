@@ -52,7 +52,8 @@ func TestSumsMatchANaiveTwin(t *testing.T) {
 			}
 		}
 		for _, b := range m.Buckets {
-			got[b.Caller], want[b.Caller] = b, want[b.Caller]
+			got[b.Caller] = b
+			want[b.Caller] += 0 // a bucket that nobody reports has to be empty
 		}
 		for caller, rate := range want {
 			b := got[caller]

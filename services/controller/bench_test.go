@@ -15,7 +15,7 @@ import (
 // A fleet is a warm Core that serves 12 zones in 3 regions. Every service has
 // callers × 5 buckets in each zone, and the same five rules.
 type fleet struct {
-	core     *Core
+	core     *lender // as the shell runs it
 	now      pace.Instant
 	random   *rand.Rand
 	services []string
@@ -52,7 +52,7 @@ func newFleet(b *testing.B, services, callers int, rate float32) *fleet {
 		f.totals = append(f.totals, t)
 	}
 	empty := liveHeap()
-	f.core = NewCore("ctl", "", f.now)
+	f.core = &lender{Core: NewCore("ctl", "", f.now)}
 	f.core.SetRules(f.now, sets)
 	for range 6 {
 		f.second(rate)
@@ -88,7 +88,8 @@ func (f *fleet) deliver(t *wire.Totals, service string, early bool) {
 }
 
 // BenchmarkPass times one pass over every service, from totals that have been
-// received to ratio messages that are ready to encode.
+// received to ratio messages that are ready to encode. Receiving and encoding
+// are reported beside it.
 func BenchmarkPass(b *testing.B) {
 	for _, size := range []struct{ services, callers int }{{110, 10}, {1100, 10}, {110, 100}} {
 		for _, traffic := range []struct {
@@ -101,7 +102,6 @@ func BenchmarkPass(b *testing.B) {
 				var messages []*schema.Ratios
 				for b.Loop() {
 					b.StopTimer()
-					messages = nil
 					start := time.Now()
 					f.second(traffic.rate)
 					receiving += time.Since(start)
@@ -111,6 +111,13 @@ func BenchmarkPass(b *testing.B) {
 				if traffic.rate == surging && (len(messages) != 12*size.services || len(messages[0].Ratios) < size.callers*5) {
 					b.Fatalf("only %d messages, or too few entries", len(messages))
 				}
+				start := time.Now()
+				for _, m := range messages {
+					if _, err := wire.EncodeRatios(m); err != nil {
+						b.Fatal(err)
+					}
+				}
+				b.ReportMetric(time.Since(start).Seconds()*1000, "encode-ms")
 				b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N), "pass-ms")
 				b.ReportMetric(receiving.Seconds()*1000/float64(b.N), "receive-ms")
 				b.ReportMetric(f.held/1e6, "MB-held")
@@ -125,24 +132,25 @@ func BenchmarkEarlyChange(b *testing.B) {
 	for _, services := range []int{110, 1100} {
 		b.Run(fmt.Sprint("services=", services), func(b *testing.B) {
 			f := newFleet(b, services, 10, surging)
+			sent := 0
 			for i := 0; b.Loop(); i++ {
 				if i%services == 0 {
 					b.StopTimer()
 					f.second(surging)
 					f.core.Advance(f.now)
 					f.now.Mono += passGap
-					f.core.Advance(f.now) // the beats that fell due
-					f.now.Mono += passGap
-					f.core.Advance(f.now)
+					f.core.Advance(f.now) // the few beats that fell due
 					f.vary(f.totals[0], 4*surging)
 					b.StartTimer()
 				}
 				passes := f.core.Stats().Passes
 				f.deliver(f.totals[0], f.services[i%services], true)
-				if f.core.Advance(f.now); f.core.Stats().Passes > passes+1 {
+				sent += len(f.core.Advance(f.now))
+				if f.core.Stats().Passes > passes+1 {
 					b.Fatal("another service was visited")
 				}
 			}
+			b.ReportMetric(float64(sent)/float64(b.N), "messages/op")
 		})
 	}
 }

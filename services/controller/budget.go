@@ -53,6 +53,7 @@ type group struct {
 
 	born, used  time.Duration
 	established bool
+	distinct    bool // it needs a pattern of its own
 
 	demand float64
 	pass   float64

@@ -67,6 +67,11 @@ func (s *service) regroup(z *zone) {
 	for _, f := range z.flows {
 		s.enrol(z, f)
 	}
+	for _, src := range z.sources {
+		for i, r := range src.readings {
+			src.readings[i].cohort = r.flow.cohort
+		}
+	}
 }
 
 // clearCohorts readies the cohorts for a pass, and reports whether any has ended.

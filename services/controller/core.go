@@ -141,7 +141,21 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 }
 
 // Advance returns the ratio messages that are due.
-func (c *Core) Advance(now pace.Instant) []*schema.Ratios {
+func (c *Core) Advance(now pace.Instant) []*schema.Ratios { return c.advance(now, nil) }
+
+// A lender is a Core whose messages last only until its next Advance. That is
+// enough for a shell, and spares the collector most of a pass's garbage.
+type lender struct {
+	*Core
+	arena arena
+}
+
+func (l *lender) Advance(now pace.Instant) []*schema.Ratios {
+	l.arena = l.arena[:0]
+	return l.advance(now, &l.arena)
+}
+
+func (c *Core) advance(now pace.Instant, room *arena) []*schema.Ratios {
 	c.advanced = now.Mono
 	if c.rules == nil && now.Mono > c.opens+unruledMemory {
 		c.services, c.agenda = map[string]*service{}, pace.Agenda[*service]{}
@@ -157,7 +171,7 @@ func (c *Core) Advance(now pace.Instant) []*schema.Ratios {
 	var out []*schema.Ratios
 	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
 		c.stats.Passes++
-		messages, next := s.pass(now)
+		messages, next := s.pass(now, room)
 		for _, m := range messages {
 			c.seq++
 			m.Source, m.Seq, m.UptimeMillis = c.source, c.seq, now.Mono.Milliseconds()

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -163,6 +164,23 @@ func TestNothingIsDroppedUntilASecondsTrafficHasPassedTheLimit(t *testing.T) {
 	r.expectDrop(at(0), 0)
 	r.wait(20 * time.Millisecond)
 	r.expectDrop(at(0), 0.75)
+}
+
+func TestLentMessagesEqualOwnedOnes(t *testing.T) {
+	rules := parse(t, "name: r, limit: 1000, shed: fair", "name: s, callers: [b], limit: 10, mode: shadow")
+	owner, borrower := newRig(t, "", rules), newRig(t, "", rules)
+	lent := lender{Core: borrower.core}
+	for second := range 10 {
+		for _, r := range []*rig{owner, borrower} {
+			r.now += time.Second
+			r.offer(at(5000), load{"eu/a", "b", "/y", float64(second%3) * 400})
+			r.deliver(r.write(r.feeds[0]), r.write(r.feeds[1]))
+		}
+		got, want := lent.Advance(borrower.instant()), owner.core.Advance(owner.instant())
+		if !reflect.DeepEqual(got, want) || second > 1 && len(got) != 2 {
+			t.Fatalf("second %d: got %v, want %v", second, got, want)
+		}
+	}
 }
 
 func TestAPromptIsAnsweredAtOnce(t *testing.T) {

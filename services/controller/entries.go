@@ -15,9 +15,24 @@ const (
 	mentionedBytes = 100 << 10 // for callers, and again for procedures
 )
 
+// An arena hands out room for entries. The nil arena allocates each time.
+type arena []schema.Ratio
+
+// take returns n entries, which may hold anything.
+func (a *arena) take(n int) []schema.Ratio {
+	if a == nil {
+		return make([]schema.Ratio, n)
+	}
+	if cap(*a)-len(*a) < n {
+		*a = make(arena, 0, 2*cap(*a)+n)
+	}
+	*a = (*a)[:len(*a)+n]
+	return (*a)[len(*a)-n:]
+}
+
 // entries lists the zone's ratios: the exact ones, then the patterns. A flow with
 // no drops has an entry only if the patterns may be wrong about it.
-func (z *zone) entries(p *probes, rough bool) []schema.Ratio {
+func (z *zone) entries(p *probes, rough bool, room *arena) []schema.Ratio {
 	if len(p.keys) == 0 {
 		return []schema.Ratio{}
 	}
@@ -32,11 +47,10 @@ func (z *zone) entries(p *probes, rough bool) []schema.Ratio {
 	}
 	flows := z.flows
 	if size > exactBytes {
-		// The lightest are left to the patterns.
-		flows = slices.SortedStableFunc(slices.Values(flows), func(a, b *flow) int { return cmp.Compare(b.rate, a.rate) })
+		flows = z.heaviestFirst() // the lightest are left to the patterns
 	}
 
-	out := make([]schema.Ratio, exact+patterns)
+	out := room.take(exact + patterns)
 	n, size := 0, 0
 	for _, f := range flows {
 		if everyFlow || f.cohort.drops() {
@@ -57,6 +71,18 @@ func (z *zone) entries(p *probes, rough bool) []schema.Ratio {
 		return []schema.Ratio{}
 	}
 	return out[:n]
+}
+
+func (z *zone) heaviestFirst() []*flow {
+	rates := make(map[*flow]float32, len(z.flows))
+	for _, src := range z.sources {
+		for _, r := range src.readings {
+			if src.followed {
+				rates[r.flow] += r.rate
+			}
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(z.flows), func(a, b *flow) int { return cmp.Compare(rates[b], rates[a]) })
 }
 
 // choosePatterns marks in told the probes that say something that the broader

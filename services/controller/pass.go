@@ -64,7 +64,7 @@ func (s *service) setRules(given []schema.Rule) bool {
 		s.rules = append(s.rules, r)
 	}
 	s.callers, s.procedures = mentioned(given)
-	s.probes = probes{}
+	s.probes = probes{stale: true}
 	for _, z := range s.zones {
 		z.prompted = true // the patterns may be new, even if no ratio is
 		s.regroup(z)
@@ -96,7 +96,7 @@ func (s *service) passTime(now time.Duration, urgent bool) time.Duration {
 
 // pass runs the rules over the latest totals. It returns the messages to send,
 // and when to run again.
-func (s *service) pass(now pace.Instant) (_ []*schema.Ratios, next time.Duration) {
+func (s *service) pass(now pace.Instant, room *arena) (_ []*schema.Ratios, next time.Duration) {
 	s.passed = now.Mono
 	ended := false
 	s.zones = slices.DeleteFunc(s.zones, func(z *zone) bool {
@@ -118,7 +118,7 @@ func (s *service) pass(now pace.Instant) (_ []*schema.Ratios, next time.Duration
 		s.changed = s.changed || r.moved()
 		s.probes.stale = s.probes.stale || r.shrunk
 	}
-	messages, retry := s.send(now.Mono, beat)
+	messages, retry := s.send(now.Mono, beat, room)
 	return messages, min(next, retry)
 }
 

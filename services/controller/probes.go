@@ -22,14 +22,15 @@ type probes struct {
 
 // placeProbes gives each own zone the probes that the cutting rules call for.
 func (s *service) placeProbes() {
-	var cutting []*rule
+	redraw := s.probes.stale
 	for _, r := range s.rules {
-		if r.cutting {
-			cutting = append(cutting, r)
-		}
+		redraw = r.markDistinct() || redraw
 	}
-	if keys := probeKeys(cutting); !slices.Equal(keys, s.probes.keys) {
-		s.probes = newProbes(keys)
+	if redraw {
+		cutting := slices.DeleteFunc(slices.Clone(s.rules), func(r *rule) bool { return !r.cutting })
+		if keys := probeKeys(cutting); !slices.Equal(keys, s.probes.keys) {
+			s.probes = newProbes(keys)
+		}
 	}
 	for _, z := range s.zones {
 		if !z.own || !s.probes.stale && len(z.probes) == len(s.probes.keys) {
@@ -43,6 +44,19 @@ func (s *service) placeProbes() {
 		}
 	}
 	s.probes.stale = false
+}
+
+// markDistinct marks the groups that patterns must tell apart, and reports
+// whether they are not the same as before.
+func (r *rule) markDistinct() (changed bool) {
+	for _, b := range r.budgets {
+		for g := range b.groups {
+			common := b.tiers[g.key.tier][0]
+			distinct := b.cutting && (g == common || g.pass != common.pass)
+			changed, g.distinct = changed || distinct != g.distinct, distinct
+		}
+	}
+	return changed
 }
 
 func (z *zone) releaseProbes() {
@@ -138,7 +152,7 @@ func (r *rule) distinctions() (callers, procedures schema.Patterns) {
 			procedures = append(procedures, schema.Pattern(b.key.name))
 		}
 		for g := range b.groups {
-			if g.pass != b.tiers[g.key.tier][0].pass {
+			if g.distinct && g.key.caller != "" {
 				callers = append(callers, schema.Pattern(g.key.caller))
 			}
 		}

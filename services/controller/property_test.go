@@ -216,3 +216,34 @@ func TestPatternsTreatAnUnseenBucketAsIfItWereTracked(t *testing.T) {
 		}
 	})
 }
+
+// Cohorts and probes outlive a pass, but must leave no trace once rules and
+// traffic have changed.
+func TestThePastLeavesNoTrace(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		r := newRig(t, "", nil)
+		var rules []schema.Rule
+		var loads []load
+		for step := range rapid.IntRange(2, 4).Draw(t, "steps") {
+			if step == 0 || rapid.Bool().Draw(t, "new rules") {
+				rules = drawRules(t, 4)
+				r.setRules(rules)
+			}
+			loads = drawLoads(t, someCallers[rapid.IntRange(0, 3).Draw(t, "absent"):])
+			r.offer(rapid.Permutation(loads).Draw(t, "order")...)
+			r.run(pick(t, "time", time.Second, settled))
+		}
+		r.run(settled)
+		fresh := settle(t, rules, loads...)
+		for _, zone := range someZones {
+			for _, caller := range someCallers {
+				for _, procedure := range someProcedures {
+					l := load{zone: zone, caller: caller, procedure: procedure}
+					if got, want := r.ratio(l), fresh.ratio(l); math.Abs(got.Drop-want.Drop) > 1e-3 {
+						t.Fatalf("%v has %+v, and %+v from a new controller", l, got, want)
+					}
+				}
+			}
+		}
+	})
+}

@@ -35,7 +35,7 @@ type outbox struct {
 
 // send returns the messages that are due and, if it held some back to spare
 // NATS, when to try again.
-func (s *service) send(now time.Duration, beat bool) (out []*schema.Ratios, retry time.Duration) {
+func (s *service) send(now time.Duration, beat bool, room *arena) (out []*schema.Ratios, retry time.Duration) {
 	wanted := s.changed
 	for _, z := range s.zones {
 		wanted = wanted || z.own && z.prompted
@@ -56,7 +56,7 @@ func (s *service) send(now time.Duration, beat bool) (out []*schema.Ratios, retr
 		if !z.own || z.clients == 0 {
 			continue
 		}
-		entries := z.entries(&s.probes, rough)
+		entries := z.entries(&s.probes, rough, room)
 		if z.due(now, beat, s.changed, len(entries) > 0) {
 			out = append(out, s.message(z, entries))
 			deliveries += z.clients

@@ -22,6 +22,7 @@ type zone struct {
 	sources []*source
 	byKey   map[wire.Key]*flow
 	flows   []*flow
+	vacated bool // some flow may have lost its last reading
 	clients int
 
 	bySignature map[string]*cohort
@@ -44,6 +45,7 @@ type source struct {
 
 type reading struct {
 	flow                       *flow
+	cohort                     *cohort // the flow's, so that a pass need not visit the flow
 	rate, lastSecond, variance float32
 }
 
@@ -51,7 +53,6 @@ type reading struct {
 type flow struct {
 	key    wire.Key
 	cohort *cohort
-	rate   float64
 	// holders counts the readings of it, and bytes is what its names take in JSON.
 	holders, bytes int32
 }
@@ -89,30 +90,42 @@ func (z *zone) receive(now time.Duration, s *service, t *wire.Totals) bool {
 	src.seq, src.heard, src.shards, src.clients = t.Stamp.Seq, now, t.Shards, int(t.Clients)
 	z.prompted = z.prompted || t.WantsRatios
 
-	old := src.readings
-	src.release()
-	src.readings = slices.Grow(old[:0], len(t.Buckets))
+	// Aggregators keep their order, so most readings stay with their flow.
+	kept := min(len(src.readings), len(t.Buckets))
+	z.release(src.readings[kept:])
+	src.readings = slices.Grow(src.readings[:kept], len(t.Buckets)-kept)[:len(t.Buckets)]
 	for i, b := range t.Buckets {
-		key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
-		var f *flow
-		if i < len(old) && old[i].flow.key == key {
-			f = old[i].flow // aggregators keep their order, which spares a lookup
-		} else if f = z.byKey[key]; f == nil {
-			f = &flow{key: key, bytes: int32(keyBytes(key))}
-			z.byKey[key] = f
-			z.flows = append(z.flows, f)
-			s.enrol(z, f)
+		r := &src.readings[i]
+		if key := (wire.Key{Caller: b.Caller, Procedure: b.Procedure}); i >= kept || r.flow.key != key {
+			if i < kept {
+				z.release(src.readings[i : i+1])
+			}
+			r.flow = z.hold(s, key)
+			r.cohort = r.flow.cohort
 		}
-		f.holders++
-		src.readings = append(src.readings, reading{f, b.Rate, b.LastSecond, b.Variance})
+		r.rate, r.lastSecond, r.variance = b.Rate, b.LastSecond, b.Variance
 	}
 	return true
 }
 
-func (src *source) release() {
-	for _, r := range src.readings {
-		r.flow.holders--
+func (z *zone) hold(s *service, key wire.Key) *flow {
+	f := z.byKey[key]
+	if f == nil {
+		f = &flow{key: key, bytes: int32(keyBytes(key))}
+		z.byKey[key] = f
+		z.flows = append(z.flows, f)
+		s.enrol(z, f)
 	}
+	f.holders++
+	return f
+}
+
+func (z *zone) release(readings []reading) {
+	for _, r := range readings {
+		r.flow.holders--
+		z.vacated = true
+	}
+	clear(readings)
 }
 
 // refresh sets each cohort's traffic from the sources that are followed, and
@@ -121,18 +134,20 @@ func (z *zone) refresh(now time.Duration) (ended bool) {
 	z.sources = slices.DeleteFunc(z.sources, func(src *source) bool {
 		silent := now-src.heard > pace.Hold
 		if silent {
-			src.release()
+			z.release(src.readings)
 		}
 		return silent
 	})
-	z.flows = slices.DeleteFunc(z.flows, func(f *flow) bool {
-		f.rate = 0
-		if f.holders == 0 {
-			delete(z.byKey, f.key)
-			f.cohort.flows--
-		}
-		return f.holders == 0
-	})
+	if z.vacated {
+		z.vacated = false
+		z.flows = slices.DeleteFunc(z.flows, func(f *flow) bool {
+			if f.holders == 0 {
+				delete(z.byKey, f.key)
+				f.cohort.flows--
+			}
+			return f.holders == 0
+		})
+	}
 	if len(z.sources) == 0 {
 		z.releaseProbes()
 	}
@@ -148,8 +163,7 @@ func (z *zone) refresh(now time.Duration) (ended bool) {
 		age := min(1, (now - src.heard).Seconds())
 		for _, r := range src.readings {
 			rate, last := float64(r.rate), float64(r.lastSecond)
-			r.flow.rate += rate
-			r.flow.cohort.add(traffic{rate, last + (rate-last)*age, float64(r.variance)}, 1)
+			r.cohort.add(traffic{rate, last + (rate-last)*age, float64(r.variance)}, 1)
 		}
 	}
 	return ended

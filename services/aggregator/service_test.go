@@ -1,0 +1,61 @@
+package aggregator
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/services/internal/loop/looptest"
+	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/natstest"
+)
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func TestAShardSumsItsOwnClientsAndSkipsMalformedMessages(t *testing.T) {
+	server, reg := natstest.Start(t), prometheus.NewRegistry()
+	cfg := Config{Zone: "us/a", Shard: 1, Shards: 2}
+	s, err := New(cfg, looptest.Connect(t, server), quiet, reg)
+	looptest.Must(t, err)
+	if s.Ready() == nil {
+		t.Error("ready before it has run")
+	}
+	looptest.Run(t, s.Run)
+	apptest.Eventually(t, "readiness", func() bool { return s.Ready() == nil })
+
+	nc := looptest.Connect(t, server)
+	next := looptest.Listen(t, nc, bus.Totals, bus.TotalsSubject("", ""))
+	looptest.Must(t, nc.Publish(bus.CountsSubject("us/a", 1), []byte("not a report")))
+	looptest.Must(t, nc.Publish(bus.RatiosSubject("us/a", "maps"), []byte("{")))
+	r, own := coldRig(t), uint32(0)
+	for i := range 20 {
+		client := fmt.Sprint("client", i)
+		here, elsewhere := r.write(client, steady("a", 10)), r.write(client, steady("a", 10))
+		elsewhere.Zone = "us/b"
+		looptest.Must(t, bus.Counts.Publish(nc, here))
+		looptest.Must(t, bus.Counts.Publish(nc, elsewhere))
+		own += uint32(wire.Shard(client) % 2)
+	}
+	looptest.AwaitMetric(t, reg, "grl_aggregator_malformed_total", 2)
+	looptest.AwaitMetric(t, reg, "grl_aggregator_reports_total", float64(own))
+
+	m := next()
+	for m.Clients < own {
+		m = next()
+	}
+	if m.Zone != "us/a" || m.Shards != cfg.Mask() || m.Buckets[0].Rate != float32(10*own) {
+		t.Errorf("got %v, want the %d clients of the odd shards", m, own)
+	}
+}
+
+func TestAShardOutOfRangeIsRefused(t *testing.T) {
+	for _, cfg := range []Config{{Shard: 1}, {Shard: 2, Shards: 2}, {Shard: -1, Shards: 2}, {Shards: wire.Shards + 1}, {Shards: -1}} {
+		if _, err := New(cfg, nil, quiet, prometheus.NewRegistry()); err == nil {
+			t.Errorf("%+v was accepted", cfg)
+		}
+	}
+}
