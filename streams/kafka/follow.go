@@ -1,0 +1,118 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/grl/grl/streams/retry"
+)
+
+const (
+	followWait = 500 * time.Millisecond
+	lastLook   = 10 * time.Millisecond
+	drainTime  = 3 * time.Second
+)
+
+// Follow hands over every partition's messages in batches, one batch at a time,
+// from the given next offsets. A partition with none is read from its start.
+// It waits for Kafka and for the topic, and returns handle's error.
+//
+// When ctx ends it takes up to 3 s more to hand over what Kafka already holds,
+// and returns nil. So handle should not depend on ctx.
+func Follow(ctx context.Context, cfg Config, from map[int]int64, handle func([]Message) error) error {
+	c, err := cfg.open()
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	work, abort := retry.Grace(ctx, drainTime)
+	defer abort()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+
+	f := &follower{client: c, stopping: ctx, work: work, batches: make(chan []Message)}
+	go f.run(from)
+	for batch := range f.batches {
+		if err != nil {
+			continue // until the readers have gone
+		}
+		if err = handle(batch); err != nil {
+			abort()
+			stop()
+		}
+	}
+	return err
+}
+
+type follower struct {
+	*client
+	// Once stopping has ended nothing is waited for, and once work has nothing is read.
+	stopping, work context.Context
+	batches        chan []Message
+}
+
+// run starts a reader for each partition, those added later included.
+func (f *follower) run(from map[int]int64) {
+	var readers sync.WaitGroup
+	defer close(f.batches)
+	defer readers.Wait()
+	outage := retry.Outage{Log: f.log, Job: "find the archive in Kafka"}
+	for started := 0; ; {
+		last := f.stopping.Err() != nil
+		count, err := f.partitions(f.work)
+		for ; started < count; started++ {
+			partition := started
+			next, resumed := from[partition]
+			if !resumed {
+				next = kafkago.FirstOffset
+			}
+			readers.Go(func() { f.read(partition, next) })
+		}
+		switch {
+		case last:
+			return
+		case err != nil:
+			outage.Wait(f.stopping, err)
+		default:
+			outage.Over()
+			select {
+			case <-time.After(metadataTTL):
+			case <-f.stopping.Done():
+			}
+		}
+	}
+}
+
+func (f *follower) read(partition int, next int64) {
+	outage := retry.Outage{Log: f.log.With("partition", partition), Job: "read from Kafka"}
+	for f.work.Err() == nil {
+		wait, last := followWait, f.stopping.Err() != nil
+		if last {
+			wait = lastLook
+		}
+		messages, err := f.fetch(f.work, partition, next, wait)
+		if errors.Is(err, kafkago.OffsetOutOfRange) && next != kafkago.FirstOffset {
+			f.log.Warn("Kafka no longer has the next record, which expired or whose topic was recreated; reading from the oldest",
+				"partition", partition, "offset", next)
+			next = kafkago.FirstOffset
+			continue
+		}
+		if last && len(messages) == 0 {
+			return
+		}
+		if err != nil {
+			outage.Wait(f.stopping, fmt.Errorf("topic %s: %w", f.topic, err))
+			continue
+		}
+		outage.Over()
+		if len(messages) > 0 {
+			next = messages[len(messages)-1].Offset + 1
+			f.batches <- messages
+		}
+	}
+}
