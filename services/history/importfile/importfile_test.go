@@ -1,0 +1,142 @@
+package importfile
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/grl/grl/schema"
+)
+
+// midnight begins 2030, in Unix seconds.
+const midnight = 1893456000
+
+var named = Options{Names: schema.Bucket{Service: "maps"}}
+
+// describe gives each row as seconds after midnight and its count.
+func describe(t *Traffic) string {
+	text := t.Interval.String()
+	for _, b := range t.Buckets {
+		text += fmt.Sprintf("; %s %s %s", b.Service, b.Caller, b.Procedure)
+		for _, row := range b.Rows {
+			text += fmt.Sprintf(" %d=%d", row.Time.Unix()-midnight, row.Requests)
+		}
+	}
+	return text
+}
+
+func matrix(series ...string) string {
+	return `{"status":"success","data":{"resultType":"matrix","result":[` + strings.Join(series, ",") + `]}}`
+}
+
+// minutely is a series with a value at the end of each minute from midnight.
+func minutely(labels string, values ...string) string {
+	for i, v := range values {
+		values[i] = fmt.Sprintf(`[%d,%q]`, midnight+60*(i+1), v)
+	}
+	return `{"metric":{` + labels + `},"values":[` + strings.Join(values, ",") + `]}`
+}
+
+func TestTheSampleAnswer(t *testing.T) {
+	traffic, err := Load("testdata/range.json", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := describe(traffic), "1m0s; maps café /eta 0=60000 60=15; maps eats /geocode 0=90 60=120 240=0"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestRead(t *testing.T) {
+	const anyone = "1m0s; maps unknown unknown "
+	plain := matrix(minutely("", "1", "2"))
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("\r\n" + plain)
+	for name, c := range map[string]struct {
+		file string
+		opts Options
+		want string
+	}{
+		"a trace":           {"time,requests\n2030-01-01 00:01,7\n2030-01-01 00:00,5\n", named, anyone + "0=5 60=7"},
+		"UTF-16":            {utf16, named, anyone + "0=60 60=120"},
+		"counts":            {plain, Options{Names: named.Names, Counts: true}, anyone + "0=1 60=2"},
+		"a sparse series":   {plain, Options{Names: named.Names, Step: 30 * time.Second}, "30s; maps unknown unknown 30=30 90=60"},
+		"a trickle is kept": {matrix(minutely("", "0.005", "0.005", "0.005", "0.005")), named, anyone + "0=0 60=1 120=0 180=0"},
+		"instances add up":  {matrix(minutely(`"pod":"a"`, "1", "NaN"), minutely(`"pod":"b"`, "2", "2")), named, anyone + "0=180 60=120"},
+		"one value renamed": {matrix(minutely(`"service":"maps-prod"`, "1", "1")), named, anyone + "0=60 60=60"},
+		"off the minute": {
+			matrix(`{"metric":{},"values":[[1893456127.781,"2"],[1893456067.781,"1"]]}`), named, anyone + "0=60 60=120",
+		},
+		"other labels, cleaned": {
+			matrix(minutely(`"job":"maps","client":"a*","path":"/x\n"`, "1", "1")),
+			Options{Labels: schema.Bucket{Service: "job", Caller: "client", Procedure: "path"}},
+			"1m0s; maps a%2A /x\ufffd 0=60 60=60",
+		},
+	} {
+		traffic, err := Read("f", strings.NewReader(c.file), c.opts)
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := describe(traffic); got != c.want {
+			t.Errorf("%s:\ngot  %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestMistakesNameTheirCause(t *testing.T) {
+	const csv = "time,requests\n2030-01-01 00:00,5\n2030-01-01 00:01,7\n"
+	plain := matrix(minutely(`"job":"x"`, "1", "2"))
+	at := func(values string) string { return matrix(`{"metric":{},"values":[` + values + `]}`) }
+	for cause, c := range map[string]struct {
+		file string
+		opts Options
+	}{
+		`error from Prometheus, not data: "too many points"`: {`{"status":"error","errorType":"bad_data","error":"too many points"}`, named},
+
+		"instant query's vector":     {`{"status":"success","data":{"resultType":"vector","result":[{"metric":{},"value":[1,"1"]}]}}`, named},
+		"instant query's scalar":     {`{"status":"success","data":{"resultType":"scalar","result":[1,"1"]}}`, named},
+		"has no data.resultType":     {`[{"metric":{}}]`, named},
+		"line 2: not JSON":           {"{\n\"status\":", named},
+		"matched no series":          {matrix(), named},
+		"every value is NaN":         {matrix(minutely("", "NaN", "NaN")), named},
+		"rate(http_total[5m])":       {matrix(minutely(`"__name__":"http_total"`, "1", "2")), named},
+		"several times":              {matrix(minutely(`"le":"0.1"`, "1", "2")), named},
+		"it has no values":           {at(""), named},
+		"-1 at 1893456120":           {matrix(minutely("", "1", "-1")), named},
+		"+Inf at 1893456120":         {matrix(minutely("", "1", "+Inf")), named},
+		"not a list of series":       {matrix(minutely("", "1", "many")), named},
+		"two values at 1893456060":   {at(`[1893456060,"1"],[1893456060,"2"]`), named},
+		"in Unix seconds":            {at(`[1893456060000,"1"],[1893456120000,"2"]`), named},
+		"give --step":                {at(`[1893456060,"1"]`), named},
+		"uneven":                     {at(`[1893456000,"1"],[1893456015,"1"],[1893456031,"1"]`), named},
+		"a step of whole seconds":    {at(`[1893456000,"1"],[1893456000.5,"1"]`), named},
+		"not whole steps of 5m0s":    {plain, Options{Names: named.Names, Step: 5 * time.Minute}},
+		"--service or --service-lab": {plain, Options{}},
+		`no series has the label "c`: {plain, Options{Names: named.Names, Labels: schema.Bucket{Caller: "client"}}},
+		"not both":                   {plain, Options{Names: named.Names, Labels: schema.Bucket{Service: "job"}}},
+		`both "maps" and "billing"`:  {matrix(minutely(`"service":"maps"`, "1", "2"), minutely(`"service":"billing"`, "1", "2")), named},
+		"does not name its service;": {csv, Options{}},
+		"f is a trace":               {csv, Options{Names: named.Names, Counts: true}},
+		"found no header":            {"", named},
+	} {
+		if _, err := Read("f", strings.NewReader(c.file), c.opts); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("want an error with %q, got %v", cause, err)
+		}
+	}
+}
+
+func TestShiftKeepsWeekdaysAndNeverEndsInTheFuture(t *testing.T) {
+	const day = 24 * time.Hour
+	for behind, want := range map[time.Duration]int{0: 0, 7*day - time.Second: 0, 7 * day: 1, 365 * day: 52, -time.Second: -1, -7 * day: -1} {
+		traffic, err := Load("testdata/range.json", Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		start, end := traffic.Span()
+		weeks := traffic.ShiftTo(end.Add(behind))
+		if moved, _ := traffic.Span(); weeks != want || !moved.Equal(start.AddDate(0, 0, 7*want)) {
+			t.Errorf("%v behind: moved %d weeks, to %v; want %d", behind, weeks, moved, want)
+		}
+	}
+}

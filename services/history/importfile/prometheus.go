@@ -1,0 +1,249 @@
+package importfile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/trace"
+)
+
+const maxAnswerBytes = 256 << 20
+
+// An answer is the body of Prometheus's /api/v1/query_range.
+type answer struct {
+	Status   string
+	Error    string
+	Warnings []string
+	Data     struct {
+		ResultType string
+		Result     json.RawMessage
+	}
+}
+
+type series struct {
+	Metric map[string]string
+	Values []model.SamplePair
+}
+
+func (s series) String() string {
+	var labels []string
+	for _, name := range slices.Sorted(maps.Keys(s.Metric)) {
+		labels = append(labels, fmt.Sprintf("%s=%q", name, s.Metric[name]))
+	}
+	return fmt.Sprintf("series {%.200s}", strings.Join(labels, ","))
+}
+
+func readPrometheus(r io.Reader, opts Options) (*Traffic, error) {
+	all, warnings, err := decodeMatrix(r)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range all {
+		if err := s.check(); err != nil {
+			return nil, fmt.Errorf("%v: %w", s, err)
+		}
+	}
+	step, err := findStep(all, opts.Step)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := groupByBucket(all, opts)
+	if err != nil {
+		return nil, err
+	}
+
+	traffic := &Traffic{Interval: step}
+	for _, warning := range warnings {
+		traffic.Notes = append(traffic.Notes, "Prometheus warned: "+warning)
+	}
+	if len(groups) < len(all) {
+		traffic.Notes = append(traffic.Notes, fmt.Sprintf("%d series were added up into %d, by service, caller and procedure", len(all), len(groups)))
+	}
+	perStep := step.Seconds()
+	if opts.Counts {
+		perStep = 1
+	}
+	for _, bucket := range slices.SortedFunc(maps.Keys(groups), byNames) {
+		rows, err := wholeCounts(groups[bucket], step, perStep)
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) > 0 {
+			traffic.Buckets = append(traffic.Buckets, Bucket{bucket, rows})
+		}
+	}
+	if len(traffic.Buckets) == 0 {
+		return nil, errors.New("every value is NaN, so there is nothing to import")
+	}
+	return traffic, nil
+}
+
+func byNames(a, b schema.Bucket) int {
+	return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure))
+}
+
+func decodeMatrix(r io.Reader) (all []series, warnings []string, err error) {
+	const want = "save the whole answer of /api/v1/query_range"
+	text, err := io.ReadAll(io.LimitReader(r, maxAnswerBytes+1))
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(text) > maxAnswerBytes {
+		return nil, nil, fmt.Errorf("the answer is larger than %d MiB; ask for fewer series or days at a time", maxAnswerBytes>>20)
+	}
+	var a answer
+	err = json.Unmarshal(text, &a)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, nil, fmt.Errorf("line %d: not JSON: %w; %s", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err, want)
+	}
+	switch kind := a.Data.ResultType; {
+	case a.Status == "error":
+		return nil, nil, fmt.Errorf("this is an error from Prometheus, not data: %.300q", a.Error)
+	case err != nil || kind == "":
+		return nil, nil, errors.New("this JSON has no data.resultType; " + want)
+	case kind != "matrix":
+		return nil, nil, fmt.Errorf("this is an instant query's %.20s, which has one time only; %s", kind, want)
+	}
+	if err := json.Unmarshal(a.Data.Result, &all); err != nil {
+		return nil, nil, fmt.Errorf(`data.result is not a list of series with values such as [1893456000, "1.5"]: %.200s`, err)
+	}
+	if len(all) == 0 {
+		return nil, nil, errors.New("the query matched no series in its range")
+	}
+	return all, a.Warnings, nil
+}
+
+// check puts the values in order, and refuses what cannot be request traffic.
+func (s series) check() error {
+	if name := s.Metric[model.MetricNameLabel]; strings.HasSuffix(name, "_total") || strings.HasSuffix(name, "_count") {
+		return fmt.Errorf("this is a running total; ask for rate(%.100s[5m])", name)
+	}
+	if _, ok := s.Metric[model.BucketLabel]; ok {
+		return errors.New("a histogram's buckets count each request several times; ask for the rate of its _count")
+	}
+	if len(s.Values) == 0 {
+		return errors.New("it has no values; for a native histogram, ask for histogram_count(rate(...))")
+	}
+	slices.SortFunc(s.Values, func(a, b model.SamplePair) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
+	for i, v := range s.Values {
+		switch year := v.Timestamp.Time().Year(); {
+		case year < 1980 || year > 2199:
+			return fmt.Errorf("%v is not a time from 1980 to 2199 in Unix seconds", v.Timestamp)
+		case i > 0 && v.Timestamp == s.Values[i-1].Timestamp:
+			return fmt.Errorf("it has two values at %v", v.Timestamp)
+		case v.Value < 0:
+			return fmt.Errorf("%v at %v is not a number of requests", v.Value, v.Timestamp)
+		}
+	}
+	return nil
+}
+
+// findStep returns the longest step that has every value on it, or checks the given one.
+func findStep(all []series, given time.Duration) (time.Duration, error) {
+	var grid, shortest time.Duration
+	for _, s := range all {
+		for i, v := range s.Values {
+			grid = gcd(grid, v.Timestamp.Sub(all[0].Values[0].Timestamp).Abs())
+			if i > 0 {
+				gap := v.Timestamp.Sub(s.Values[i-1].Timestamp)
+				shortest = min(cmp.Or(shortest, gap), gap)
+			}
+		}
+	}
+	switch step := cmp.Or(given, grid); {
+	case given == 0 && shortest == 0:
+		return 0, errors.New("no series has two values to show the step; give --step")
+	case given == 0 && grid != shortest:
+		return 0, errors.New("the times are uneven, as raw samples are; ask /api/v1/query_range for a rate, or give its --step")
+	case step < time.Second || step%time.Second != 0:
+		return 0, fmt.Errorf("the step is %v; ask for a step of whole seconds", step)
+	case grid%step != 0:
+		return 0, fmt.Errorf("the times are not whole steps of %v apart", step)
+	default:
+		return step, nil
+	}
+}
+
+func gcd(a, b time.Duration) time.Duration {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func groupByBucket(all []series, opts Options) (map[schema.Bucket][]series, error) {
+	service, serviceErr := namer(all, "service", opts.Names.Service, opts.Labels.Service)
+	caller, callerErr := namer(all, "caller", opts.Names.Caller, opts.Labels.Caller)
+	procedure, procedureErr := namer(all, "procedure", opts.Names.Procedure, opts.Labels.Procedure)
+	if err := errors.Join(serviceErr, callerErr, procedureErr); err != nil {
+		return nil, err
+	}
+	groups := map[schema.Bucket][]series{}
+	for _, s := range all {
+		if service(s) == "" {
+			return nil, fmt.Errorf("%v does not name its service; give --service or --service-label", s)
+		}
+		bucket := schema.Bucket{Service: service(s), Caller: caller(s), Procedure: procedure(s)}.Clean()
+		groups[bucket] = append(groups[bucket], s)
+	}
+	return groups, nil
+}
+
+// namer returns what gives a series its service, caller or procedure.
+func namer(all []series, part, name, label string) (func(series) string, error) {
+	fromLabel := func(s series) string { return s.Metric[cmp.Or(label, part)] }
+	labelled := slices.IndexFunc(all, func(s series) bool { return fromLabel(s) != "" })
+	switch {
+	case label != "" && name != "":
+		return nil, fmt.Errorf("give --%s or --%[1]s-label, not both", part)
+	case label != "" && labelled < 0:
+		return nil, fmt.Errorf("no series has the label %q; the first is %v", label, all[0])
+	case name == "":
+		return fromLabel, nil
+	}
+	// One name for several would look like a filter, and import the sum of them all.
+	for _, s := range all {
+		if other := fromLabel(s); other != "" && other != fromLabel(all[labelled]) {
+			return nil, fmt.Errorf("the label %s holds both %q and %q; leave out --%[1]s to import each, or select or sum them in the query", part, fromLabel(all[labelled]), other)
+		}
+	}
+	return func(series) string { return name }, nil
+}
+
+// wholeCounts adds series up. A value tells of the step that ends at its time.
+func wholeCounts(group []series, step time.Duration, perStep float64) ([]trace.Row, error) {
+	sums := map[int64]float64{}
+	seconds := int64(step.Seconds())
+	for _, s := range group {
+		for _, v := range s.Values {
+			if math.IsNaN(float64(v.Value)) {
+				continue
+			}
+			// On the clock's own steps, two answers that overlap replace each other's rows.
+			start := ((v.Timestamp.Unix()+seconds/2)/seconds - 1) * seconds
+			if sums[start] += float64(v.Value) * perStep; sums[start] > trace.MaxRequests {
+				return nil, fmt.Errorf("%v: %.4g at %v makes more than the %d requests that a step may hold", s, float64(v.Value), v.Timestamp, uint64(trace.MaxRequests))
+			}
+		}
+	}
+	rows := make([]trace.Row, 0, len(sums))
+	var owed float64 // carried on, or a rate under half a request a step would vanish
+	for _, start := range slices.Sorted(maps.Keys(sums)) {
+		count := math.Floor(sums[start] + owed + 0.5)
+		owed += sums[start] - count
+		rows = append(rows, trace.Row{Time: time.Unix(start, 0).UTC(), Requests: uint64(max(count, 0))})
+	}
+	return rows, nil
+}
