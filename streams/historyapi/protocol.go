@@ -1,0 +1,46 @@
+// Package historyapi carries questions to history, and its answers, over NATS.
+// It is not offered to other programs.
+//
+// A request is JSON. An answer is one or more messages to the reply subject,
+// whose bodies join up, so that it need not fit the server's payload limit.
+package historyapi
+
+import (
+	"errors"
+	"time"
+)
+
+// The subjects. A change of meaning gets a new version beside the old one.
+const (
+	ServicesSubject = "grl.history.v1.services"
+	ListSubject     = "grl.history.v1.list"
+	ReadSubject     = "grl.history.v1.read"
+)
+
+// Each part of an answer says where it starts and how long the whole is, in bytes.
+const (
+	offsetHeader = "Grl-Offset"
+	sizeHeader   = "Grl-Size"
+)
+
+// Error codes, as in HTTP.
+const (
+	codeRefused = "400"
+	codeFailed  = "500"
+)
+
+// patience is how long the server works on a request, and a client waits for it.
+const patience = 30 * time.Second
+
+var (
+	// ErrNoHistory means that NATS is up, and nothing on it answers for history.
+	ErrNoHistory = errors.New("no history is running: start grl history serve or grl standalone on this NATS")
+	// ErrRefused means that the question is malformed or too large, so asking again will not help.
+	ErrRefused = errors.New("history refused the query")
+)
+
+type listRequest struct {
+	Service string    `json:"service"`
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
+}
