@@ -17,7 +17,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64, draw uint
 	b := m.table.Load().find(hashNames(m.seed, service, caller, procedure), service, caller, procedure)
 	for {
 		if b == nil {
-			if b = m.place(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}); b == nil {
+			if b = m.place(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}.Clean()); b == nil {
 				m.untracked.Add(cost)
 				return Admitted, ""
 			}
@@ -37,11 +37,10 @@ func (m *Meter) awaitSweep() {
 	defer m.mu.Unlock()
 }
 
-// place finds or makes the bucket for names that the table does not hold as
-// given. It locks only to add one, so a flood of junk names does not queue. It
+// place finds or makes the bucket for clean names that the table does not hold
+// as given. It locks only to add one, so a flood of junk names does not queue. It
 // returns nil when there is no room for another service.
-func (m *Meter) place(raw schema.Bucket) *bucket {
-	name := raw.Clean()
+func (m *Meter) place(name schema.Bucket) *bucket {
 	rest := m.find(name.Service, wire.Rest)
 	if rest == nil {
 		if rest = m.addService(name.Service); rest == nil {
@@ -49,7 +48,10 @@ func (m *Meter) place(raw schema.Bucket) *bucket {
 		}
 	}
 	s := rest.owner
-	for level, key := range s.folder.Load().Levels(wire.Key{Caller: name.Caller, Procedure: name.Procedure}) {
+	given := wire.Key{Caller: name.Caller, Procedure: name.Procedure}
+	levels := s.folder.Load().Levels(given)
+	for level := levelOf(given); level < wire.Levels; level++ {
+		key := levels[level]
 		if b := m.find(s.name, key); b != nil {
 			return b
 		}

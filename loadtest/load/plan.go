@@ -74,9 +74,7 @@ func (p Plan) Validate() error {
 	if len(p.Streams) == 0 {
 		errs = append(errs, errors.New("no target to send to"))
 	}
-	if p.CallerHeader != "" && !httpguts.ValidHeaderFieldName(p.CallerHeader) {
-		errs = append(errs, fmt.Errorf("%q is not a header name", p.CallerHeader))
-	}
+	errs = append(errs, checkHeader(p.CallerHeader))
 	if p.MaxInFlight < 0 || p.Timeout < 0 {
 		errs = append(errs, errors.New("the timeout and the bound on requests in flight cannot be negative"))
 	}
@@ -92,6 +90,13 @@ func (p Plan) Validate() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func checkHeader(name string) error {
+	if name != "" && !httpguts.ValidHeaderFieldName(name) {
+		return fmt.Errorf("%q is not a header name", name)
+	}
+	return nil
 }
 
 func checkSteps(steps []Step) error {
@@ -113,12 +118,8 @@ func checkSteps(steps []Step) error {
 
 // urls returns what the stream requests, in turn.
 func (s Stream) urls() ([]string, error) {
-	target, err := url.Parse(s.Target)
-	if err != nil || (target.Scheme != "http" && target.Scheme != "https") {
-		return nil, fmt.Errorf("target %q: want a URL such as http://127.0.0.1:8080", s.Target)
-	}
-	if !loopback(target.Hostname()) {
-		return nil, fmt.Errorf("target %q: load goes to loopback only", s.Target)
+	if _, err := parseTarget(s.Target); err != nil {
+		return nil, err
 	}
 	if len(s.Paths) == 0 {
 		return []string{s.Target}, nil
@@ -132,6 +133,17 @@ func (s Stream) urls() ([]string, error) {
 		}
 	}
 	return urls, nil
+}
+
+func parseTarget(text string) (*url.URL, error) {
+	target, err := url.Parse(text)
+	if err != nil || (target.Scheme != "http" && target.Scheme != "https") {
+		return nil, fmt.Errorf("target %q: want a URL such as http://127.0.0.1:8080", text)
+	}
+	if !loopback(target.Hostname()) {
+		return nil, fmt.Errorf("target %q: load goes to loopback only", text)
+	}
+	return target, nil
 }
 
 func loopback(host string) bool {

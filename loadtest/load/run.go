@@ -30,17 +30,7 @@ func Start(ctx context.Context, plan Plan) (*Run, error) {
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
-	plan.CallerHeader = cmp.Or(plan.CallerHeader, DefaultCallerHeader)
-	plan.MaxInFlight = cmp.Or(plan.MaxInFlight, DefaultMaxInFlight)
-	plan.Timeout = cmp.Or(plan.Timeout, DefaultTimeout)
-
-	r := &Run{
-		plan: plan,
-		// A bare transport uses no proxy and follows no redirect off loopback.
-		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, DisableCompression: true},
-		inFlight:  make(chan struct{}, plan.MaxInFlight),
-		report:    Report{Streams: make([]StreamReport, len(plan.Streams))},
-	}
+	r := newRun(plan)
 	urls := make([][]string, len(plan.Streams))
 	for i, s := range plan.Streams {
 		var err error
@@ -56,6 +46,20 @@ func Start(ctx context.Context, plan Plan) (*Run, error) {
 	return r, nil
 }
 
+func newRun(plan Plan) *Run {
+	plan.CallerHeader = cmp.Or(plan.CallerHeader, DefaultCallerHeader)
+	plan.MaxInFlight = cmp.Or(plan.MaxInFlight, DefaultMaxInFlight)
+	plan.Timeout = cmp.Or(plan.Timeout, DefaultTimeout)
+
+	return &Run{
+		plan: plan,
+		// A bare transport uses no proxy and follows no redirect off loopback.
+		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, DisableCompression: true},
+		inFlight:  make(chan struct{}, plan.MaxInFlight),
+		report:    Report{Streams: make([]StreamReport, len(plan.Streams))},
+	}
+}
+
 // Wait returns the report once every request has its outcome: at the latest,
 // two timeouts after the plan's end.
 func (r *Run) Wait() Report {
@@ -65,40 +69,43 @@ func (r *Run) Wait() Report {
 }
 
 func (r *Run) pace(ctx context.Context, stream int, urls []string) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	sleepUntil := func(at time.Duration) bool {
-		if wait := at - time.Since(r.Started); wait > 0 {
-			timer.Reset(wait)
-			select {
-			case <-timer.C:
-			case <-ctx.Done():
-			}
-		}
-		return ctx.Err() == nil
-	}
-
+	record := func(res result) { r.record(stream, res) }
 	turn := 0
 	for due := range r.plan.arrivals(stream) {
-		if !sleepUntil(due) {
+		if !r.sleepUntil(ctx, due) {
 			return
 		}
-		url := urls[turn%len(urls)]
+		r.launch(ctx, due, urls[turn%len(urls)], r.plan.Streams[stream].Caller, record)
 		turn++
-		// Giving up on a hopelessly late request is what bounds the run in time.
-		if time.Since(r.Started)-due > r.plan.Timeout || !r.acquire() {
-			r.record(stream, result{due: due, skipped: true})
-			continue
-		}
-		r.working.Go(func() {
-			defer func() { <-r.inFlight }()
-			res := result{due: due, sent: time.Since(r.Started)}
-			res.dropped, res.err = r.send(context.WithoutCancel(ctx), url, r.plan.Streams[stream].Caller)
-			res.answered = time.Since(r.Started)
-			r.record(stream, res)
-		})
 	}
-	sleepUntil(r.plan.Streams[stream].duration())
+	r.sleepUntil(ctx, r.plan.Streams[stream].duration())
+}
+
+// sleepUntil reports whether the run is still on.
+func (r *Run) sleepUntil(ctx context.Context, at time.Duration) bool {
+	if wait := at - time.Since(r.Started); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// launch sends a request that is due, and does not wait for its answer.
+func (r *Run) launch(ctx context.Context, due time.Duration, url, caller string, record func(result)) {
+	// Giving up on a hopelessly late request is what bounds the run in time.
+	if time.Since(r.Started)-due > r.plan.Timeout || !r.acquire() {
+		record(result{due: due, skipped: true})
+		return
+	}
+	r.working.Go(func() {
+		defer func() { <-r.inFlight }()
+		res := result{due: due, sent: time.Since(r.Started)}
+		res.dropped, res.err = r.send(context.WithoutCancel(ctx), url, caller)
+		res.answered = time.Since(r.Started)
+		record(res)
+	})
 }
 
 func (r *Run) acquire() bool {

@@ -21,7 +21,7 @@ func fleetOf(rules []schema.Rule, traffic ...Stream) *Scenario {
 	return &Scenario{
 		Duration: 65 * time.Second, Warmup: 5 * time.Second, Limit: rules[0].Limit, Rules: rules, Traffic: traffic,
 		Layout:  virtual.Layout{Zones: []virtual.Zone{{Name: "us/a", Clients: 2}, {Name: "us/b", Clients: 1}, {Name: "eu/a", Clients: 1}}},
-		Network: DefaultNetwork,
+		Network: virtual.HealthyNetwork,
 	}
 }
 

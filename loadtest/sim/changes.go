@@ -23,7 +23,7 @@ type Changes struct {
 
 // Blank returns the default fleet, with no traffic and no limit.
 func Blank(name string) *Scenario {
-	s := &Scenario{Name: name, Warmup: defaultWarmup, Network: DefaultNetwork}
+	s := &Scenario{Name: name, Warmup: defaultWarmup, Network: virtual.HealthyNetwork}
 	s.Layout = virtual.Layout{Zones: defaultZones, Replicas: 1, Shards: 1}
 	s.SetClients(defaultClients)
 	return s

@@ -108,12 +108,6 @@ func (f Fault) inject(w *virtual.World) (repairs []func()) {
 	return repairs
 }
 
-// DefaultNetwork is a healthy network of two or more distant regions.
-var DefaultNetwork = virtual.Network{
-	Delay: 500 * time.Microsecond, Jitter: time.Millisecond,
-	RegionDelay: 30 * time.Millisecond, ServerCost: 20 * time.Microsecond,
-}
-
 // SetClients spreads n clients evenly over the scenario's zones, and gives each
 // zone at least one.
 func (s *Scenario) SetClients(n int) {

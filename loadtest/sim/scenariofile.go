@@ -86,7 +86,7 @@ func Load(name string) (*Scenario, error) {
 }
 
 func readScenario(n yamlfile.Node, path string) *Scenario {
-	s := &Scenario{Name: nameOf(path), Network: DefaultNetwork}
+	s := &Scenario{Name: nameOf(path), Network: virtual.HealthyNetwork}
 	f, ok := n.Fields("about", "duration", "warmup", "limit", "shed", "rules", "unaligned", "clients", "zones", "replicas", "shards", "network", "traffic", "faults")
 	if !ok {
 		return s

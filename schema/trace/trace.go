@@ -10,6 +10,7 @@ package trace
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -80,16 +81,17 @@ func Read(name string, r io.Reader) (*Trace, error) {
 		return a.Line - b.Line
 	})
 
-	gaps := make([]time.Duration, len(rows)-1)
+	gaps := gapCounts{}
 	for i, row := range rows[1:] {
-		if gaps[i] = row.Time.Sub(rows[i].Time); gaps[i] == 0 {
+		gap := row.Time.Sub(rows[i].Time)
+		if gaps[gap]++; gap == 0 {
 			return nil, problem(name, row.Line, "%s is also on line %d; keep one row for each time, or restore the seconds or the zone if the times have lost them",
 				row.Time.Format(time.RFC3339Nano), rows[i].Line)
 		}
 	}
-	interval := likelyInterval(gaps)
+	interval := gaps.likelyInterval()
 	for i, row := range rows[1:] {
-		switch gap := gaps[i]; {
+		switch gap := row.Time.Sub(rows[i].Time); {
 		case gap%time.Second != 0:
 			return nil, problem(name, row.Line, "%s is %s after line %d; sum the counts into intervals of whole seconds",
 				row.Time.Format(time.RFC3339Nano), gap, rows[i].Line)
@@ -101,18 +103,22 @@ func Read(name string, r io.Reader) (*Trace, error) {
 	return &Trace{Rows: rows, Interval: interval}, nil
 }
 
+// gapCounts says how often each time between two rows occurs.
+type gapCounts map[time.Duration]int
+
 // likelyInterval is the shortest gap, unless three in four agree on another:
 // one stray row must not turn most of a trace into missing data.
-func likelyInterval(gaps []time.Duration) time.Duration {
-	sorted := slices.Clone(gaps)
-	slices.Sort(sorted)
-	median := sorted[len(sorted)/2]
-	first, _ := slices.BinarySearch(sorted, median)
-	end, _ := slices.BinarySearch(sorted, median+1)
-	if 4*(end-first) >= 3*len(sorted) {
-		return median
+func (gaps gapCounts) likelyInterval() time.Duration {
+	total, shortest := 0, time.Duration(math.MaxInt64)
+	for gap, n := range gaps {
+		total, shortest = total+n, min(shortest, gap)
 	}
-	return sorted[0]
+	for gap, n := range gaps {
+		if 4*n >= 3*total {
+			return gap
+		}
+	}
+	return shortest
 }
 
 // problem words an error as GRL's other files do: file:line: cause.

@@ -74,6 +74,11 @@ func (f *Fleet) Decide(client int, b *schema.Bucket, cost uint64, draw uint32) (
 	return f.meters[client].Decide(b.Service, b.Caller, b.Procedure, cost, draw)
 }
 
+// DecideMany puts n recorded requests to a client at once.
+func (f *Fleet) DecideMany(client int, b *schema.Bucket, n uint64, draw uint32) core.Batch {
+	return f.meters[client].DecideMany(b, n, draw)
+}
+
 func (f *Fleet) addClient(zone schema.Zone, replica int) *Node {
 	i, n := len(f.clients), f.world.AddNode(Client, schema.Place(zone), replica)
 	f.clients, f.meters = append(f.clients, n), append(f.meters, nil)

@@ -18,6 +18,12 @@ type Network struct {
 	Loss, Duplicates float64
 }
 
+// HealthyNetwork is a healthy network of two or more distant regions.
+var HealthyNetwork = Network{
+	Delay: 500 * time.Microsecond, Jitter: time.Millisecond,
+	RegionDelay: 30 * time.Millisecond, ServerCost: 20 * time.Microsecond,
+}
+
 // Messages counts what each role has published, and the deliveries to clients.
 type Messages struct {
 	Reports         int `json:"reports"`

@@ -1,0 +1,55 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+func TestDecideManySplitsByTheRatio(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		drop, shadow := rapid.Float64Range(0, 1).Draw(t, "drop"), rapid.Float64Range(0, 1).Draw(t, "shadow")
+		n, draw := rapid.Uint64Range(1, 1e9).Draw(t, "n"), rapid.Uint32().Draw(t, "draw")
+		r, name := newRig(t, "maps"), inMaps("eats", "/geocode")
+		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow, Rule: "cap"}))
+
+		many := r.DecideMany(&name, n, draw)
+		if math.Abs(float64(many.Dropped)-drop*float64(n)) > 1.2 || math.Abs(float64(many.Dropped+many.ShadowDropped)-min(1, drop+shadow)*float64(n)) > 1.2 {
+			t.Fatalf("got %+v", many)
+		}
+		if r.close(); r.reported != many.Counts || many.Offered != n || many.Rule != "cap" {
+			t.Fatalf("decided %+v, and reported %+v", many, r.reported)
+		}
+
+		r = newRig(t, "maps")
+		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow}))
+		if outcome, _ := r.Decide("maps", "eats", "/geocode", 1, draw); r.DecideMany(&name, 1, draw).Counts != countOf(outcome, 1) {
+			t.Fatalf("one request was not judged as Decide judges it")
+		}
+	})
+}
+
+func TestRecordedOverflowKeepsItsNameAndTakesNoOthersRoom(t *testing.T) {
+	r := newRig(t, "maps")
+	r.Apply(r.now, ratios(time.Minute, blocking("bots", "bot-*", "*")))
+	got := r.tally()
+	names := []schema.Bucket{inMaps("bot-*", "*"), inMaps("eats", "*"), inMaps("*", "/geocode"), inMaps("*", "*")}
+	for i := range wire.Room[0] {
+		names = append(names, inMaps(fmt.Sprint("c", i), "/geocode"))
+	}
+	for _, name := range names {
+		r.DecideMany(&name, 3, 0)
+	}
+	r.close()
+	for i, name := range names {
+		if got[name].Offered != 3 || (got[name].Dropped == 3) != (i == 0) {
+			t.Errorf("%v was reported as %+v", name, got[name])
+		}
+	}
+}

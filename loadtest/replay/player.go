@@ -1,0 +1,203 @@
+package replay
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/enforcement/core"
+	"github.com/grl/grl/loadtest/internal/virtual"
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A player sees a window of seconds. Those before the current one warm up a new
+// fleet, and the two after it help to give it a shape.
+const (
+	current = 8
+	newest  = current + 2
+)
+
+// maxZones is as many as a controller holds for one service.
+const maxZones = 256
+
+// A player runs one service's traffic through a fleet of its own, since no rule
+// looks across two. A record does not say which client counted what, so each
+// zone has one.
+type player struct {
+	set   schema.RuleSet
+	rules map[string]*tried
+	books *books
+
+	window [newest + 1]moment
+	lanes  []*lane
+	byKey  map[laneKey]*lane
+
+	zones  []virtual.Zone
+	byZone [][]*lane
+	world  *virtual.World // nil when the zones have changed
+	fleet  *virtual.Fleet
+	draws  *rand.PCG
+	began  time.Duration // the second being played, in the world's time
+	scored bool
+}
+
+type moment struct {
+	time     time.Time
+	reported bool
+}
+
+type laneKey struct {
+	zone   schema.Zone
+	bucket schema.Bucket
+}
+
+// A lane is one bucket in one zone.
+type lane struct {
+	laneKey
+	client int
+	rules  []*tried // that match it
+	window [newest + 1]wire.Counts
+
+	// Of the second being played.
+	shape   shape
+	phase   float64 // keeps thin lanes from all arriving at once
+	offered uint64
+	judged  wire.Counts
+}
+
+// newPlayer returns a player that had no traffic before first.
+func newPlayer(rules []*tried, first time.Time, books *books) *player {
+	p := &player{books: books, rules: map[string]*tried{}, byKey: map[laneKey]*lane{}, draws: rand.NewPCG(1, 1)}
+	for _, t := range rules {
+		p.set.Service, p.set.Rules = t.row.Service, append(p.set.Rules, t.rule)
+		p.rules[t.rule.Name] = t
+	}
+	for i := range p.window {
+		p.window[i].time = first.Add(time.Duration(i-newest) * time.Second)
+	}
+	return p
+}
+
+func (p *player) addLane(key laneKey, rules []*tried) (*lane, error) {
+	client := slices.IndexFunc(p.zones, func(z virtual.Zone) bool { return z.Name == key.zone })
+	if client < 0 {
+		if zone, err := schema.ParseZone(string(key.zone)); err != nil {
+			return nil, err
+		} else if zone != key.zone {
+			return nil, fmt.Errorf("zone %q: write it as %s", key.zone, zone)
+		} else if len(p.zones) == maxZones {
+			return nil, fmt.Errorf("service %q is in more than %d zones", p.set.Service, maxZones)
+		}
+		client, p.world = len(p.zones), nil
+		p.zones, p.byZone = append(p.zones, virtual.Zone{Name: key.zone, Clients: 1}), append(p.byZone, nil)
+	}
+	l := &lane{laneKey: key, client: client, rules: rules}
+	p.byKey[key], p.lanes, p.byZone[client] = l, append(p.lanes, l), append(p.byZone[client], l)
+	return l, nil
+}
+
+// advance takes the newest second, whose counts are in the lanes, and plays the
+// current one.
+func (p *player) advance(m moment) {
+	p.window[newest] = m
+	if p.world == nil {
+		p.boot()
+	}
+	p.play(current, p.window[current].reported)
+
+	copy(p.window[:], p.window[1:])
+	lanes := len(p.lanes)
+	p.lanes = slices.DeleteFunc(p.lanes, func(l *lane) bool {
+		copy(l.window[:], l.window[1:])
+		if l.window[newest] = (wire.Counts{}); !l.idle() {
+			return false
+		}
+		delete(p.byKey, l.laneKey)
+		return true
+	})
+	if len(p.lanes) < lanes {
+		for i := range p.byZone {
+			p.byZone[i] = slices.DeleteFunc(p.byZone[i], (*lane).idle)
+		}
+	}
+}
+
+func (l *lane) idle() bool { return l.window == [newest + 1]wire.Counts{} }
+
+// drain plays the seconds that are still ahead, as if the last one went on.
+func (p *player) drain() {
+	for range newest - current {
+		for _, l := range p.lanes {
+			l.window[newest] = l.window[newest-1]
+		}
+		p.advance(moment{})
+	}
+}
+
+// boot starts a fleet and brings it up to the current second. So a new zone
+// finds its aggregator warm, as it would in production.
+func (p *player) boot() {
+	p.world = virtual.NewWorld(1, p.window[0].time, virtual.HealthyNetwork)
+	p.fleet = virtual.NewFleet(p.world, virtual.FleetConfig{
+		Layout:   virtual.Layout{Zones: p.zones},
+		Rules:    []schema.RuleSet{p.set},
+		Services: []string{p.set.Service},
+		CatchUp:  p.catchUp,
+	})
+	for i := range current {
+		p.play(i, false)
+	}
+}
+
+func (p *player) play(i int, scored bool) {
+	p.began, p.scored = p.world.Now(), scored
+	p.world.Start = p.window[i].time.Add(-p.began) // the wall clock jumps over gaps
+	for _, l := range p.lanes {
+		count := func(ahead int) float64 { return float64(l.window[max(0, i+ahead)].Offered) }
+		l.shape = shapeOf(count(-2), count(-1), count(0), count(1), count(2))
+		l.phase = float64(p.draws.Uint64()>>11) / (1 << 53)
+		l.offered, l.judged = l.window[i].Offered, wire.Counts{}
+	}
+	p.world.RunUntil(p.began + time.Second)
+	for _, l := range p.lanes {
+		p.serve(l, l.offered)
+		if scored && l.offered > 0 {
+			counts := unjudged(l.window[i])
+			counts.Admitted -= l.judged.Dropped
+			counts.Dropped, counts.ShadowDropped = l.judged.Dropped, l.judged.ShadowDropped
+			p.books.add(&l.bucket, counts)
+			for _, t := range l.rules {
+				t.row.add(counts)
+			}
+		}
+	}
+}
+
+func (p *player) catchUp(client int) {
+	fraction := float64(p.world.Now()-p.began) * 1e-9
+	for _, l := range p.byZone[client] {
+		p.serve(l, min(l.offered, uint64(l.shape.arrived(fraction)+l.phase)))
+	}
+}
+
+// serve puts a lane's requests to its client, until the second has had so many.
+func (p *player) serve(l *lane, arrived uint64) {
+	if arrived <= l.judged.Offered {
+		return
+	}
+	batch := p.fleet.DecideMany(l.client, &l.bucket, arrived-l.judged.Offered, uint32(p.draws.Uint64()))
+	if l.judged = l.judged.Plus(batch.Counts); p.scored {
+		p.credit(&batch)
+	}
+}
+
+func (p *player) credit(batch *core.Batch) {
+	if batch.Dropped > 0 {
+		p.rules[batch.Rule].row.DroppedByRule += batch.Dropped
+	}
+	if batch.ShadowDropped > 0 {
+		p.rules[batch.ShadowRule].row.ShadowDroppedByRule += batch.ShadowDropped
+	}
+}

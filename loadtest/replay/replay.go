@@ -1,0 +1,157 @@
+// Package replay tries rules on recorded traffic. It runs GRL's own clients,
+// aggregators and controllers in virtual time, so a day takes seconds, nothing
+// live is touched, and the same input always gives the same report.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/grl/grl/schema"
+)
+
+// ErrNoData means that a source held not one second to report on.
+var ErrNoData = errors.New("no data in the range")
+
+// Run replays a source against rules, such as those of [schema.LoadRules]. A
+// rule expires by the recorded time.
+func Run(ctx context.Context, source Source, rules []schema.RuleSet) (*Report, error) {
+	r := &run{rules: map[string][]*tried{}, players: map[string]*player{}, books: newBooks()}
+	if err := r.setRules(rules); err != nil {
+		return nil, err
+	}
+	for second, err := range source.Seconds(ctx) {
+		if skipped, ok := errors.AsType[*SkippedRecord](err); ok {
+			r.books.skip(*skipped)
+			continue
+		}
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err == nil {
+			err = r.take(second)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.drain()
+	if report := &r.books.report; report.Seconds == 0 && report.Skipped > 0 {
+		return nil, fmt.Errorf("%w, but for %d skipped records; the first is %s", ErrNoData, report.Skipped, &report.SkippedRecords[0])
+	} else if report.Seconds == 0 {
+		return nil, ErrNoData
+	}
+	return r.books.close(r.rules), nil
+}
+
+// A gap of up to this long is cut out, as if the traffic had gone on through it.
+// After a longer one, every ratio would have lapsed, and the fleet starts afresh.
+const shortGap = 5 * time.Second
+
+type run struct {
+	rules   map[string][]*tried // by service
+	players map[string]*player
+	books   *books
+
+	begun bool
+	last  time.Time
+}
+
+// tried is a rule and its row of the report.
+type tried struct {
+	rule schema.Rule
+	row  RuleRow
+}
+
+func (r *run) setRules(sets []schema.RuleSet) error {
+	for _, set := range sets {
+		if err := set.Validate(); err != nil {
+			return err
+		}
+		if r.rules[set.Service] != nil {
+			return fmt.Errorf("service %q has two sets of rules", set.Service)
+		}
+		for _, rule := range set.Rules {
+			r.rules[set.Service] = append(r.rules[set.Service], &tried{rule, RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
+		}
+	}
+	return nil
+}
+
+func (r *run) take(s Second) error {
+	s.Time = s.Time.UTC().Truncate(time.Second)
+	if r.begun && !s.Time.After(r.last) {
+		return fmt.Errorf("second %s comes after %s; give each once, in order", s.Time.Format(time.RFC3339), r.last.Format(time.RFC3339))
+	}
+	if s.Time.Sub(r.last) > shortGap+time.Second {
+		r.drain()
+	}
+	r.begun, r.last = true, s.Time
+	if !s.LeadIn {
+		r.books.cover(s.Time)
+	}
+	for _, c := range s.Counts {
+		err := c.tidy()
+		if err == nil {
+			err = r.route(&s, c)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Time.Format(time.RFC3339), err)
+		}
+	}
+	// Players share nothing but sums, so their order does not matter.
+	maps.DeleteFunc(r.players, func(_ string, p *player) bool {
+		p.advance(moment{s.Time, !s.LeadIn})
+		return len(p.lanes) == 0
+	})
+	r.books.bound()
+	return nil
+}
+
+// route gives a count to its service's player. What no rule matches is admitted
+// whatever the fleet does, so it goes straight into the books.
+func (r *run) route(s *Second, c Count) error {
+	key := laneKey{c.Zone, schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure}}
+	p := r.players[c.Service]
+	var l *lane
+	if p != nil {
+		l = p.byKey[key]
+	}
+	if l == nil && c.Offered > 0 {
+		if rules := matching(r.rules[c.Service], key); len(rules) > 0 {
+			if p == nil {
+				p = newPlayer(r.rules[c.Service], s.Time, r.books)
+				r.players[c.Service] = p
+			}
+			var err error
+			if l, err = p.addLane(key, rules); err != nil {
+				return err
+			}
+		}
+	}
+	if l != nil {
+		l.window[newest] = l.window[newest].Plus(c.counts())
+	} else if !s.LeadIn {
+		r.books.add(&key.bucket, unjudged(c.counts()))
+	}
+	return nil
+}
+
+func matching(rules []*tried, key laneKey) (found []*tried) {
+	for _, t := range rules {
+		if t.rule.Matches(key.bucket.Caller, key.bucket.Procedure) && t.rule.Where.Contains(key.zone) {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func (r *run) drain() {
+	for _, p := range r.players {
+		p.drain()
+	}
+	clear(r.players)
+}

@@ -1,0 +1,124 @@
+// Package resend sends recorded traffic to a server on loopback, as real requests.
+package resend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/loadtest/replay"
+)
+
+// The bounds of Config.Speed.
+const (
+	MinSpeed = 0.001
+	MaxSpeed = 1_000_000
+)
+
+// Config says where to send, and how fast.
+type Config struct {
+	Target, CallerHeader string
+	// Speed is how many recorded seconds pass in a real one.
+	Speed float64
+}
+
+// A Report is what came back.
+type Report struct {
+	// Offered was recorded, and is Sent + Skipped unless the run was cut short.
+	Offered         uint64 `json:"offered"`
+	RecordedDropped uint64 `json:"recorded_dropped,omitempty"`
+	// Admitted is OK, under the name that a replay in virtual time gives it.
+	Admitted int `json:"admitted"`
+	load.Tally
+	// Seconds were sent, and MissingSeconds between them had no data.
+	Seconds        int64 `json:"seconds"`
+	MissingSeconds int64 `json:"missing_seconds"`
+	SkippedRecords int   `json:"unusable_records"`
+}
+
+// Send makes a GET of each recorded request, with its procedure as the path. It
+// does not wait through gaps. With an error it reports what it had sent.
+func Send(ctx context.Context, source replay.Source, cfg Config) (report Report, err error) {
+	if !(cfg.Speed >= MinSpeed && cfg.Speed <= MaxSpeed) {
+		return report, fmt.Errorf("speed %v: want from %v to %d", cfg.Speed, MinSpeed, MaxSpeed)
+	}
+	s := script{speed: cfg.Speed, phases: rand.New(rand.NewPCG(1, 1)), report: &report}
+	tally, err := load.Play(ctx, cfg.Target, cfg.CallerHeader, func(yield func(load.Request, error) bool) {
+		if err := s.read(ctx, source, func(r load.Request) bool { return yield(r, nil) }); err != nil {
+			yield(load.Request{}, err)
+		}
+	})
+	report.Tally, report.Admitted = tally, tally.OK
+	if err == nil && report.Seconds == 0 {
+		err = replay.ErrNoData
+	}
+	return report, err
+}
+
+type script struct {
+	speed  float64
+	phases *rand.Rand
+	report *Report
+}
+
+func (s *script) read(ctx context.Context, source replay.Source, yield func(load.Request) bool) error {
+	var last time.Time
+	var played float64 // seconds since the first that had requests
+	for second, err := range source.Seconds(ctx) {
+		if _, ok := errors.AsType[*replay.SkippedRecord](err); ok {
+			s.report.SkippedRecords++
+			continue
+		} else if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		} else if second.LeadIn {
+			continue
+		}
+		requests, err := s.spread(second, played)
+		if err != nil {
+			return err
+		}
+		if s.report.Seconds++; s.report.Seconds > 1 {
+			s.report.MissingSeconds += second.Time.Unix() - last.Unix() - 1
+		}
+		if last = second.Time; s.report.Offered > 0 {
+			played++
+		}
+		for _, r := range requests {
+			if !yield(r) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// spread spaces each bucket's requests evenly, at a phase of its own.
+func (s *script) spread(second replay.Second, start float64) ([]load.Request, error) {
+	var offered, dropped uint64
+	for _, c := range second.Counts {
+		offered, dropped = offered+c.Offered, dropped+c.Dropped
+	}
+	if rate := float64(offered) * math.Max(s.speed, 1); rate > load.MaxRate {
+		return nil, fmt.Errorf("%s: %.0f requests a second, and at most %d can be sent; lower the speed or the scale",
+			second.Time.UTC().Format(time.RFC3339), rate, load.MaxRate)
+	}
+	s.report.Offered += offered
+	s.report.RecordedDropped += dropped
+
+	requests := make([]load.Request, 0, offered)
+	for _, c := range second.Counts {
+		phase := s.phases.Float64()
+		for i := range c.Offered {
+			at := (start + (float64(i)+phase)/float64(c.Offered)) / s.speed
+			requests = append(requests, load.Request{Due: time.Duration(at * float64(time.Second)), Caller: c.Caller, Path: c.Procedure})
+		}
+	}
+	slices.SortFunc(requests, func(a, b load.Request) int { return cmp.Compare(a.Due, b.Due) })
+	return requests, nil
+}
