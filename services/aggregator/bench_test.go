@@ -15,18 +15,21 @@ import (
 	"github.com/grl/grl/streams/bus"
 )
 
-// BenchmarkReports takes a zone's reports from bytes to encoded totals. One op
-// is a second of the zone: a report of 20 buckets from every client. Run it with
+// BenchmarkReports takes a zone's reports from bytes to encoded totals and
+// archive records. One op is a second of the zone: a report of 20 buckets from every client. Run it with
 // -cpu 1, so that the collector shares the core.
 func BenchmarkReports(b *testing.B) {
 	for _, clients := range []int{5_000, 50_000} {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
 			core := NewCore("agg", wire.AllShards, pace.Instant{})
+			core.KeepArchive()
+			records := 0
 			random := rand.New(rand.NewPCG(1, 2))
 			var now pace.Instant
 			second := func(reports []*nats.Msg) {
 				for _, msg := range reports {
 					now.Mono += time.Second / time.Duration(clients)
+					now.Wall = time.Unix(firstSecond, 0).Add(now.Mono)
 					report, err := bus.Counts.Decode(msg)
 					if err != nil {
 						b.Fatal(err)
@@ -40,6 +43,12 @@ func BenchmarkReports(b *testing.B) {
 						}
 					}
 				}
+				for record := core.NextRecord(now); record != nil; record = core.NextRecord(now) {
+					if _, err := proto.Marshal(record); err != nil {
+						b.Fatal(err)
+					}
+					records++
+				}
 			}
 			empty := liveHeap()
 			second(encodedReports(random, clients, 0))
@@ -51,7 +60,7 @@ func BenchmarkReports(b *testing.B) {
 				b.StartTimer()
 				second(reports)
 			}
-			if s := core.Stats(); s.Stale+s.Refused > 0 || s.RegularTotals == 0 {
+			if s := core.Stats(); s.Stale+s.Refused+s.Unarchived > 0 || s.RegularTotals == 0 || records == 0 {
 				b.Fatalf("the work was skipped: %+v", s)
 			}
 			b.ReportMetric(float64(b.N*clients)/b.Elapsed().Seconds(), "reports/s")
@@ -62,7 +71,7 @@ func BenchmarkReports(b *testing.B) {
 
 // encodedReports gives each service 50 clients, and each client 20 of its 50 buckets.
 func encodedReports(random *rand.Rand, clients, second int) []*nats.Msg {
-	report := &wire.Report{Version: wire.Version, Zone: "us/a", Second: 1_800_000_000 + int64(second)}
+	report := &wire.Report{Version: wire.Version, Zone: "us/a", Second: firstSecond + int64(second)}
 	var buckets [50]*wire.BucketReport
 	for i := range buckets {
 		buckets[i] = &wire.BucketReport{Caller: fmt.Sprint("calling-service-", i%10), Procedure: fmt.Sprint("/maps.v1.Routing/Method", i/10)}

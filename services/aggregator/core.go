@@ -1,5 +1,5 @@
-// Package aggregator sums the reports of a zone's clients into totals. Core is
-// the pure tier, and Service runs it on NATS.
+// Package aggregator sums the reports of a zone's clients into totals, and into
+// the archive's seconds. Core is the pure tier, and Service runs it on NATS.
 package aggregator
 
 import (
@@ -24,6 +24,8 @@ type Stats struct {
 	Clients, Streams           int
 	Reports, Stale, Refused    int
 	RegularTotals, EarlyTotals int
+	// Unarchived counts requests that are in no record.
+	Unarchived int
 }
 
 // A Core turns reports into totals, for any number of zones. It is not safe
@@ -41,6 +43,7 @@ type Core struct {
 
 	clients map[string]*client
 	streams map[streamKey]*stream
+	ledger  *ledger // nil unless an archive is kept
 	stats   Stats
 }
 
@@ -80,6 +83,9 @@ func (c *Core) Next() time.Duration {
 func (c *Core) Stats() Stats {
 	s := c.stats
 	s.Clients, s.Streams = len(c.clients), len(c.streams)
+	if c.ledger != nil {
+		s.Unarchived = c.ledger.unarchived
+	}
 	return s
 }
 
@@ -90,6 +96,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 	if from == nil {
 		if len(c.clients) >= maxClients {
 			c.stats.Refused++
+			c.ledger.refuse(r)
 			return
 		}
 		from = new(client)
@@ -99,6 +106,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 		c.stats.Stale++
 		return
 	}
+	c.count(now, r)
 	late := from.lag.Late(now.Mono, r.Stamp.UptimeMs)
 	if late {
 		c.stats.Stale++

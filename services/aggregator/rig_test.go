@@ -21,6 +21,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// firstSecond is when virtual time begins, by the wall clock.
+const firstSecond = 1_800_000_000
+
 // failer is what *testing.T and *rapid.T have in common.
 type failer interface {
 	Helper()
@@ -46,7 +49,9 @@ func warmRig(t failer) *rig {
 	return r
 }
 
-func (r *rig) instant() pace.Instant { return pace.Instant{Mono: r.now} }
+func (r *rig) instant() pace.Instant {
+	return pace.Instant{Mono: r.now, Wall: time.Unix(firstSecond, 0).Add(r.now)}
+}
 
 // wait moves the clock, and wakes the core only when it asks.
 func (r *rig) wait(d time.Duration) {

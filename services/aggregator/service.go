@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +14,7 @@ import (
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/loop"
+	"github.com/grl/grl/streams/archive"
 	"github.com/grl/grl/streams/bus"
 )
 
@@ -22,6 +24,8 @@ type Config struct {
 	Zone schema.Zone
 	// It is part Shard of Shards, counted from 0. Both zero means the whole zone.
 	Shard, Shards int
+	// Archive bounds the stream that closed seconds go to. Nil keeps no archive.
+	Archive *archive.Limits
 }
 
 // Mask returns a bit for each wire shard that the aggregator hears.
@@ -39,6 +43,9 @@ type Service struct {
 	nc   *nats.Conn
 	core *Core
 	loop *loop.Loop[*wire.Totals]
+	log  *slog.Logger
+
+	publisher *archive.Publisher // nil unless an archive is kept
 }
 
 // New returns an aggregator that has not started.
@@ -46,7 +53,7 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 	if cfg.Shard < 0 || cfg.Shards < 0 || cfg.Shard >= max(cfg.Shards, 1) || cfg.Shards > wire.Shards {
 		return nil, fmt.Errorf("shard %d/%d: want I/N with I from 0 to N-1, and N at most %d", cfg.Shard, cfg.Shards, wire.Shards)
 	}
-	s := &Service{cfg: cfg, nc: nc, core: NewCore(rand.Text()[:16], cfg.Mask(), pace.Instant{})}
+	s := &Service{cfg: cfg, nc: nc, log: log, core: NewCore(rand.Text()[:16], cfg.Mask(), pace.Instant{})}
 	s.loop = loop.New("aggregator", s.core, func(t *wire.Totals) error { return bus.Totals.Publish(nc, t) }, nc, log, reg)
 	s.loop.Counter("reports_total", "Reports received.", func() int { return s.core.Stats().Reports })
 	s.loop.Counter("stale_reports_total", "Reports that were duplicates, or too late to give a rate.", func() int { return s.core.Stats().Stale })
@@ -54,10 +61,13 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 	s.loop.Counter("early_totals_total", "Totals sent ahead of the regular second.", func() int { return s.core.Stats().EarlyTotals })
 	s.loop.Gauge("clients", "Clients heard in the last two minutes.", func() int { return s.core.Stats().Clients })
 	s.loop.Gauge("services", "Services being summed, counted once in each zone.", func() int { return s.core.Stats().Streams })
+	if cfg.Archive != nil {
+		return s, s.keepArchive(*cfg.Archive)
+	}
 	return s, nil
 }
 
-// Run works until ctx ends.
+// Run works until ctx ends, and then archives the seconds that are still open.
 func (s *Service) Run(ctx context.Context) error {
 	handlers := map[string]nats.MsgHandler{
 		bus.RatiosSubject(s.cfg.Zone, ""): bus.Ratios.Handler(func(m *schema.Ratios) {
@@ -76,7 +86,12 @@ func (s *Service) Run(ctx context.Context) error {
 		}
 		defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
 	}
+	var archiving sync.WaitGroup
+	if s.publisher != nil {
+		archiving.Go(func() { s.runArchive(ctx) })
+	}
 	s.loop.Run(ctx)
+	archiving.Wait()
 	return nil
 }
 

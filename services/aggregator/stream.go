@@ -147,12 +147,7 @@ func (s *stream) bucket(entry *wire.BucketReport) *bucket {
 	if b := s.byKey[key]; b != nil {
 		return b
 	}
-	if n := len(s.buckets); n >= foldAt || n >= crowdedAt && float64(entry.Rate) < entryRate(n) {
-		key = s.folder.Levels(key)[wire.Levels-1]
-		if n >= fullAt && s.byKey[key] == nil {
-			key = wire.Rest
-		}
-	}
+	key = admit(s.byKey, key, float64(entry.Rate), s.folder)
 	b := s.byKey[key]
 	if b == nil {
 		b = &bucket{key: key}
@@ -160,6 +155,17 @@ func (s *stream) bucket(entry *wire.BucketReport) *bucket {
 		s.buckets = append(s.buckets, b)
 	}
 	return b
+}
+
+// admit returns the key to count a new name under, so that the table stays bounded.
+func admit[V any](table map[wire.Key]V, key wire.Key, rate float64, folder *wire.Folder) wire.Key {
+	if n := len(table); n >= foldAt || n >= crowdedAt && rate < entryRate(n) {
+		key = folder.Levels(key)[wire.Levels-1]
+		if _, known := table[key]; n >= fullAt && !known {
+			key = wire.Rest
+		}
+	}
+	return key
 }
 
 // entryRate is what a name must send to join a crowded table of n buckets. It

@@ -22,7 +22,7 @@ type ban struct {
 
 var (
 	natsServer = []string{"github.com/nats-io/nats-server"}
-	kafka      = []string{"github.com/segmentio/kafka-go", "github.com/twmb/franz-go"}
+	kafkaGo    = []string{"github.com/segmentio/kafka-go", "github.com/twmb/franz-go"}
 	sqlite     = []string{"modernc.org/sqlite"}
 	wiring     = []string{"go.uber.org/fx", "go.uber.org/dig"}
 )
@@ -46,7 +46,7 @@ var bans = []ban{
 	{
 		from:   []string{"schema", "streams", "enforcement"},
 		except: []string{"streams/embedded", "streams/natstest", "streams/kafka"},
-		banned: slices.Concat(natsServer, kafka, sqlite, wiring),
+		banned: slices.Concat(natsServer, kafkaGo, sqlite, wiring),
 		reason: "other programs import these, and must not compile a server, a database or a framework for it",
 	},
 	{

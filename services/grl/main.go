@@ -29,6 +29,7 @@ type cli struct {
 	Standalone standaloneCmd `cmd:"" help:"Run NATS and the whole control plane in one process."`
 	Aggregator aggregatorCmd `cmd:"" help:"Sum one zone's counts."`
 	Controller controllerCmd `cmd:"" help:"Turn totals and rules into drop ratios for one region."`
+	Archiver   archiverCmd   `cmd:"" help:"Move closed seconds from JetStream to Kafka."`
 	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`

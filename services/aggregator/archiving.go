@@ -1,0 +1,88 @@
+package aggregator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/streams/archive"
+)
+
+const (
+	collectEvery = 100 * time.Millisecond
+	// Clients that are stopped along with the aggregator have this long to send
+	// their last counts.
+	linger     = time.Second
+	lingerPoll = 20 * time.Millisecond
+)
+
+func (s *Service) keepArchive(limits archive.Limits) (err error) {
+	if s.publisher, err = archive.NewPublisher(s.nc, limits, s.log); err != nil {
+		return err
+	}
+	s.core.KeepArchive()
+	s.loop.Counter("unarchived_requests_total", "Requests left out of the archive: the client's clock is too far off, or a table was full.",
+		func() int { return s.core.Stats().Unarchived })
+	s.loop.Counter("archive_records_total", "Archive records that JetStream has stored.", func() int { return s.publisher.Stats().Published })
+	s.loop.Counter("archive_lost_records_total", "Archive records discarded from a full queue.", func() int { return s.publisher.Stats().Lost })
+	s.loop.Gauge("archive_queued_records", "Archive records that wait for JetStream.", func() int { return s.publisher.Stats().Queued })
+	return nil
+}
+
+// runArchive moves closed seconds to JetStream until ctx ends, and then the open ones.
+func (s *Service) runArchive(ctx context.Context) {
+	var publisher sync.WaitGroup
+	defer publisher.Wait()
+	publishing, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	publisher.Go(func() { s.publisher.Run(publishing) })
+
+	warn, warned := rate.Sometimes{Interval: time.Minute}, 0
+	for ticks := time.Tick(collectEvery); ctx.Err() == nil; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+		if unarchived := s.collect().Unarchived; unarchived > warned {
+			warn.Do(func() {
+				s.log.Error("requests are left out of the archive; check the clocks of the clients and of this host", "requests", unarchived-warned)
+				warned = unarchived
+			})
+		}
+	}
+	s.awaitLastCounts()
+	s.loop.Do(func(pace.Instant) { s.core.CloseSeconds() })
+	s.collect()
+}
+
+// collect holds the core for one record at a time, so reports pass between them.
+func (s *Service) collect() (stats Stats) {
+	for {
+		var record *wire.Record
+		s.loop.Do(func(now pace.Instant) { record, stats = s.core.NextRecord(now), s.core.Stats() })
+		if record == nil {
+			return stats
+		}
+		s.publisher.Add(record)
+	}
+}
+
+func (s *Service) awaitLastCounts() {
+	reporting := true
+	for end := time.Now().Add(linger); reporting && time.Now().Before(end); time.Sleep(lingerPoll) {
+		// What the server had for us comes before its answer, and is handled before the barrier.
+		handled := make(chan struct{})
+		if !s.nc.IsConnected() || s.nc.FlushTimeout(linger) != nil || s.nc.Barrier(func() { close(handled) }) != nil {
+			return
+		}
+		select {
+		case <-handled:
+		case <-time.After(linger):
+		}
+		s.loop.Do(func(now pace.Instant) { reporting = s.core.Reporting(now) })
+	}
+}

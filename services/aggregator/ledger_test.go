@@ -1,0 +1,215 @@
+package aggregator
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/streams/kafka"
+)
+
+func archivingRig(t failer) *rig {
+	r := coldRig(t)
+	r.core.KeepArchive()
+	return r
+}
+
+// counted returns a report of a second, which is counted from firstSecond.
+func (r *rig) counted(client string, second int, buckets ...*wire.BucketReport) *wire.Report {
+	report := r.write(client, buckets...)
+	report.Second = firstSecond + int64(second)
+	return report
+}
+
+// records lets time pass, and returns what is due as a reader would get it.
+func (r *rig) records(after time.Duration) (records []*wire.Record) {
+	r.t.Helper()
+	r.wait(after)
+	for m := r.core.NextRecord(r.instant()); m != nil; m = r.core.NextRecord(r.instant()) {
+		data, _ := proto.Marshal(m)
+		record, err := wire.DecodeRecord(data)
+		if err != nil || len(data) > kafka.MaxValue {
+			r.t.Fatalf("a record of %d bytes would not reach Kafka: %v", len(data), err)
+		}
+		records = append(records, record)
+	}
+	return records
+}
+
+// expectRecords checks what is due, written as "0 maps: a=10 b=20; 1 maps:".
+func (r *rig) expectRecords(after time.Duration, want string) {
+	r.t.Helper()
+	var lines []string
+	for _, record := range r.records(after) {
+		for _, s := range record.Services {
+			line := fmt.Sprintf("%d %s:", record.Second-firstSecond, s.Service)
+			for _, b := range s.Buckets {
+				line += fmt.Sprintf(" %s=%d", b.Caller, b.Offered)
+			}
+			lines = append(lines, line)
+		}
+	}
+	if got := strings.Join(lines, "; "); got != want {
+		r.t.Fatalf("at %v the records are %q, want %q", r.now, got, want)
+	}
+}
+
+func (r *rig) expectUnarchived(want int) {
+	r.t.Helper()
+	if got := r.core.Stats().Unarchived; got != want {
+		r.t.Fatalf("%d requests are unarchived, want %d", got, want)
+	}
+}
+
+func TestASecondClosesAndLateCountsReissueIt(t *testing.T) {
+	r := archivingRig(t) // still warming up
+	first, late := r.counted("one", 0, steady("a", 10)), r.counted("one", 0, steady("a", 5), steady("c", 1))
+	r.deliver(first, first, r.counted("two", 0, steady("b", 20), steady("a", 1)), r.write("two", steady("rates only", 9)))
+	r.expectRecords(closeAfter-time.Millisecond, "")
+	r.expectRecords(time.Millisecond, "0 maps: a=11 b=20")
+
+	r.deliver(first)
+	r.expectRecords(time.Minute, "")
+	r.deliver(late)
+	if stale := r.core.Stats().Stale; stale != 3 {
+		t.Errorf("%d stale reports, want two duplicates and a late one", stale)
+	}
+	r.expectRecords(closeAfter, "0 maps: a=16 b=20 c=1")
+}
+
+func TestAQuietServiceIsListedAndAShutdownClosesEverySecond(t *testing.T) {
+	r := archivingRig(t)
+	final := r.counted("one", 1, steady("a", 3))
+	r.deliver(r.counted("one", 0, &wire.BucketReport{Caller: "a", Procedure: "/x", Rate: 1}))
+	if !r.core.Reporting(r.instant()) {
+		t.Error("a live client is not waited for")
+	}
+	final.Final = true
+	if r.deliver(final); r.core.Reporting(r.instant()) {
+		t.Error("a client that has left is waited for")
+	}
+	r.core.CloseSeconds()
+	r.expectRecords(0, "0 maps:; 1 maps: a=3")
+}
+
+func TestClocksMayBeTwoMinutesOff(t *testing.T) {
+	r := archivingRig(t)
+	r.deliver(r.counted("ahead", 120, steady("a", 1)), r.counted("far ahead", 3600, steady("a", 100)), r.counted("far behind", -3600, steady("a", 200)))
+	r.expectRecords(120*time.Second, "120 maps: a=1")
+	r.deliver(r.counted("right", 120, steady("a", 2)))
+	r.expectRecords(120*time.Second, "120 maps: a=3")
+	r.deliver(r.counted("behind", 120, steady("a", 4)))
+	r.expectRecords(closeAfter, "120 maps: a=7")
+	r.expectUnarchived(300)
+
+	r.records(time.Minute)
+	if l := r.core.ledger; len(l.sheets) != 0 || l.size != 0 {
+		t.Errorf("%d seconds and %d bytes are held past the window", len(l.sheets), l.size)
+	}
+}
+
+func TestAnAbsurdCountCannotSpoilARecord(t *testing.T) {
+	r := archivingRig(t)
+	r.deliver(r.counted("one", 0, steady("a", 7), &wire.BucketReport{Caller: "b", Procedure: "/x", Offered: math.MaxUint64}))
+	r.expectRecords(closeAfter, "0 maps: a=7")
+	r.expectUnarchived(wire.MaxRate)
+}
+
+func TestAFullLedgerForgetsItsOldestSecondsAndCountsWhatItRefuses(t *testing.T) {
+	r := archivingRig(t)
+	r.core.ledger.budget = 20_000
+	for second := range 100 {
+		r.deliver(r.counted("one", second, steady("a", 1)))
+		r.records(time.Second)
+	}
+	r.records(closeAfter)
+	r.expectUnarchived(0)
+	r.deliver(r.counted("behind", 10, steady("a", 50)), r.counted("behind", 99, steady("a", 2)))
+	r.expectRecords(closeAfter, "99 maps: a=3")
+	r.expectUnarchived(50)
+
+	for i := range 1000 {
+		r.deliver(r.counted("flood", 104, steady(fmt.Sprint(i), 1)))
+	}
+	kept := len(r.records(closeAfter)[0].Services[0].Buckets)
+	if r.expectUnarchived(50 + 1000 - kept); kept > 100 {
+		t.Errorf("%d buckets were kept in a budget of 100", kept)
+	}
+}
+
+func TestJunkNamesFoldAndALargeSecondSplits(t *testing.T) {
+	r := archivingRig(t)
+	r.report("one", steady("a", 1))
+	r.learn("bot*")
+	const services, reports = 3, 20
+	for n := range services * reports {
+		buckets := []*wire.BucketReport{steady("heavy", 1000)}
+		for i := range wire.MaxBuckets {
+			b := steady(fmt.Sprintf("bot%0*d", schema.MaxCallerLen-3, n*wire.MaxBuckets+i), 1)
+			b.Procedure = fmt.Sprintf("/%0*d", schema.MaxProcedureLen-1, i)
+			buckets = append(buckets, b)
+		}
+		report := r.counted("one", 0, buckets...)
+		report.Services[0].Service = []string{"maps", "pay", "chat"}[n%services]
+		r.deliver(report)
+	}
+	records := r.records(closeAfter)
+	if len(records) != services {
+		t.Fatalf("%d records, want one for each large service", len(records))
+	}
+	for _, record := range records {
+		s, sums := record.Services[0], map[string]uint64{}
+		for _, b := range s.Buckets {
+			sums[b.Caller[:min(3, len(b.Caller))]] += b.Offered
+		}
+		junk := sums["bot"]
+		if s.Service != "maps" { // no rule tells its bots apart
+			junk += sums["*"]
+		}
+		if len(s.Buckets) > wire.MaxBuckets || sums["hea"] != reports*1000 || junk != reports*wire.MaxBuckets {
+			t.Errorf("%s has %d buckets, with the sums %v", s.Service, len(s.Buckets), sums)
+		}
+	}
+}
+
+func TestTheFullestRecordsCountEachRequestOnce(t *testing.T) {
+	type where struct {
+		second int64
+		caller string
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		r := archivingRig(t)
+		var reports []*wire.Report
+		want := map[where]wire.Counts{}
+		for range rapid.IntRange(1, 30).Draw(t, "reports") {
+			b := steady(rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "caller"), 0)
+			b.Dropped, b.ShadowDropped = rapid.Uint64Max(1<<30).Draw(t, "dropped"), rapid.Uint64Max(300).Draw(t, "shadow")
+			b.Offered = 1 + b.Dropped + b.ShadowDropped
+			report := r.counted(rapid.SampledFrom([]string{"one", "two"}).Draw(t, "client"), rapid.IntRange(0, 3).Draw(t, "second"), b)
+			reports = append(reports, report)
+			want[where{report.Second, b.Caller}] = want[where{report.Second, b.Caller}].Plus(b.Counts())
+		}
+		var records []*wire.Record
+		for _, report := range rapid.Permutation(slices.Concat(reports, reports)).Draw(t, "order") {
+			r.deliver(report)
+			records = append(records, r.records(time.Duration(rapid.IntRange(0, 1500).Draw(t, "ms"))*time.Millisecond)...)
+		}
+		got := map[where]wire.Counts{}
+		for _, record := range append(records, r.records(closeAfter)...) {
+			for _, b := range record.Services[0].Buckets {
+				got[where{record.Second, b.Caller}] = b.Counts() // a reissue is always fuller
+			}
+		}
+		if fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}

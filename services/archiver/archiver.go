@@ -1,0 +1,144 @@
+// Package archiver moves closed seconds from the JetStream stream to Kafka.
+package archiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/streams/archive"
+	"github.com/grl/grl/streams/kafka"
+	"github.com/grl/grl/streams/retry"
+)
+
+// A broker refuses a timestamp far in its future, and one such record would
+// hold up all the rest.
+const maxAhead = 10 * time.Minute
+
+// Config says where records go.
+type Config struct {
+	Kafka kafka.Config
+	Topic kafka.TopicSettings
+}
+
+// A Service is an archiver. Any number may run, and they share the records.
+type Service struct {
+	topic  kafka.TopicSettings
+	reader *archive.Reader
+	writer *kafka.Writer
+	log    *slog.Logger
+
+	writing  sync.Mutex
+	outage   retry.Outage
+	hasTopic atomic.Bool
+
+	records, bytes, failures, malformed prometheus.Counter
+	sometimes                           rate.Sometimes
+}
+
+// New returns an archiver that has not started.
+func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*Service, error) {
+	writer, err := kafka.NewWriter(cfg.Kafka)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := archive.NewReader(nc, "archiver", log, reg)
+	if err != nil {
+		return nil, err
+	}
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(reg).NewCounter(prometheus.CounterOpts{Name: "grl_archiver_" + name, Help: help})
+	}
+	return &Service{
+		topic: cfg.Topic, reader: reader, writer: writer, log: log,
+		outage:    retry.Outage{Log: log, Job: "write to Kafka"},
+		records:   counter("records_total", "Records that Kafka has acknowledged."),
+		bytes:     counter("bytes_total", "Their size before compression."),
+		failures:  counter("errors_total", "Attempts to create the topic or write to it that failed."),
+		malformed: counter("malformed_total", "Records that could not be read and were skipped."),
+		sometimes: rate.Sometimes{First: 10, Interval: 10 * time.Second},
+	}, nil
+}
+
+// Run works until ctx ends, and then takes a moment to write what is waiting.
+func (s *Service) Run(ctx context.Context) error {
+	defer s.writer.Close()
+	// The topic's readers should not have to wait for the first record, and the
+	// stream must be watched for loss even if Kafka is down from the start.
+	var creating sync.WaitGroup
+	defer creating.Wait()
+	creating.Go(func() { _ = s.write(ctx, nil) }) // fails only when ctx ends
+	return s.reader.Run(ctx, s.forward)
+}
+
+// Ready says which of its two servers the archiver is waiting for.
+func (s *Service) Ready() error {
+	kafkaErr := s.outage.Err()
+	if kafkaErr == nil && !s.hasTopic.Load() {
+		kafkaErr = errors.New("connecting to Kafka")
+	}
+	return errors.Join(s.reader.Ready(), kafkaErr)
+}
+
+// forward returns nil, which acknowledges the batch, only once Kafka has it.
+func (s *Service) forward(ctx context.Context, batch []archive.Message) error {
+	var entries []kafka.Entry
+	bytes := 0
+	for _, m := range batch {
+		entry, err := entryOf(m.Value, time.Now())
+		if err != nil {
+			s.malformed.Inc()
+			s.sometimes.Do(func() { s.log.Warn("skipping a malformed record", "sequence", m.Sequence, "error", err) })
+			continue
+		}
+		entries = append(entries, entry)
+		bytes += len(m.Value)
+	}
+	if err := s.write(ctx, entries); err != nil {
+		return err
+	}
+	s.records.Add(float64(len(entries)))
+	s.bytes.Add(float64(bytes))
+	return nil
+}
+
+// entryOf keeps the record's own bytes, with any fields that this release does not know.
+func entryOf(value []byte, now time.Time) (kafka.Entry, error) {
+	if len(value) > kafka.MaxValue {
+		return kafka.Entry{}, fmt.Errorf("%d bytes; the most is %d", len(value), kafka.MaxValue)
+	}
+	record, err := wire.DecodeRecord(value)
+	if err != nil {
+		return kafka.Entry{}, err
+	}
+	return kafka.Entry{Key: record.Zone, Time: time.Unix(min(record.Second, now.Add(maxAhead).Unix()), 0), Value: value}, nil
+}
+
+// write tries until it succeeds or ctx ends.
+func (s *Service) write(ctx context.Context, entries []kafka.Entry) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.outage.Until(ctx, func() (err error) {
+		// After any failure, the topic may be what is missing.
+		if !s.hasTopic.Load() {
+			err = s.writer.EnsureTopic(ctx, s.topic)
+		}
+		if err == nil {
+			err = s.writer.Write(ctx, entries...)
+		}
+		if s.hasTopic.Store(err == nil); err != nil {
+			s.failures.Inc()
+		}
+		return err
+	})
+}
