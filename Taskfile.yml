@@ -53,6 +53,10 @@ tasks:
       - go test -run '^$' -bench Pass -benchmem -cpu 1 -benchtime 20x ./services/controller {{.CLI_ARGS}}
       - go test -run '^$' -bench EarlyChange -benchmem -cpu 1 -benchtime 11000x ./services/controller {{.CLI_ARGS}}
 
+  bench:replay:
+    desc: Time the replay. TRACE=FILE adds that trace
+    cmd: go test -run '^$' -bench . -benchtime 3x ./loadtest/replay {{if .TRACE}}-trace "$(realpath {{shellQuote .TRACE}})"{{end}} {{.CLI_ARGS}}
+
   bench:services:
     desc: Time the roles
     cmd: go test -p 1 -run '^$' -bench . -benchmem ./services/... {{.CLI_ARGS}}

@@ -35,6 +35,7 @@ type cli struct {
 	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
 	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
 	Sim        simCmd        `cmd:"" help:"Run a scenario in virtual time, and score how the limit was held."`
+	Replay     replayCmd     `cmd:"" help:"Try rules on recorded traffic, or send that traffic to loopback."`
 	Load       loadCmd       `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
 }
 
