@@ -18,8 +18,28 @@ tasks:
     cmd: go test -race ./... {{.CLI_ARGS}}
 
   e2e:
-    desc: Run separate processes under load
+    desc: Run separate processes under load, with the real Kafka
+    deps: [kafka:fetch]
     cmd: go test -tags e2e -p 1 -count 1 ./loadtest/e2e/... {{.CLI_ARGS}}
+
+  kafka:
+    desc: Run Apache Kafka on 127.0.0.1:9092 until interrupted, with its data in .tools
+    deps: [kafka:fetch]
+    dir: .tools
+    vars:
+      JAVA: java -Xmx512m -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp 'kafka/*'
+      CONFIG: ../loadtest/e2e/kafka/server.properties
+    cmds:
+      - "{{.JAVA}} kafka.tools.StorageTool format --ignore-formatted --cluster-id Z3JsLWxvb3BiYWNrLWRldg --config {{.CONFIG}}"
+      - "{{.JAVA}} kafka.Kafka {{.CONFIG}}"
+
+  kafka:fetch:
+    desc: Fetch Apache Kafka into .tools/kafka, which needs Maven and Java 17 or later
+    sources: [loadtest/e2e/kafka/pom.xml]
+    generates: [.tools/kafka/kafka_*.jar]
+    cmds:
+      - rm -rf .tools/kafka
+      - mvn --batch-mode --quiet --file loadtest/e2e/kafka/pom.xml org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies "-DoutputDirectory={{.ROOT_DIR}}/.tools/kafka"
 
   lint:
     desc: Check formatting and go.mod, then run go vet and golangci-lint

@@ -1,0 +1,89 @@
+package archiver
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/services/internal/loop/looptest"
+	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/kafka"
+	"github.com/grl/grl/streams/kafka/kafkatest"
+	"github.com/grl/grl/streams/natstest"
+)
+
+func encoded(second int64) []byte {
+	data, _ := proto.Marshal(&wire.Record{Version: wire.Version, Source: "agg", Zone: "us/a", Shards: wire.AllShards, Second: second})
+	return data
+}
+
+func TestRecordsWaitForKafkaAndAnotherCopyTakesThemOver(t *testing.T) {
+	server := natstest.Start(t)
+	cluster, cfg := kafkatest.StartCluster(t)
+	cfg.Topic = "new"
+	var down atomic.Bool
+	down.Store(true)
+	cluster.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		if acks := request.(*kmsg.ProduceRequest).Acks; acks != -1 {
+			t.Errorf("a write asks for %d acknowledgements, not for every replica's", acks)
+		}
+		return nil, context.Canceled, down.Load()
+	})
+	var log apptest.Output
+	archiver := func() *Service {
+		s, err := New(Config{Kafka: cfg, Topic: kafka.TopicSettings{Partitions: 2}},
+			looptest.Connect(t, server), slog.New(slog.NewTextHandler(&log, nil)), prometheus.NewRegistry())
+		looptest.Must(t, err)
+		return s
+	}
+
+	first, stopped := archiver(), make(chan error)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() { stopped <- first.Run(ctx) }()
+	apptest.Eventually(t, "the topic", func() bool { return first.Ready() == nil })
+	nc, now := looptest.Connect(t, server), time.Now()
+	for _, value := range [][]byte{encoded(now.Unix()), []byte("\xffjunk"), encoded(now.Unix() + 1)} {
+		_, err := nc.Request(bus.ArchiveSubject("us/a", 0), value, apptest.Patience)
+		looptest.Must(t, err)
+	}
+	apptest.Eventually(t, "a failed write", func() bool { return testutil.ToFloat64(first.failures) > 0 && first.Ready() != nil })
+	stop()
+	looptest.Must(t, <-stopped)
+
+	down.Store(false)
+	second := archiver()
+	looptest.Run(t, second.Run)
+	apptest.Eventually(t, "the records", func() bool { return testutil.ToFloat64(second.records) == 2 })
+	read := 0
+	for m, err := range kafka.ReadRange(t.Context(), cfg, now.Add(-time.Minute), now.Add(time.Minute)) {
+		looptest.Must(t, err)
+		if read++; string(m.Value) != string(encoded(m.Time.Unix())) {
+			t.Errorf("the message at %v is %x", m.Time, m.Value)
+		}
+	}
+	if read != 2 || testutil.ToFloat64(second.malformed) != 1 || !strings.Contains(log.String(), `malformed record" sequence=2`) {
+		t.Errorf("Kafka has %d records, and the log says:\n%s", read, &log)
+	}
+}
+
+func TestNoRecordCanHoldUpTheRest(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	if e, err := entryOf(encoded(now.Unix()+86400), now); err != nil || e.Key != "us/a" || !e.Time.Equal(now.Add(maxAhead)) {
+		t.Errorf("a record from tomorrow gives %+v, %v", e, err)
+	}
+	if _, err := entryOf(make([]byte, kafka.MaxValue+1), now); err == nil || !strings.Contains(err.Error(), "the most is") {
+		t.Errorf("a record too large for Kafka: %v", err)
+	}
+}
