@@ -40,7 +40,7 @@ func Run(ctx context.Context, source Source, rules []schema.RuleSet) (*Report, e
 	}
 	r.drain()
 	if report := &r.books.report; report.Seconds == 0 && report.Skipped > 0 {
-		return nil, fmt.Errorf("%w, but for %d skipped records; the first is %s", ErrNoData, report.Skipped, &report.SkippedRecords[0])
+		return nil, fmt.Errorf("%w, but for %d skipped records; the first is at %w", ErrNoData, report.Skipped, &report.SkippedRecords[0])
 	} else if report.Seconds == 0 {
 		return nil, ErrNoData
 	}
