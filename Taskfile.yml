@@ -75,7 +75,7 @@ tasks:
 
   bench:replay:
     desc: Time the replay. TRACE=FILE adds that trace
-    cmd: go test -run '^$' -bench . -benchtime 3x ./loadtest/replay {{if .TRACE}}-trace "$(realpath {{shellQuote .TRACE}})"{{end}} {{.CLI_ARGS}}
+    cmd: go test -run '^$' -bench . -benchtime 3x ./loadtest/replay {{if .TRACE}}-traffic "$(realpath {{shellQuote .TRACE}})"{{end}} {{.CLI_ARGS}}
 
   bench:services:
     desc: Time the roles

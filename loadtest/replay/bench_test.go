@@ -8,12 +8,13 @@ import (
 	"github.com/grl/grl/loadtest/replay"
 )
 
-var tracePath = flag.String("trace", "", "a trace for BenchmarkTrace")
+// Not -trace, which go test takes for a file to overwrite with its own.
+var tracePath = flag.String("traffic", "", "a trace for BenchmarkTrace")
 
 // BenchmarkTrace replays a trace against a limit of 1,000 a second, both scaled.
 func BenchmarkTrace(b *testing.B) {
 	if *tracePath == "" {
-		b.Skip("needs -trace FILE")
+		b.Skip("needs -traffic FILE")
 	}
 	for _, scale := range []float64{1, 1000} {
 		b.Run(fmt.Sprint("scale=", scale), func(b *testing.B) {
