@@ -106,7 +106,6 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 		c.stats.Stale++
 		return
 	}
-	c.count(now, r)
 	late := from.lag.Late(now.Mono, r.Stamp.UptimeMs)
 	if late {
 		c.stats.Stale++
@@ -130,6 +129,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 			}
 		}
 	}
+	c.count(now, from, r)
 }
 
 func (c *Core) hasten(now time.Duration, s *stream) {

@@ -71,7 +71,8 @@ func (c *Core) NextRecord(now pace.Instant) *wire.Record {
 	for bytes := 0; len(sh.open) > 0 && bytes < splitBytes; sh.open = sh.open[1:] {
 		p := sh.open[0]
 		l.size -= p.size()
-		service := p.close(c.folder(sh.key.zone, p.service))
+		folder, _ := c.known(nil, sh.key.zone, p.service)
+		service := p.close(folder)
 		l.size += p.size()
 		record.Services = append(record.Services, service)
 		bytes += proto.Size(service)
@@ -99,15 +100,20 @@ func (c *Core) Reporting(now pace.Instant) bool {
 	return false
 }
 
-func (c *Core) folder(zone, service string) *wire.Folder {
-	if s := c.streams[streamKey{zone, service}]; s != nil {
-		return s.folder
+// known returns what the totals know of a service, and of one client's part in it.
+func (c *Core) known(from *client, zone, service string) (*wire.Folder, []part) {
+	s := c.streams[streamKey{zone, service}]
+	if s == nil {
+		return nil, nil
 	}
-	return nil
+	if sh := s.shares[from]; sh != nil {
+		return s.folder, sh.parts
+	}
+	return s.folder, nil
 }
 
 // count adds a report that is no duplicate.
-func (c *Core) count(now pace.Instant, r *wire.Report) {
+func (c *Core) count(now pace.Instant, from *client, r *wire.Report) {
 	l := c.ledger
 	if l == nil || r.Second == 0 || len(r.Services) == 0 {
 		return
@@ -133,9 +139,13 @@ func (c *Core) count(now pace.Instant, r *wire.Report) {
 			p.reopen()
 			sh.open = append(sh.open, p)
 		}
-		folder := c.folder(r.Zone, part.Service)
-		for _, entry := range part.Buckets {
-			if !p.add(entry, folder) {
+		folder, known := c.known(from, r.Zone, part.Service)
+		for i, entry := range part.Buckets {
+			var b *bucket
+			if i < len(known) && known[i].bucket.is(entry) {
+				b = known[i].bucket
+			}
+			if !p.add(entry, b, folder) {
 				l.refuseEntry(entry)
 			}
 		}

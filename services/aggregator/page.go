@@ -24,7 +24,6 @@ type page struct {
 	// While it is open:
 	index map[wire.Key]int
 	cells []cell
-	next  int // the cell after the last one counted
 
 	// While it is closed: names that every second shares, and three varints for each.
 	names  []unique.Handle[wire.Key]
@@ -42,8 +41,9 @@ func (p *page) size() int {
 	return pageBytes + openCellBytes*len(p.cells) + closedCellBytes*len(p.names) + len(p.packed)
 }
 
-// add refuses a count that would make the record unreadable.
-func (p *page) add(entry *wire.BucketReport, folder *wire.Folder) bool {
+// add refuses a count that would make the record unreadable. b is the entry's
+// bucket in the totals, or nil; it remembers the cell, which spares a lookup.
+func (p *page) add(entry *wire.BucketReport, b *bucket, folder *wire.Folder) bool {
 	if entry.Offered > wire.MaxCount-p.offered {
 		return false
 	}
@@ -51,17 +51,16 @@ func (p *page) add(entry *wire.BucketReport, folder *wire.Folder) bool {
 		return true
 	}
 	p.offered += entry.Offered
-	key := wire.Key{Caller: entry.Caller, Procedure: entry.Procedure}
-	i := p.next
-	// Clients mostly list buckets in the same order, which spares a lookup.
-	if i >= len(p.cells) || p.cells[i].key != key {
+	if b == nil {
+		b = &bucket{key: wire.Key{Caller: entry.Caller, Procedure: entry.Procedure}}
+	}
+	if b.cell >= len(p.cells) || p.cells[b.cell].key != b.key {
 		var known bool
-		if i, known = p.index[key]; !known {
-			i = p.cell(admit(p.index, key, float64(entry.Offered), folder))
+		if b.cell, known = p.index[b.key]; !known {
+			b.cell = p.cell(admit(p.index, b.key, float64(entry.Offered), folder))
 		}
 	}
-	p.cells[i].counts = p.cells[i].counts.Plus(entry.Counts())
-	p.next = i + 1
+	p.cells[b.cell].counts = p.cells[b.cell].counts.Plus(entry.Counts())
 	return true
 }
 

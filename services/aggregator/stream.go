@@ -52,6 +52,7 @@ type bucket struct {
 	key wire.Key
 	sums
 	holders           int
+	cell              int // where the archive last counted it
 	told              float64
 	arriving, arrived wire.Counts
 }

@@ -143,10 +143,12 @@ func TestOverflowIsCounted(t *testing.T) {
 	}
 	t.Run("while no reader runs", func(t *testing.T) {
 		t.Parallel()
-		nc := connect(t, natstest.Start(t))
+		server := natstest.Start(t)
+		nc := connect(t, server)
 		drain(t, newReader(t, nc))
 		publish(t, nc, small, records, 1000)
-		r := newReader(t, nc)
+		server.Restart()
+		r := newReader(t, connect(t, server))
 		expectAccounted(t, r, drain(t, r), records)
 	})
 	t.Run("by age", func(t *testing.T) {
