@@ -1,0 +1,238 @@
+// Package limits turns one series of past traffic into a limit. It is pure: the
+// planner and the backtest call the same Decide.
+package limits
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/usage"
+)
+
+// A Kind is one way to find a limit. To add one, write a file that implements
+// this and registers itself.
+type Kind interface {
+	// Propose may assume that there is enough traffic, if NeedsHistory said so.
+	Propose(s *Settings, now time.Time, past *Traffic) Proposal
+	NeedsHistory() bool
+}
+
+var kinds = map[string]Kind{}
+
+// Kinds returns the names of the kinds, sorted.
+func Kinds() []string {
+	var names []string
+	for name := range kinds {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Settings are the numbers of one policy.
+type Settings struct {
+	// Kind is one of Kinds.
+	Kind string
+	// Window is how far back to learn from, and MinHistory the least data to act on.
+	Window, MinHistory time.Duration
+	// Headroom is added to what traffic needs: 0.2 is a fifth more.
+	Headroom float64
+	// Floor and Ceiling bound every limit. A Ceiling of 0 is none.
+	Floor, Ceiling float64
+	// MaxFall is the share by which a limit may fall in a day.
+	MaxFall float64
+	// MinChange is the least share by which a limit must move to be rewritten.
+	MinChange float64
+	// Quota is the limit of the fixed kind.
+	Quota  float64
+	Events []Event
+}
+
+// Defaults returns the settings of a policy that gives none.
+func Defaults() Settings {
+	return Settings{Kind: "history", Window: 28 * day, MinHistory: 7 * day, Headroom: 0.2, Floor: 1, MaxFall: 0.1, MinChange: 0.03}
+}
+
+// NeedsHistory reports whether Decide reads any points.
+func (s *Settings) NeedsHistory() bool { return kinds[s.Kind].NeedsHistory() }
+
+// An Event is planned capacity: at least Rate, and Multiplier times the usual.
+type Event struct {
+	Name             string
+	From, To         time.Time
+	Rate, Multiplier float64
+}
+
+// A Proposal is what a Kind would set, before the bounds that all kinds share.
+type Proposal struct {
+	// Limit is the highest that the rule needs without any event.
+	Limit    float64
+	Schedule *schema.Schedule
+	Basis    Basis
+}
+
+// A Basis is why a limit has its number.
+type Basis struct {
+	Peak       float64   `json:"peak,omitempty"`
+	PeakTime   time.Time `json:"peak_time,omitzero"`
+	PeakIsMean bool      `json:"peak_is_mean,omitempty"`
+	// Growth, if above 1, multiplies the peak, because all traffic has lately
+	// been that much higher.
+	Growth float64 `json:"growth,omitempty"`
+	// Ignored is how much time was set aside as a surge, throttled or an event.
+	Ignored time.Duration `json:"ignored,omitempty"`
+	// Data is how much of the window had ordinary traffic.
+	Data time.Duration `json:"data,omitempty"`
+}
+
+// A Setting is a limit that is, or could be, in force.
+type Setting struct {
+	// Limit holds outside the Schedule, and is at least its highest value.
+	Limit    float64          `json:"limit"`
+	Schedule *schema.Schedule `json:"schedule,omitempty"`
+	// Usual is Limit without planned events. Falls are bounded on this, so that an
+	// event's capacity ends with the event.
+	Usual float64 `json:"usual"`
+	// Moved is when Usual last changed.
+	Moved time.Time `json:"moved"`
+}
+
+// At returns the limit at a time.
+func (s *Setting) At(t time.Time) float64 {
+	if limit, ok := s.Schedule.At(t); ok {
+		return limit
+	}
+	return s.Limit
+}
+
+// A Bound is what kept a limit from being the traffic's need plus headroom.
+type Bound string
+
+// The bounds.
+const (
+	AtFloor   Bound = "floor"
+	AtCeiling Bound = "ceiling"
+	// Falling means that the limit is on its way down, a step each day.
+	Falling Bound = "falling"
+	// Held means that a gap or an outage keeps the limit from falling.
+	Held Bound = "held"
+)
+
+// A Decision is the outcome for one rule.
+type Decision struct {
+	// Setting is nil if there is too little history and no limit yet.
+	Setting *Setting
+	// Changed is false if Setting is the previous one.
+	Changed bool
+	// TooLittle means that there was not enough history to propose anything.
+	TooLittle bool
+	Basis     Basis
+	Bound     Bound
+}
+
+// Decide returns the limit for a series. points are its steps of Step from the
+// last s.Window, in order; any that start after now are ignored. previous is the
+// limit in force, or nil.
+func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting) Decision {
+	kind := kinds[s.Kind]
+	var past *Traffic
+	if kind.NeedsHistory() {
+		if past = newTraffic(s, now, points); !past.enough {
+			return Decision{Setting: previous, TooLittle: true, Basis: Basis{Data: past.data}}
+		}
+	}
+	p := kind.Propose(s, now, past)
+	d := Decision{Basis: p.Basis}
+	usual := p.Limit
+	if past != nil && previous != nil {
+		if least := leastAllowed(s, now, past, previous); usual < least {
+			usual, d.Bound = least, Falling
+			if past.doubtful {
+				d.Bound = Held
+			}
+		}
+	}
+	if bounded := s.bound(usual); bounded > usual {
+		d.Bound = AtFloor
+	} else if bounded < usual {
+		d.Bound = AtCeiling
+	}
+	next := &Setting{Usual: s.bound(usual), Moved: now}
+	next.Limit = next.Usual
+	if p.Schedule != nil {
+		next.Schedule = p.Schedule
+		s.finish(next, usual/max(p.Limit, math.SmallestNonzeroFloat32))
+	}
+	if previous != nil && !s.worthWriting(now, previous, next) {
+		d.Setting = previous
+		return d
+	}
+	if previous != nil && previous.Usual == next.Usual {
+		next.Moved = previous.Moved
+	}
+	d.Setting, d.Changed = next, true
+	return d
+}
+
+// leastAllowed lets a limit take one step down a day, and none on doubtful data.
+func leastAllowed(s *Settings, now time.Time, past *Traffic, previous *Setting) float64 {
+	if past.doubtful || now.Sub(previous.Moved) < day {
+		return previous.Usual
+	}
+	return previous.Usual * (1 - s.MaxFall)
+}
+
+func (s *Settings) bound(limit float64) float64 {
+	if s.Ceiling > 0 {
+		limit = min(limit, s.Ceiling)
+	}
+	return max(limit, s.Floor)
+}
+
+// finish scales a schedule as its top was scaled, and adds events and bounds.
+func (s *Settings) finish(next *Setting, scale float64) {
+	schedule := next.Schedule
+	step := time.Duration(schedule.StepSeconds) * time.Second
+	for i, limit := range schedule.Limits {
+		from := schedule.Start.Add(time.Duration(i) * step)
+		usual := limit * scale
+		limit = usual
+		for _, e := range s.Events {
+			if e.From.Before(from.Add(step)) && e.To.After(from) {
+				limit = max(limit, usual*e.Multiplier, e.Rate*(1+s.Headroom))
+			}
+		}
+		// Hundredths keep the stored schedule short.
+		schedule.Limits[i] = s.bound(math.Ceil(limit*100) / 100)
+		next.Limit = max(next.Limit, schedule.Limits[i])
+	}
+}
+
+// A schedule is written again once less than this is left of it.
+const renewal = 24 * time.Hour
+
+func (s *Settings) worthWriting(now time.Time, previous, next *Setting) bool {
+	differs := func(was, is float64) bool {
+		return was != s.bound(was) || math.Abs(is-was) > s.MinChange*was || !s.NeedsHistory() && is != was
+	}
+	if (previous.Schedule == nil) != (next.Schedule == nil) || differs(previous.Usual, next.Usual) {
+		return true
+	}
+	if next.Schedule == nil {
+		return false
+	}
+	if _, covered := previous.Schedule.At(now.Add(renewal)); !covered {
+		return true
+	}
+	for t := now; ; t = t.Add(Step) {
+		was, covered := previous.Schedule.At(t)
+		if !covered {
+			return false
+		}
+		if differs(was, next.At(t)) {
+			return true
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package limits
+
+import (
+	"math"
+	"slices"
+)
+
+const (
+	// A slot is a surge if its peak is this many times what recurs at its time of
+	// day, or at any time of day.
+	hourSurge = 2.5
+	daySurge  = 1.4
+	// How far apart two slots may be and still be the same time of day.
+	nearSlots = 3
+)
+
+// markSurges marks peaks that do not recur: not on most days, nor on most of the
+// last seven, nor on the same day of most weeks.
+//
+// A surge is left out, not trimmed or outvoted. Either of those would let it
+// push the limit up some way.
+func (t *Traffic) markSurges() {
+	// The gross ones go first, so that they cannot shift the medians of the second test.
+	unmarked := slices.Clone(t.slots)
+	for hour := 0; hour < slotsPerDay; hour += 2 {
+		t.markAbove(hourSurge, hour, hour+2, nearSlots)
+	}
+	surging, days := 0, 0
+	for d, slots := range t.days() {
+		if slices.ContainsFunc(slots, func(s slot) bool { return s.point != nil }) {
+			days++
+		}
+		if !slices.Equal(slots, unmarked[d*slotsPerDay:][:slotsPerDay]) {
+			surging++
+		}
+	}
+	// Bursts that come on most days, at any hour, are this traffic's habit.
+	if t.irregular = 2*surging > days; t.irregular {
+		t.slots = unmarked
+		t.markAbove(hourSurge, 0, slotsPerDay, 0)
+	}
+	t.markAbove(daySurge, 0, slotsPerDay, 0)
+}
+
+// markAbove judges the slots of each day between from and to, by the peaks of
+// that part of the day widened by near.
+func (t *Traffic) markAbove(factor float64, from, to, near int) {
+	peaks := make([]float64, len(t.slots)/slotsPerDay)
+	for d := range peaks {
+		peaks[d] = math.NaN()
+		for i := max(d*slotsPerDay+from-near, 0); i < min(d*slotsPerDay+to+near, len(t.slots)); i++ {
+			if s := &t.slots[i]; s.known() && !(s.peak <= peaks[d]) {
+				peaks[d] = s.peak
+			}
+		}
+	}
+	if today := len(peaks) - 1; t.now < today*slotsPerDay+to {
+		peaks[today] = math.NaN() // not over yet
+	}
+	median := func(first, stride, least int) float64 {
+		var room [32]float64
+		values := room[:0]
+		for d := max(first, 0); d < len(peaks); d += stride {
+			if !math.IsNaN(peaks[d]) {
+				values = append(values, peaks[d])
+			}
+		}
+		if len(values) < least {
+			return 0
+		}
+		return quantile(values, 0.5)
+	}
+	daily := max(median(0, 1, 1), median(len(peaks)-8, 1, 4))
+	for weekday := range 7 {
+		usual := max(daily, median(weekday, 7, 2))
+		// A busiest second is a count, and small counts scatter widely.
+		ceiling := max(factor*usual, usual+3*math.Sqrt(usual)+2)
+		for d := weekday; d < len(peaks); d += 7 {
+			for i := d*slotsPerDay + from; i < d*slotsPerDay+to; i++ {
+				if s := &t.slots[i]; s.point != nil && (s.peak > ceiling || s.point.PeakIsMean && s.peak > factor*usual) {
+					s.surge = true
+				}
+			}
+		}
+	}
+}
