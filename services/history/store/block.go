@@ -1,0 +1,225 @@
+package store
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"github.com/grl/grl/schema/usage/varint"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A block holds the records of one slot in memory: the fullest for each second
+// and lane.
+type block struct {
+	start   int64
+	keys    numbering[wire.Key]
+	records map[moment]record
+}
+
+type moment struct {
+	second int64
+	lane
+}
+
+type record struct {
+	moment
+	total   wire.Counts
+	entries []entry
+}
+
+type entry struct {
+	key int // in block.keys
+	wire.Counts
+}
+
+// A numbering gives each value the number of values that it saw before.
+type numbering[T comparable] struct {
+	values  []T
+	numbers map[T]int
+}
+
+func (n *numbering[T]) of(value T) int {
+	number, ok := n.numbers[value]
+	if !ok {
+		if n.numbers == nil {
+			n.numbers = map[T]int{}
+		}
+		number = len(n.values)
+		n.values, n.numbers[value] = append(n.values, value), number
+	}
+	return number
+}
+
+func newBlock(start int64) *block { return &block{start: start, records: map[moment]record{}} }
+
+// compareFullness puts the fuller record first.
+func compareFullness(a, b record) int {
+	return cmp.Or(cmp.Compare(b.total.Offered, a.total.Offered),
+		cmp.Compare(b.total.Dropped, a.total.Dropped), cmp.Compare(b.total.ShadowDropped, a.total.ShadowDropped))
+}
+
+// offer keeps the entries unless the block has a record of the moment that is as full.
+func (b *block) offer(m moment, entries []entry) {
+	r := record{moment: m, entries: entries}
+	for _, e := range entries {
+		r.total = r.total.Plus(e.Counts)
+	}
+	if held, ok := b.records[m]; !ok || compareFullness(r, held) < 0 {
+		b.records[m] = r
+	}
+}
+
+// sorted returns the records by second and zone, the fullest first.
+func (b *block) sorted() []record {
+	return slices.SortedFunc(maps.Values(b.records), func(a, b record) int {
+		if a.second != b.second {
+			return cmp.Compare(a.second, b.second)
+		}
+		return cmp.Or(cmp.Compare(a.zone, b.zone), compareFullness(a, b), cmp.Compare(a.shards, b.shards))
+	})
+}
+
+// counted returns the records that add up to the traffic, in order of time:
+// those whose shards no fuller record has taken.
+func (b *block) counted() []record {
+	var taken moment
+	return slices.DeleteFunc(b.sorted(), func(r record) bool {
+		if r.second != taken.second || r.zone != taken.zone {
+			taken = r.moment
+			return false
+		}
+		if r.shards&taken.shards != 0 {
+			return true
+		}
+		taken.shards |= r.shards
+		return false
+	})
+}
+
+func (b *block) heard() heard {
+	h := heard{}
+	for _, r := range b.counted() {
+		h[r.lane] = h[r.lane].extended(span{r.second, r.second + 1})
+	}
+	return h
+}
+
+// fold bounds the block's names. Every record keeps its total.
+func (b *block) fold() {
+	if len(b.keys.values) <= wire.MaxBuckets {
+		return
+	}
+	weights := map[wire.Key]uint64{}
+	for _, r := range b.records {
+		for _, e := range r.entries {
+			weights[b.keys.values[e.key]] += e.Offered
+		}
+	}
+	folded, old := foldNames(weights), b.keys.values
+	b.keys = numbering[wire.Key]{}
+	for _, r := range b.sorted() {
+		var keys numbering[int]
+		entries := make([]entry, len(r.entries))
+		for _, e := range r.entries {
+			key := b.keys.of(folded[old[e.key]])
+			sum := &entries[keys.of(key)]
+			*sum = entry{key, sum.Plus(e.Counts)}
+		}
+		r.entries = entries[:len(keys.values)]
+		b.records[r.moment] = r
+	}
+}
+
+// foldNames returns the name to count each key under. The heaviest keep theirs.
+func foldNames(weights map[wire.Key]uint64) map[wire.Key]wire.Key {
+	keys := slices.Collect(maps.Keys(weights))
+	var noRules *wire.Folder
+	folded := make(map[wire.Key]wire.Key, len(keys))
+	for i, to := range noRules.Fold(keys, func(i int) float64 { return float64(weights[keys[i]]) }) {
+		// A sum over all callers or procedures stays one.
+		if keys[i].Caller == "" {
+			to.Caller = ""
+		}
+		if keys[i].Procedure == "" {
+			to.Procedure = ""
+		}
+		folded[keys[i]] = to
+	}
+	return folded
+}
+
+// encode writes the block as a part: its names, its lanes, and its records.
+func (b *block) encode() []byte {
+	data := binary.AppendUvarint(nil, uint64(len(b.keys.values)))
+	for _, k := range b.keys.values {
+		data = varint.AppendText(varint.AppendText(data, k.Caller), k.Procedure)
+	}
+	records := b.sorted()
+	var lanes numbering[lane]
+	for _, r := range records {
+		lanes.of(r.lane)
+	}
+	data = binary.AppendUvarint(data, uint64(len(lanes.values)))
+	for _, l := range lanes.values {
+		data = l.appendTo(data)
+	}
+	for _, r := range records {
+		data = binary.AppendUvarint(data, uint64(r.second-b.start))
+		data = binary.AppendUvarint(data, uint64(lanes.of(r.lane)))
+		data = binary.AppendUvarint(data, uint64(len(r.entries)))
+		last := 0
+		for _, e := range r.entries {
+			data = appendCounts(binary.AppendVarint(data, int64(e.key-last)), e.Counts)
+			last = e.key
+		}
+	}
+	return seal(data)
+}
+
+// addPart offers every record of a part.
+func (b *block) addPart(blob []byte) error {
+	r := unseal(blob)
+	keys := make([]int, r.Len())
+	for i := range keys {
+		keys[i] = b.keys.of(wire.Key{Caller: r.Text(), Procedure: r.Text()})
+	}
+	lanes := make([]lane, r.Len())
+	for i := range lanes {
+		lanes[i] = readLane(r)
+	}
+	for r.More() {
+		second, l := b.start+int64(r.Uint()), r.Uint()
+		if l >= uint64(len(lanes)) {
+			return varint.ErrDamaged
+		}
+		entries := make([]entry, r.Len())
+		var key int64
+		for i := range entries {
+			if key += r.Int(); key < 0 || key >= int64(len(keys)) {
+				return varint.ErrDamaged
+			}
+			entries[i] = entry{keys[key], readCounts(r)}
+		}
+		b.offer(moment{second, lanes[l]}, entries)
+	}
+	return r.Err()
+}
+
+// appendCounts spends one bit on drops where there are none, as is usual.
+func appendCounts(data []byte, c wire.Counts) []byte {
+	if c.Dropped == 0 && c.ShadowDropped == 0 {
+		return binary.AppendUvarint(data, c.Offered<<1)
+	}
+	data = binary.AppendUvarint(data, c.Offered<<1|1)
+	return binary.AppendUvarint(binary.AppendUvarint(data, c.Dropped), c.ShadowDropped)
+}
+
+func readCounts(r *varint.Reader) wire.Counts {
+	head := r.Uint()
+	if head&1 == 0 {
+		return wire.Counts{Offered: head >> 1}
+	}
+	return wire.Counts{Offered: head >> 1, Dropped: r.Uint(), ShadowDropped: r.Uint()}
+}

@@ -1,0 +1,197 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/usage"
+	"github.com/grl/grl/schema/usage/varint"
+	"github.com/grl/grl/schema/wire"
+)
+
+var errStopped = errors.New("the reader has stopped")
+
+// Export yields a service's rows that start in [from, to), each at the finest
+// resolution kept, by time, caller, procedure and zone. A zero time is no bound.
+// Live rows without traffic are left out. An error ends the rows.
+func (s *Store) Export(ctx context.Context, service string, from, to time.Time) iter.Seq2[usage.Row, error] {
+	return func(yield func(usage.Row, error) bool) {
+		stopped := false
+		err := s.read(ctx, func(t *tx) error {
+			e := exporter{tx: t, service: service, within: between(from, to)}
+			return e.run(func(r usage.Row) error {
+				if stopped = !yield(r, nil); stopped {
+					return errStopped
+				}
+				return ctx.Err()
+			})
+		})
+		if err != nil && !stopped {
+			yield(usage.Row{}, err)
+		}
+	}
+}
+
+// An exporter walks through time by slots, and holds the rows of those rollups
+// and slots that it has reached. So memory does not grow with the range.
+type exporter struct {
+	tx      *tx
+	service string
+	within  span
+	// What is still to be read, each in order of time.
+	rollups []rollup
+	slots   []period
+	cursors []*cursor
+	imports importView
+	// pending are rows by the start of their slot.
+	pending map[int64][]usage.Row
+}
+
+// A cursor is at the next row of an import.
+type cursor struct {
+	source
+	row    row
+	reader *varint.Reader
+}
+
+func (e *exporter) run(emit func(usage.Row) error) error {
+	if err := e.open(); err != nil {
+		return err
+	}
+	for slot := e.next(); slot < e.within.to; slot = e.next() {
+		if err := e.load(slot); err != nil {
+			return err
+		}
+		for _, r := range tidy(e.pending[slot]) {
+			if err := emit(r); err != nil {
+				return err
+			}
+		}
+		delete(e.pending, slot)
+	}
+	return nil
+}
+
+func (e *exporter) open() (err error) {
+	e.pending = map[int64][]usage.Row{}
+	if e.rollups, err = e.tx.rollups(e.service, e.within, true); err != nil {
+		return err
+	}
+	if e.slots, err = e.tx.slots(e.service, e.within, rolled); err != nil {
+		return err
+	}
+	if e.imports, err = e.tx.importView(e.service, e.within); err != nil {
+		return err
+	}
+	return e.imports.each(usage.Series{Service: e.service}, e.within, func(from source, blob []byte) error {
+		r := unseal(slices.Clone(blob))
+		e.cursors = append(e.cursors, &cursor{from, readRow(r, span{}), r})
+		return r.Err()
+	})
+}
+
+// next returns the start of the first slot that has anything left.
+func (e *exporter) next() int64 {
+	starts := slices.AppendSeq([]int64{always.to}, maps.Keys(e.pending))
+	if len(e.rollups) > 0 {
+		starts = append(starts, e.rollups[0].start)
+	}
+	if len(e.slots) > 0 {
+		starts = append(starts, e.slots[0].start)
+	}
+	for _, c := range e.cursors {
+		starts = append(starts, floor(c.row.from, slotWidth))
+	}
+	return slices.Min(starts)
+}
+
+// load reads everything that starts in a slot.
+func (e *exporter) load(slot int64) error {
+	for ; len(e.rollups) > 0 && e.rollups[0].start == slot; e.rollups = e.rollups[1:] {
+		if err := e.loadRollup(e.rollups[0]); err != nil {
+			return err
+		}
+	}
+	if len(e.slots) > 0 && e.slots[0].start == slot {
+		b, err := e.tx.loadBlock(e.slots[0])
+		if err != nil {
+			return err
+		}
+		for _, r := range b.counted() {
+			for _, en := range r.entries {
+				e.add(b.keys.values[en.key], r.zone, row{span{r.second, r.second + 1}, en.Counts}, float64(en.Offered), false)
+			}
+		}
+		e.slots = e.slots[1:]
+	}
+	e.cursors = slices.DeleteFunc(e.cursors, func(c *cursor) (finished bool) {
+		for ; c.row.from < slot+slotWidth; c.row = readRow(c.reader, c.row.span) {
+			if !e.imports.live.overlap(c.row.span) {
+				e.add(wire.Key{Caller: c.Caller, Procedure: c.Procedure}, c.zone, c.row, c.row.rate(), true)
+			}
+			if !c.reader.More() {
+				return true
+			}
+		}
+		return false
+	})
+	return nil
+}
+
+func (e *exporter) loadRollup(r rollup) error {
+	return e.tx.eachSeries(r, func(s usage.Series, blob []byte) error {
+		zone := schema.Zone(s.Place)
+		if s.Caller == "" || s.Procedure == "" || zone.Region() == string(zone) {
+			return nil // a sum
+		}
+		cs, err := appendCells(nil, blob, r.start)
+		for _, c := range cs {
+			start := floor(c.peakTime, r.resolution())
+			e.add(wire.Key{Caller: s.Caller, Procedure: s.Procedure}, zone, row{span{start, start + r.resolution()}, c.Counts}, float64(c.peak), false)
+		}
+		return err
+	})
+}
+
+func (e *exporter) add(key wire.Key, zone schema.Zone, r row, peak float64, imported bool) {
+	if !e.within.has(r.from) {
+		return
+	}
+	slot := floor(r.from, slotWidth)
+	e.pending[slot] = append(e.pending[slot], usage.Row{
+		Time: r.from, Interval: r.to - r.from, Zone: zone,
+		Bucket:  schema.Bucket{Service: e.service, Caller: key.Caller, Procedure: key.Procedure},
+		Offered: r.Offered, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped, Peak: peak, Imported: imported,
+	})
+}
+
+func compareRows(a, b usage.Row) int {
+	if a.Time != b.Time {
+		return cmp.Compare(a.Time, b.Time)
+	}
+	return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Interval, b.Interval))
+}
+
+// tidy sorts rows, and adds up those that shards or late records have split.
+func tidy(all []usage.Row) []usage.Row {
+	slices.SortFunc(all, compareRows)
+	out := all[:0]
+	for _, r := range all {
+		if len(out) == 0 || compareRows(out[len(out)-1], r) != 0 {
+			out = append(out, r)
+			continue
+		}
+		sum := &out[len(out)-1]
+		sum.Offered += r.Offered
+		sum.Dropped += r.Dropped
+		sum.ShadowDropped += r.ShadowDropped
+		sum.Peak = max(sum.Peak, r.Peak, float64(sum.Offered)/float64(sum.Interval))
+	}
+	return out
+}

@@ -1,0 +1,257 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// maxImportedCount bounds one row, so that a service's sums cannot overflow.
+const maxImportedCount = 1 << 50
+
+// A Trace is one bucket's traffic in one zone, recorded by something else.
+type Trace struct {
+	Bucket schema.Bucket
+	Zone   schema.Zone
+	// Interval is the length of every sample: a whole number of seconds.
+	Interval time.Duration
+	// Samples may be in any order. Time without a sample is a gap.
+	Samples []Sample
+}
+
+// A Sample is the counts of the interval that starts at Time, cut to the second.
+type Sample struct {
+	Time time.Time
+	// Offered includes the other two.
+	Offered, Dropped, ShadowDropped uint64
+}
+
+// Imported counts what became of an import's rows.
+type Imported struct {
+	// Added were new, Replaced took the place of other imported rows of their
+	// bucket and zone, and Unchanged were there already.
+	Added, Replaced, Unchanged int
+	// Expired were older than the retention, and Future over an hour ahead.
+	// Neither is stored.
+	Expired, Future int
+	// Hidden is how many of the stored rows are not read, because the service
+	// has live data in their time.
+	Hidden int
+}
+
+// A source is a bucket in a zone.
+type source struct {
+	schema.Bucket
+	zone schema.Zone
+}
+
+// Import stores traces, all or none. Traces of the same bucket and zone in one
+// call add up; they replace what an earlier call gave for the same time.
+func (s *Store) Import(ctx context.Context, traces ...Trace) (Imported, error) {
+	bySource := map[source]rows{}
+	for _, trace := range traces {
+		from, rs, err := trace.rows()
+		if err != nil {
+			return Imported{}, from.refuse(err)
+		}
+		bySource[from] = append(bySource[from], rs...)
+	}
+	var result Imported
+	err := s.write(ctx, func(t *tx) error {
+		believed := s.believed(s.cfg.Now())
+		byService := map[string][]rows{}
+		for from, rs := range bySource {
+			rs, err := rs.summed()
+			if err != nil {
+				return from.refuse(err)
+			}
+			if rs = rs.believed(believed, &result); len(rs) == 0 {
+				continue
+			}
+			if err := t.addImport(from, rs, &result); err != nil {
+				return err
+			}
+			byService[from.Service] = append(byService[from.Service], rs)
+		}
+		for service, added := range byService {
+			if err := t.checkImports(service, added, &result); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return Imported{}, err
+	}
+	return result, nil
+}
+
+func (s source) refuse(err error) error {
+	return fmt.Errorf("%w: service %q, caller %q, procedure %q: %w", ErrRefused, s.Service, s.Caller, s.Procedure, err)
+}
+
+// cleaned is Bucket.Clean, but lets an overflow bucket stay one.
+func cleaned(b schema.Bucket) schema.Bucket {
+	clean := b.Clean()
+	keepStar := func(given, clean string) string {
+		if stem, ok := strings.CutSuffix(clean, "%2A"); ok && wire.IsOverflow(given) {
+			return stem + "*"
+		}
+		return clean
+	}
+	clean.Caller, clean.Procedure = keepStar(b.Caller, clean.Caller), keepStar(b.Procedure, clean.Procedure)
+	return clean
+}
+
+func (t Trace) rows() (source, rows, error) {
+	zone, err := schema.ParseZone(string(t.Zone))
+	from := source{cleaned(t.Bucket), zone}
+	if err != nil {
+		return from, nil, err
+	}
+	if t.Interval < time.Second || t.Interval%time.Second != 0 {
+		return from, nil, fmt.Errorf("the interval is %s; want a whole number of seconds", t.Interval)
+	}
+	rs := make(rows, len(t.Samples))
+	for i, s := range t.Samples {
+		if s.Offered > maxImportedCount || s.Dropped > s.Offered || s.ShadowDropped > s.Offered-s.Dropped {
+			return from, nil, fmt.Errorf("at %s, %d offered is fewer than were dropped, or over %d", stamp(s.Time.Unix()), s.Offered, int64(maxImportedCount))
+		}
+		rs[i] = row{
+			span{s.Time.Unix(), s.Time.Add(t.Interval).Unix()},
+			wire.Counts{Offered: s.Offered, Dropped: s.Dropped, ShadowDropped: s.ShadowDropped},
+		}
+	}
+	return from, rs, nil
+}
+
+func stamp(second int64) string { return time.Unix(second, 0).UTC().Format(time.RFC3339) }
+
+func (rs rows) sort() {
+	slices.SortFunc(rs, func(a, b row) int { return cmp.Compare(a.from, b.from) })
+}
+
+// summed sorts the rows, and adds up those of the same time.
+func (rs rows) summed() (rows, error) {
+	rs.sort()
+	out := rs[:0]
+	for _, r := range rs {
+		switch n := len(out) - 1; {
+		case n < 0 || out[n].to <= r.from:
+			out = append(out, r)
+		case out[n].span == r.span:
+			out[n].Counts = out[n].Plus(r.Counts)
+		default:
+			return nil, fmt.Errorf("the rows at %s and %s overlap", stamp(out[n].from), stamp(r.from))
+		}
+	}
+	return out, nil
+}
+
+func (rs rows) believed(believed span, result *Imported) rows {
+	return slices.DeleteFunc(rs, func(r row) bool {
+		switch {
+		case r.from < max(0, believed.from):
+			result.Expired++
+		case r.from >= believed.to:
+			result.Future++
+		default:
+			return false
+		}
+		return true
+	})
+}
+
+func (t *tx) addImport(from source, added rows, result *Imported) error {
+	old, err := t.loadImport(from)
+	if err != nil {
+		return err
+	}
+	kept, unchanged := make(rows, 0, len(old)+len(added)), 0
+	var lastReplaced span
+	for _, r := range added {
+		for ; len(old) > 0 && old[0].to <= r.from; old = old[1:] {
+			kept = append(kept, old[0])
+		}
+		same := len(old) > 0 && old[0] == r
+		for ; len(old) > 0 && old[0].from < r.to; old = old[1:] {
+			lastReplaced = old[0].span
+		}
+		switch {
+		case same:
+			unchanged++
+		case lastReplaced.to > r.from:
+			result.Replaced++
+		default:
+			result.Added++
+		}
+		kept = append(kept, r)
+	}
+	if result.Unchanged += unchanged; unchanged == len(added) {
+		return nil
+	}
+	return t.saveImport(from, append(kept, old...))
+}
+
+// checkImports holds a service to its bound, and counts the added rows that live data hides.
+func (t *tx) checkImports(service string, added []rows, result *Imported) error {
+	var buckets int
+	if err := t.scan(`SELECT count(*) FROM (SELECT DISTINCT caller, procedure FROM imports WHERE service = ?)`, args{service}, &buckets); err != nil {
+		return err
+	}
+	// Folding would hide which names an overflow bucket holds, so that a later
+	// import of one of them would count twice.
+	if buckets > wire.MaxBuckets {
+		return fmt.Errorf("%w: service %q would have %d imported pairs of caller and procedure, and the most is %d; sum the lightest into one",
+			ErrRefused, service, buckets, wire.MaxBuckets)
+	}
+	v, err := t.importView(service, always)
+	for _, rs := range added {
+		result.Hidden += len(rs) - len(v.visible(rs))
+	}
+	return err
+}
+
+// expireImports deletes the service's imported rows that start before the period.
+func (t *tx) expireImports(p period) error {
+	sources, err := collect(t, `SELECT service, caller, procedure, zone FROM imports WHERE service = ? AND first < ?`, args{p.service, p.start},
+		func(s *source) args { return args{&s.Service, &s.Caller, &s.Procedure, &s.zone} })
+	if err != nil {
+		return err
+	}
+	for _, from := range sources {
+		rs, err := t.loadImport(from)
+		if err != nil {
+			return err
+		}
+		if err := t.saveImport(from, slices.DeleteFunc(rs, func(r row) bool { return r.from < p.start })); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const importOfSource = `service = ? AND caller = ? AND procedure = ? AND zone = ?`
+
+func (t *tx) loadImport(from source) (rows, error) {
+	var blob []byte
+	err := t.scan(`SELECT data FROM imports WHERE `+importOfSource, args{from.Service, from.Caller, from.Procedure, from.zone}, &blob)
+	if err != nil || blob == nil {
+		return nil, err
+	}
+	return appendRows(nil, blob)
+}
+
+func (t *tx) saveImport(from source, rs rows) error {
+	if len(rs) == 0 {
+		return t.exec(`DELETE FROM imports WHERE `+importOfSource, from.Service, from.Caller, from.Procedure, from.zone)
+	}
+	return t.exec(`REPLACE INTO imports VALUES (?, ?, ?, ?, ?, ?, ?)`,
+		from.Service, from.Caller, from.Procedure, from.zone, rs[0].from, rs[len(rs)-1].to-1, rs.encode())
+}

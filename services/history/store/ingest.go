@@ -1,0 +1,173 @@
+package store
+
+import (
+	"context"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// An Offset is where to resume in a partition.
+//
+// A topic that was deleted and created again may have grown past Next. So read
+// from Next-1, and if OffsetAfter of that message is not this Offset, call
+// ForgetOffsets and start over. Reading a record again does no harm.
+type Offset struct {
+	Next int64
+	// Sum is a hash of the message before Next.
+	Sum uint64
+}
+
+// OffsetAfter returns the Offset to save once a message has been read.
+func OffsetAfter(offset int64, value []byte) Offset {
+	return Offset{Next: offset + 1, Sum: xxhash.Sum64(value)}
+}
+
+// A Position holds the offsets of the partitions that a batch came from. A feed
+// that keeps its own place gives the zero Position.
+type Position struct {
+	Topic   string
+	Offsets map[int]Offset
+}
+
+// Ingested counts what became of a batch, one for each service of each record.
+type Ingested struct {
+	// Taken were stored, and count unless a record as full is there too.
+	Taken int
+	// Closed were for seconds that are already counted and no longer kept singly.
+	Closed int
+	// Expired were older than the retention, and Future over an hour ahead.
+	Expired, Future int
+}
+
+// Ingest stores records and their position in one transaction. The records must
+// have passed wire.DecodeRecord. They may come in any order, and any number of times.
+func (s *Store) Ingest(ctx context.Context, records []*wire.Record, position Position) (Ingested, error) {
+	var result Ingested
+	err := s.write(ctx, func(t *tx) error {
+		now := s.cfg.Now()
+		b := batch{tx: t, believed: s.believed(now), result: &result, slots: map[period]*incoming{}}
+		if err := t.scan(`SELECT until FROM closed`, nil, &b.closedUntil); err != nil {
+			return err
+		}
+		for _, r := range records {
+			if err := b.add(r); err != nil {
+				return err
+			}
+		}
+		if err := b.save(); err != nil {
+			return err
+		}
+		if err := t.noteProgress(records, span{b.believed.from, now.Unix() + 1}, now.Unix()); err != nil {
+			return err
+		}
+		for partition, o := range position.Offsets {
+			if err := t.exec(`REPLACE INTO offsets VALUES (?, ?, ?, ?)`, position.Topic, partition, o.Next, int64(o.Sum)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return Ingested{}, err
+	}
+	return result, nil
+}
+
+// A batch sorts records into one part for each slot.
+type batch struct {
+	tx          *tx
+	believed    span
+	closedUntil int64
+	result      *Ingested
+	slots       map[period]*incoming
+}
+
+type incoming struct {
+	*block
+	closed []rollup
+}
+
+func (in *incoming) isClosed(m moment) bool {
+	for _, r := range in.closed {
+		if r.heard.counted(m.lane, m.second) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *batch) add(r *wire.Record) error {
+	switch {
+	case r.Second < b.believed.from:
+		b.result.Expired += len(r.Services)
+		return nil
+	case r.Second >= b.believed.to:
+		b.result.Future += len(r.Services)
+		return nil
+	}
+	m := moment{r.Second, lane{schema.Zone(r.Zone), r.Shards}}
+	for _, service := range r.Services {
+		in, err := b.slot(period{service.Service, floor(r.Second, slotWidth)})
+		if err != nil {
+			return err
+		}
+		if in.isClosed(m) {
+			b.result.Closed++
+			continue
+		}
+		entries := make([]entry, 0, len(service.Buckets))
+		for _, bucket := range service.Buckets {
+			if bucket.Offered > 0 {
+				entries = append(entries, entry{in.keys.of(wire.Key{Caller: bucket.Caller, Procedure: bucket.Procedure}), bucket.Counts()})
+			}
+		}
+		in.offer(m, entries)
+		b.result.Taken++
+	}
+	return nil
+}
+
+func (b *batch) slot(p period) (in *incoming, err error) {
+	if in = b.slots[p]; in == nil {
+		in = &incoming{block: newBlock(p.start)}
+		b.slots[p] = in
+		if p.start < b.closedUntil {
+			in.closed, err = b.tx.rollups(p.service, span{p.start, p.start + slotWidth}, true)
+		}
+	}
+	return in, err
+}
+
+func (b *batch) save() error {
+	for slot, in := range b.slots {
+		if len(in.records) == 0 {
+			continue
+		}
+		if err := b.tx.appendPart(slot, in.block); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Offsets returns where to resume in each partition of a topic that has been read.
+func (s *Store) Offsets(ctx context.Context, topic string) (map[int]Offset, error) {
+	offsets := map[int]Offset{}
+	err := s.read(ctx, func(t *tx) error {
+		var partition int
+		var next, sum int64
+		return t.each(`SELECT part, next, sum FROM offsets WHERE topic = ?`, args{topic}, func() error {
+			offsets[partition] = Offset{next, uint64(sum)}
+			return nil
+		}, &partition, &next, &sum)
+	})
+	return offsets, err
+}
+
+// ForgetOffsets has a topic read from its start again.
+func (s *Store) ForgetOffsets(ctx context.Context, topic string) error {
+	return s.write(ctx, func(t *tx) error { return t.exec(`DELETE FROM offsets WHERE topic = ?`, topic) })
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// settling is how long after its end a slot is rolled up, for reissues to arrive.
+	settling = 15
+	// turn is how long maintenance keeps Ingest waiting, give or take one period.
+	turn = 200 * time.Millisecond
+)
+
+// A chore is work on each period that a query finds.
+type chore struct {
+	query  string
+	params args
+	do     func(*tx, period) error
+}
+
+// Maintain packs, rolls up and closes what is due, and deletes what is past the
+// retention. Call it about twice a minute, during a rebuild too. It takes turns
+// with Ingest, and may be cancelled at any point. Readers get the same sums with
+// or without it.
+func (s *Store) Maintain(ctx context.Context, now time.Time) error {
+	var reached int64
+	if err := s.read(ctx, func(t *tx) (err error) { reached, err = t.progress(); return err }); err != nil {
+		return err
+	}
+	expired := s.believed(now).from
+	closed := min(reached, now.Unix()) - int64(s.cfg.KeepSeconds/time.Second)
+
+	// Deleting goes first, so that a shorter retention can cure a full disk.
+	const slotsUntil = `SELECT service, start FROM slots WHERE start + 600 <= ?`
+	for _, c := range []chore{
+		{`SELECT service, max(start + width) FROM rollups WHERE start + width <= ? GROUP BY service`, args{expired}, (*tx).expireRollups},
+		{slotsUntil, args{expired}, (*tx).deleteSlot},
+		{`SELECT DISTINCT service, ?1 FROM imports WHERE first < ?1`, args{floor(expired, day)}, (*tx).expireImports},
+		{slotsUntil, args{closed}, (*tx).closeSlot},
+		{slotsUntil + ` AND stage < ?`, args{now.Unix() - settling, rolled}, func(t *tx, p period) error { return t.advance(p, rolled) }},
+		{`SELECT service, start FROM slots WHERE stage = ?`, args{loose}, func(t *tx, p period) error { return t.advance(p, packed) }},
+		merging(day, closed-day),
+		merging(hour, closed),
+	} {
+		if err := s.work(ctx, c); err != nil {
+			return err
+		}
+	}
+	return s.shrink(ctx)
+}
+
+// merging merges the closed rollups of each hour or day that has ended by a time.
+func merging(width, until int64) chore {
+	return chore{
+		`SELECT service, start / ?1 * ?1 AS whole FROM rollups WHERE closed AND width <= ?1 AND start < ?2
+			GROUP BY whole, service HAVING count(*) > 1 OR min(width) < ?1`,
+		args{width, floor(until, width)},
+		func(t *tx, p period) error { return t.merge(p, width) },
+	}
+}
+
+func (s *Store) work(ctx context.Context, c chore) error {
+	var due []period
+	err := s.read(ctx, func(t *tx) (err error) {
+		due, err = collect(t, c.query, c.params, (*period).columns)
+		return err
+	})
+	for err == nil && len(due) > 0 {
+		err = s.write(ctx, func(t *tx) error {
+			for began := time.Now(); len(due) > 0 && time.Since(began) < turn; due = due[1:] {
+				if err := c.do(t, due[0]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return err
+}
+
+// expireRollups deletes the service's rollups that end by the period's start.
+func (t *tx) expireRollups(p period) error {
+	if err := t.deleteRollups(`service = ? AND start + width <= ?`, p.service, p.start); err != nil {
+		return err
+	}
+	return t.forgetNames(p.service)
+}
+
+// shrink gives free pages back to the file system, but for a twentieth of the
+// file, which new data would only take again.
+func (s *Store) shrink(ctx context.Context) error {
+	for spare := int64(1); spare > 0; {
+		err := s.write(ctx, func(t *tx) error {
+			err := t.scan(`SELECT freelist_count - page_count / 20 FROM pragma_freelist_count, pragma_page_count`, nil, &spare)
+			if err != nil || spare <= 0 {
+				return err
+			}
+			return t.scan(`PRAGMA incremental_vacuum(512)`, nil)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// The file is cut only when the log is folded into it.
+	_, err := s.writer.ExecContext(ctx, `PRAGMA wal_checkpoint(passive)`)
+	return s.explain(err)
+}
