@@ -29,11 +29,13 @@ const maxAhead = 10 * time.Minute
 type Config struct {
 	Kafka kafka.Config
 	Topic kafka.TopicSettings
+	// Guest is for a process that also runs the loop, which stays ready with Kafka down.
+	Guest bool
 }
 
 // A Service is an archiver. Any number may run, and they share the records.
 type Service struct {
-	topic  kafka.TopicSettings
+	cfg    Config
 	reader *archive.Reader
 	writer *kafka.Writer
 	log    *slog.Logger
@@ -60,7 +62,7 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 		return promauto.With(reg).NewCounter(prometheus.CounterOpts{Name: "grl_archiver_" + name, Help: help})
 	}
 	return &Service{
-		topic: cfg.Topic, reader: reader, writer: writer, log: log,
+		cfg: cfg, reader: reader, writer: writer, log: log,
 		outage:    retry.Outage{Log: log, Job: "write to Kafka"},
 		records:   counter("records_total", "Records that Kafka has acknowledged."),
 		bytes:     counter("bytes_total", "Their size before compression."),
@@ -83,6 +85,9 @@ func (s *Service) Run(ctx context.Context) error {
 
 // Ready says which of its two servers the archiver is waiting for.
 func (s *Service) Ready() error {
+	if s.cfg.Guest {
+		return nil
+	}
 	kafkaErr := s.outage.Err()
 	if kafkaErr == nil && !s.hasTopic.Load() {
 		kafkaErr = errors.New("connecting to Kafka")
@@ -131,7 +136,7 @@ func (s *Service) write(ctx context.Context, entries []kafka.Entry) error {
 	return s.outage.Until(ctx, func() (err error) {
 		// After any failure, the topic may be what is missing.
 		if !s.hasTopic.Load() {
-			err = s.writer.EnsureTopic(ctx, s.topic)
+			err = s.writer.EnsureTopic(ctx, s.cfg.Topic)
 		}
 		if err == nil {
 			err = s.writer.Write(ctx, entries...)

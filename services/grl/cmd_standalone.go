@@ -10,22 +10,43 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/services/aggregator"
+	"github.com/grl/grl/services/archiver"
 	"github.com/grl/grl/services/controller"
+	"github.com/grl/grl/services/history"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/rulefiles"
+	"github.com/grl/grl/streams/archive"
 	"github.com/grl/grl/streams/embedded"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 type standaloneCmd struct {
 	Rules         string `placeholder:"PATH" help:"Rule file or folder to apply, and to apply again when it changes."`
-	Data          string `default:"./grl-data" help:"Folder that keeps the rules across restarts."`
+	Data          string `default:"./grl-data" help:"Folder that keeps the rules and history across restarts."`
 	Listen        string `default:"127.0.0.1:8420" help:"Address of /metrics, /healthz and /readyz."`
 	NATSListen    string `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server, which asks for no credentials."`
 	MonitorListen string `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
+	retentionFlags
+	streamFlags
+	app.KafkaFlags
+	topicFlags
+
+	stream   *archive.Limits
+	archiver *archiver.Config // nil without Kafka
 }
 
-func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) error {
+func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) (err error) {
+	if c.stream, err = c.limits(0); err != nil {
+		return err
+	}
+	if c.Kafka != "" {
+		cfg, err := c.archiverConfig(c.KafkaFlags)
+		if err != nil {
+			return err
+		}
+		cfg.Guest = true
+		c.archiver = &cfg
+	}
 	return app.Run(ctx, env, c.parts())
 }
 
@@ -36,9 +57,20 @@ func (c *standaloneCmd) parts() fx.Option {
 		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data}, "standalone"),
 		ruleStore(1),
 		ruleFilesRole(c.Rules),
+		// Roles stop in reverse, so each hands its last seconds to one that still runs.
+		c.archiveRoles(),
 		controllerRole(controller.Config{}),
-		aggregatorRole(aggregator.Config{}),
+		aggregatorRole(aggregator.Config{Archive: c.stream}),
 	)
+}
+
+func (c *standaloneCmd) archiveRoles() fx.Option {
+	cfg := history.Config{Dir: c.Data, Store: c.storeConfig(), Guest: true}
+	if c.archiver == nil {
+		return historyRole(cfg)
+	}
+	cfg.Kafka = &c.archiver.Kafka
+	return fx.Options(historyRole(cfg), archiverRole(*c.archiver))
 }
 
 func ruleFilesRole(path string) fx.Option {

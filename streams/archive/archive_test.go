@@ -86,8 +86,8 @@ func TestOnlyAHandledBatchIsAcknowledged(t *testing.T) {
 	nc := connect(t, natstest.Start(t))
 	publish(t, nc, Limits{}, 100, 4)
 	refused := errors.New("disk full")
-	if err := Consume(t.Context(), nc, "test", quiet, func([][]byte) error { return refused }); !errors.Is(err, refused) {
-		t.Errorf("Consume returned %v", err)
+	if err := newReader(t, nc).Run(t.Context(), func(context.Context, []Message) error { return refused }); !errors.Is(err, refused) {
+		t.Errorf("Run returned %v", err)
 	}
 	read := 0
 	await(t, "the batch to come again", func() bool { read += drain(t, newReader(t, nc)); return read >= 100 })

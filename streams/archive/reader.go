@@ -54,21 +54,6 @@ func NewReader(nc *nats.Conn, name string, log *slog.Logger, reg prometheus.Regi
 	return &Reader{js: js, name: name, outage: retry.Outage{Log: log, Job: "read the archive stream"}, backlog: newBacklog(name, log, reg)}, nil
 }
 
-// Consume runs a Reader with no metrics. handle should not depend on ctx.
-func Consume(ctx context.Context, nc *nats.Conn, durable string, log *slog.Logger, handle func(values [][]byte) error) error {
-	r, err := NewReader(nc, durable, log, nil)
-	if err != nil {
-		return err
-	}
-	return r.Run(ctx, func(_ context.Context, batch []Message) error {
-		values := make([][]byte, len(batch))
-		for i, m := range batch {
-			values[i] = m.Value
-		}
-		return handle(values)
-	})
-}
-
 // Ready says why the Reader is not reading.
 func (r *Reader) Ready() error {
 	if r.attached.Load() && r.js.Conn().IsConnected() {

@@ -64,6 +64,9 @@ func (f *follower) run(from map[int]int64) {
 	outage := retry.Outage{Log: f.log, Job: "find the archive in Kafka"}
 	for started := 0; ; {
 		last := f.stopping.Err() != nil
+		if started == 0 {
+			f.close() // or the library would remember for a while that there is no topic
+		}
 		count, err := f.partitions(f.work)
 		for ; started < count; started++ {
 			partition := started
