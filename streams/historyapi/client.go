@@ -36,7 +36,7 @@ func (c *Client) Services(ctx context.Context) ([]usage.Service, error) {
 	return askJSON[usage.Service](ctx, c, ServicesSubject, struct{}{})
 }
 
-// List returns a service's series that have data in [from, to).
+// List returns a service's series that had traffic in [from, to). A zero time is no bound.
 func (c *Client) List(ctx context.Context, service string, from, to time.Time) ([]usage.Series, error) {
 	return askJSON[usage.Series](ctx, c, ListSubject, listRequest{service, from, to})
 }

@@ -108,8 +108,8 @@ func TestEachKindOfFailureIsToldApart(t *testing.T) {
 	if _, err := client.Services(ctx); err == nil || err.Error() != "history failed: disk fault" {
 		t.Errorf("with a broken store: %v", err)
 	}
-	if _, err := client.List(ctx, "maps", start, start); !errors.Is(err, ErrRefused) {
-		t.Errorf("an empty range: %v", err)
+	if _, err := client.List(ctx, "", start, start); !errors.Is(err, ErrRefused) {
+		t.Errorf("no service: %v", err)
 	}
 	huge := usage.Query{Series: []usage.Series{{Service: "maps"}}, From: start, To: start.AddDate(1, 0, 0), Step: time.Second}
 	if _, err := client.Read(ctx, huge); !errors.Is(err, ErrRefused) {

@@ -99,8 +99,8 @@ func (s server) list(ctx context.Context, body []byte) ([]byte, error) {
 	if err := json.Unmarshal(body, &req); err != nil {
 		return nil, refusal{err}
 	}
-	if req.Service == "" || !req.From.Before(req.To) {
-		return nil, refusal{errors.New("a list needs a service, and a from before its to")}
+	if req.Service == "" {
+		return nil, refusal{errors.New("a list needs a service")}
 	}
 	return encodeList(s.history.List(ctx, req.Service, req.From, req.To))
 }

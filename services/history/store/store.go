@@ -75,6 +75,14 @@ type Store struct {
 
 // Open opens the store in dir, or creates it, as its only writer.
 func Open(dir string, cfg Config) (*Store, error) {
+	return open(dir, cfg, flock.New(filepath.Join(dir, "history.lock")))
+}
+
+// OpenForImport is Open for a process that only imports, whether or not the
+// writer is running. SQLite makes the two take turns.
+func OpenForImport(dir string, cfg Config) (*Store, error) { return open(dir, cfg, nil) }
+
+func open(dir string, cfg Config, lock *flock.Flock) (*Store, error) {
 	if cfg.Retention < 0 || cfg.KeepSeconds < 0 {
 		return nil, errors.New("history cannot be kept for a negative time")
 	}
@@ -83,7 +91,7 @@ func Open(dir string, cfg Config) (*Store, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	s := &Store{path: filepath.Join(dir, fileName), cfg: cfg, lock: flock.New(filepath.Join(dir, "history.lock"))}
+	s := &Store{path: filepath.Join(dir, fileName), cfg: cfg, lock: lock}
 	return s.opened(s.openWriter())
 }
 
@@ -100,16 +108,14 @@ func (s *Store) opened(err error) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) openWriter() error {
+func (s *Store) openWriter() (err error) {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
 		return err
 	}
-	locked, err := s.lock.TryLock()
-	if err != nil {
-		return err
-	}
-	if !locked {
-		return ErrLocked
+	if s.lock != nil {
+		if locked, err := s.lock.TryLock(); !locked {
+			return cmp.Or(err, ErrLocked)
+		}
 	}
 	// Commits are synced because the feed acknowledges what Ingest has taken.
 	s.writer, err = s.connect("_txlock=immediate&_pragma=synchronous(full)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(16777216)")

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/grl/grl/schema/usage"
+	"github.com/grl/grl/services/history/export"
+	"github.com/grl/grl/services/history/store"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/output"
+)
+
+type historyExportCmd struct {
+	output.Flags
+	Data      string     `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running."`
+	Service   string     `required:"" placeholder:"NAME" help:"Service to print."`
+	Caller    string     `placeholder:"NAME" help:"Print only this caller."`
+	Procedure string     `placeholder:"NAME" help:"Print only this procedure."`
+	From      app.Moment `placeholder:"TIME" help:"Start of the range: RFC 3339, a date in UTC, or a time ago such as 2h or 7d."`
+	To        app.Moment `placeholder:"TIME" help:"End of the range, which is not included."`
+	Step      app.Period `placeholder:"LENGTH" help:"Add up steps such as 1m or 1d. The default is as fine as history is kept."`
+	ByZone    bool       `help:"Print each zone, not their sum."`
+}
+
+func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
+	if !c.To.IsZero() && !c.From.Before(c.To.Time) {
+		return fmt.Errorf("the range is empty: --from %s is not before --to %s", rfc3339(c.From.Time), rfc3339(c.To.Time))
+	}
+	history, err := store.OpenReadOnly(c.Data)
+	if errors.Is(err, store.ErrNoStore) {
+		return fmt.Errorf("%w; give the --data of grl standalone or grl history serve", err)
+	} else if err != nil {
+		return err
+	}
+	defer history.Close()
+	service, err := findService(ctx, history, c.Service)
+	if err != nil {
+		return err
+	}
+
+	rows := func(yield func(usage.Row, error) bool) {
+		for row, err := range history.Export(ctx, c.Service, c.From.Time, c.To.Time) {
+			if (err != nil || c.wants(row)) && !yield(row, err) {
+				return
+			}
+		}
+	}
+	write, out := export.CSV, bufio.NewWriter(env.Stdout)
+	if c.JSON {
+		write = export.JSON
+	}
+	n, err := write(out, export.Lines(rows, export.Options{Step: c.Step.Duration, ByZone: c.ByZone}))
+	if n == 0 && err == nil {
+		return c.nothing(service)
+	}
+	if flushErr := out.Flush(); err == nil {
+		return flushErr
+	}
+	return err
+}
+
+func (c *historyExportCmd) wants(row usage.Row) bool {
+	return (c.Caller == "" || c.Caller == row.Caller) && (c.Procedure == "" || c.Procedure == row.Procedure)
+}
+
+// nothing says what was looked for, and what there is.
+func (c *historyExportCmd) nothing(service usage.Service) error {
+	var narrowed string
+	if c.Caller != "" {
+		narrowed += fmt.Sprintf(" from caller %q", c.Caller)
+	}
+	if c.Procedure != "" {
+		narrowed += fmt.Sprintf(" to procedure %q", c.Procedure)
+	}
+	if !c.From.IsZero() || !c.To.IsZero() {
+		narrowed += " in that range"
+	}
+	return fmt.Errorf("service %q has no traffic%s; its history runs from %s to %s", service.Name, narrowed, rfc3339(service.First), rfc3339(service.Latest))
+}
+
+// findService's error names some services that history does have.
+func findService(ctx context.Context, history usage.Reader, name string) (usage.Service, error) {
+	const mostNamed = 20
+	services, err := history.Services(ctx)
+	if err != nil {
+		return usage.Service{}, err
+	}
+	if len(services) == 0 {
+		return usage.Service{}, errors.New("history is empty; a request takes about five seconds to reach it")
+	}
+	if i := slices.IndexFunc(services, func(s usage.Service) bool { return s.Name == name }); i >= 0 {
+		return services[i], nil
+	}
+	var names []string
+	for _, s := range services[:min(len(services), mostNamed)] {
+		names = append(names, s.Name)
+	}
+	if len(services) > mostNamed {
+		names = append(names, fmt.Sprintf("and %d more", len(services)-mostNamed))
+	}
+	return usage.Service{}, fmt.Errorf("history has no service %q; it has %s", name, strings.Join(names, ", "))
+}

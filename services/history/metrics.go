@@ -1,0 +1,70 @@
+package history
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	records, skipped prometheus.Counter
+	errors, queries  *prometheus.CounterVec
+	untimely         *prometheus.CounterVec
+	size             prometheus.Gauge
+
+	mu     sync.Mutex
+	newest int64 // Unix seconds; 0 for none
+}
+
+func newMetrics(reg prometheus.Registerer) *metrics {
+	with := promauto.With(reg)
+	m := &metrics{
+		records: with.NewCounter(prometheus.CounterOpts{
+			Name: "grl_history_records_total", Help: "Archive records given to the store, duplicates included."}),
+		skipped: with.NewCounter(prometheus.CounterOpts{
+			Name: "grl_history_skipped_records_total", Help: "Archive records skipped as corrupt or of an unknown version."}),
+		untimely: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "grl_history_untimely_seconds_total", Help: "Seconds of one service that the store left out because of their time."}, []string{"reason"}),
+		errors: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "grl_history_store_errors_total", Help: "Failed attempts on the store, each of which is retried."}, []string{"operation"}),
+		queries: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "grl_history_queries_total", Help: "Requests over NATS."}, []string{"query", "outcome"}),
+		size: with.NewGauge(prometheus.GaugeOpts{
+			Name: "grl_history_store_bytes", Help: "Size of the store on disk."}),
+	}
+	for _, operation := range []string{"open", "write", "maintain"} {
+		m.errors.WithLabelValues(operation) // so that a first error shows as a rise
+	}
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "grl_history_newest_age_seconds", Help: "Age of the newest second in the store; NaN while it is empty."}, m.age)
+	return m
+}
+
+// countError returns err.
+func (m *metrics) countError(operation string, err error) error {
+	if err != nil {
+		m.errors.WithLabelValues(operation).Inc()
+	}
+	return err
+}
+
+// saw ignores a second from a clock that runs ahead, which would hide a stall.
+func (m *metrics) saw(second int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if second <= time.Now().Unix() {
+		m.newest = max(m.newest, second)
+	}
+}
+
+func (m *metrics) age() float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.newest == 0 {
+		return math.NaN()
+	}
+	return time.Since(time.Unix(m.newest, 0)).Seconds()
+}
