@@ -1,0 +1,123 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/streams/historyapi"
+	"github.com/grl/grl/streams/natstest"
+)
+
+// dailyTrace writes a trace that has a request a second on some days before today.
+func dailyTrace(t *testing.T, daysAgo ...int) string {
+	text := "time,requests\n"
+	for _, days := range daysAgo {
+		text += time.Now().UTC().AddDate(0, 0, -days).Format(time.DateOnly) + ",86400\n"
+	}
+	path := filepath.Join(t.TempDir(), "trace.csv")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func runHistory(t *testing.T, data string, args ...string) *launched {
+	t.Helper()
+	l := launch(t, append(append([]string{"history"}, args...), "--data", data)...)
+	if l.wait() != 0 {
+		t.Fatal(&l.stderr)
+	}
+	return l
+}
+
+func importRows(t *testing.T, data string, args ...string) (r importReport) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(runHistory(t, data, append([]string{"import", "--json"}, args...)...).stdout.String()), &r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestImportAndExportWorkBesideARunningHistory(t *testing.T) {
+	t.Parallel()
+	data, server := t.TempDir(), natstest.Start(t)
+	serve := []string{"history", "serve", "--data", data, "--listen", anyPort, "--nats", server.URL()}
+	l := launch(t, serve...)
+	l.awaitReadyz(t, http.StatusOK)
+	launch(t, serve...).expectFailure(t, "another process is writing")
+
+	args := []string{dailyTrace(t, 3, 2), "--service", "maps", "--caller", "=eats"}
+	if r := importRows(t, data, args...); r.Added != 2 || r.Requests != 172800 {
+		t.Errorf("the first import: %+v", r)
+	}
+	before := runHistory(t, data, "export", "--service", "maps").stdout.String()
+	if r := importRows(t, data, args...); r.Unchanged != 2 || r.Added+r.Replaced != 0 {
+		t.Errorf("the second import: %+v", r)
+	}
+	after := runHistory(t, data, "export", "--service", "maps").stdout.String()
+	if before != after || strings.Count(after, "T00:00:00Z,'=eats,unknown,86400,86400,0,0,86400\n") != 2 {
+		t.Errorf("exported\n%sand then\n%s", before, after)
+	}
+	importRows(t, data, append(args, "--zone", "eu/a")...)
+	if sum := runHistory(t, data, "export", "--service", "maps", "--json").stdout.String(); strings.Count(sum, `"caller":"=eats","procedure":"unknown","offered":172800,`) != 2 {
+		t.Errorf("two zones gave\n%s", sum)
+	}
+
+	nc, err := nats.Connect(server.URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nc.Close()
+	if services, err := historyapi.New(nc).Services(t.Context()); err != nil || len(services) != 1 || services[0].Name != "maps" {
+		t.Errorf("the running history has %v, %v", services, err)
+	}
+	const counted = `grl_history_queries_total{outcome="answered",query="services"} 1`
+	apptest.Eventually(t, counted, func() bool {
+		_, body := apptest.Get(t, "http://"+l.stderr.Addr(t, "admin")+"/metrics")
+		return strings.Contains(body, counted)
+	})
+	l.terminate(t)
+}
+
+func TestImportAndTheRetention(t *testing.T) {
+	t.Parallel()
+	old := dailyTrace(t, 400, 399)
+	launch(t, "history", "import", old, "--service", "maps", "--data", t.TempDir()).expectFailure(t, "older than the retention of 35 days; give --shift")
+	if r := importRows(t, t.TempDir(), old, "--service", "maps", "--shift"); r.Added != 2 || r.ShiftedWeeks != 56 {
+		t.Errorf("shifted: %+v", r)
+	}
+	if r := importRows(t, t.TempDir(), old, "--service", "maps", "--retention", "401d"); r.Added != 2 || r.ShiftedWeeks != 0 {
+		t.Errorf("kept for longer: %+v", r)
+	}
+	l := runHistory(t, t.TempDir(), "import", dailyTrace(t, 50, 3, 2), "--service", "maps")
+	l.stderr.Await(t, `older than the retention.*--retention 51d.* rows=1`)
+	l.stdout.Await(t, `2 added, 0 replaced, 0 unchanged, 1 left out`)
+}
+
+func TestAnExportOfNothingSaysWhy(t *testing.T) {
+	t.Parallel()
+	data, absent := t.TempDir(), filepath.Join(t.TempDir(), "absent")
+	importRows(t, data, dailyTrace(t, 3, 2), "--service", "maps")
+	for args, cause := range map[string]string{
+		"--service mpas":                   `no service "mpas"; it has maps`,
+		"--service maps --from 1h":         "no traffic in that range; its history runs from",
+		"--service maps --caller rides":    `no traffic from caller "rides"`,
+		"--service maps --from 1h --to 2h": "the range is empty",
+		"--service maps --step 10ms":       "whole seconds",
+		"--service maps --data " + absent:  "there is no history here",
+	} {
+		launch(t, strings.Fields(fmt.Sprintf("history export --data %s %s", data, args))...).expectFailure(t, cause)
+	}
+	if _, err := os.Stat(absent); err == nil {
+		t.Error("an export created its folder")
+	}
+}
