@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// This file sorts first, so the other tests run while NATS is down, and the
+// This file sorts early, so the other tests run while NATS is down, and the
 // wait costs no time.
 func TestEverythingRecoversWhenNATSComesBack(t *testing.T) {
 	// A client with the library's defaults gives up for good within this time.
