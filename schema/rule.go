@@ -16,9 +16,13 @@ type Rule struct {
 	Procedures Patterns `json:"procedures,omitempty"`
 	// Limit is in requests a second. Zero blocks.
 	Limit float64 `json:"limit"`
-	Scope Scope   `json:"scope,omitempty"`
-	Mode  Mode    `json:"mode,omitempty"`
-	Per   Per     `json:"per,omitempty"`
+	// Schedule, where it covers the time, takes the place of Limit. Limit is then
+	// at least its highest value.
+	Schedule *Schedule `json:"schedule,omitempty"`
+
+	Scope Scope `json:"scope,omitempty"`
+	Mode  Mode  `json:"mode,omitempty"`
+	Per   Per   `json:"per,omitempty"`
 	// Where restricts both counting and dropping.
 	Where Places `json:"where,omitempty"`
 	// EnforceIn restricts dropping; elsewhere the rule is shadow.
@@ -78,6 +82,14 @@ type Tier struct {
 // Matches reports whether the rule covers this caller and procedure.
 func (r *Rule) Matches(caller, procedure string) bool {
 	return r.Callers.Matches(caller) && r.Procedures.Matches(procedure)
+}
+
+// LimitAt returns the limit in force at a time.
+func (r *Rule) LimitAt(now time.Time) float64 {
+	if limit, ok := r.Schedule.At(now); ok {
+		return limit
+	}
+	return r.Limit
 }
 
 // Expired reports whether the rule has ended by now.

@@ -31,6 +31,7 @@ type cli struct {
 	Controller controllerCmd `cmd:"" help:"Turn totals and rules into drop ratios for one region."`
 	Archiver   archiverCmd   `cmd:"" help:"Move closed seconds from JetStream to Kafka."`
 	History    historyCmd    `cmd:"" help:"Keep, export and import past traffic."`
+	RLC        rlcCmd        `cmd:"" name:"rlc" help:"Keep limits right by themselves, from policies and history."`
 	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
