@@ -156,6 +156,7 @@ func (t *tx) merge(p period, width int64) error {
 			return err
 		}
 	}
+	unfolded := len(excerpts)
 	if excerpts, err = foldSeries(excerpts); err != nil {
 		return err
 	}
@@ -167,7 +168,7 @@ func (t *tx) merge(p period, width int64) error {
 		}
 		blobs[s] = cs.merged(merged.resolution()).encode(p.start)
 	}
-	if err := t.insertRollup(merged, blobs); err != nil {
+	if err := t.insertRollup(merged, blobs); err != nil || len(blobs) == unfolded {
 		return err
 	}
 	return t.forgetNames(p.service)
