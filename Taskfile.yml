@@ -77,6 +77,12 @@ tasks:
     desc: Time the replay. TRACE=FILE adds that trace
     cmd: go test -run '^$' -bench . -benchtime 3x ./loadtest/replay {{if .TRACE}}-traffic "$(realpath {{shellQuote .TRACE}})"{{end}} {{.CLI_ARGS}}
 
+  bench:history:
+    desc: Measure the history store's intake, size and reading
+    cmds:
+      - go test -run '^$' -bench Ingest -benchtime 1x ./services/history/store {{.CLI_ARGS}}
+      - go test -run '^$' -bench Month ./services/history/store {{.CLI_ARGS}}
+
   bench:services:
     desc: Time the roles
     cmd: go test -p 1 -run '^$' -bench . -benchmem ./services/... {{.CLI_ARGS}}
