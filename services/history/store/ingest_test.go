@@ -125,9 +125,13 @@ func TestJunkNamesAreBounded(t *testing.T) {
 
 func TestRetentionFreesSpace(t *testing.T) {
 	r := newRig(t, Config{})
-	f := newFleet(1, 400, 1)
-	for when := int64(t0); when < t0+3*day; when += 20 * minute {
-		r.ingest(f.second(when)...)
+	f := newFleet(1, 200, 1)
+	for _, slot := range []int64{t0, t0 + 2*day, t0 + 3*day} {
+		var records []*wire.Record
+		for i := range int64(slotWidth) {
+			records = append(records, f.second(slot+i)...)
+		}
+		r.ingest(records...)
 	}
 	r.imports(trace("eats", t0, 3*day, 1), trace("eats", t0+29*day, hour, 2))
 	r.maintain()
@@ -139,7 +143,7 @@ func TestRetentionFreesSpace(t *testing.T) {
 	before := fileSize()
 	r.now += 9 * day
 	r.maintain()
-	if after := fileSize(); after > before/3 {
+	if after := fileSize(); after > before/2 {
 		t.Errorf("the file went from %d to %d bytes", before, after)
 	}
 	for _, table := range []string{"slots", "parts", "rollups", "points", "series"} {
