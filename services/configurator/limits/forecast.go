@@ -24,6 +24,7 @@ const (
 type forecast struct{}
 
 func (forecast) NeedsHistory() bool { return true }
+func (forecast) Schedules() bool    { return true }
 
 func (forecast) Propose(s *Settings, now time.Time, past *Traffic) Proposal {
 	peak, basis := past.Peak()

@@ -8,6 +8,7 @@ func init() { kinds["history"] = history{} }
 type history struct{}
 
 func (history) NeedsHistory() bool { return true }
+func (history) Schedules() bool    { return false }
 
 func (history) Propose(s *Settings, _ time.Time, past *Traffic) Proposal {
 	need, basis := past.Peak()

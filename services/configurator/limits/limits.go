@@ -17,6 +17,8 @@ type Kind interface {
 	// Propose may assume that there is enough traffic, if NeedsHistory said so.
 	Propose(s *Settings, now time.Time, past *Traffic) Proposal
 	NeedsHistory() bool
+	// Schedules reports whether proposals have a schedule, which events need.
+	Schedules() bool
 }
 
 var kinds = map[string]Kind{}
@@ -57,6 +59,9 @@ func Defaults() Settings {
 
 // NeedsHistory reports whether Decide reads any points.
 func (s *Settings) NeedsHistory() bool { return kinds[s.Kind].NeedsHistory() }
+
+// Schedules reports whether limits vary by the hour, and so can take in Events.
+func (s *Settings) Schedules() bool { return kinds[s.Kind].Schedules() }
 
 // An Event is planned capacity: at least Rate, and Multiplier times the usual.
 type Event struct {
