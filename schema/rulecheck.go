@@ -16,6 +16,8 @@ const (
 	maxTiers       = 16
 	maxRuleNameLen = 128
 	maxLimit       = 1e12
+	maxSteps       = 1000 // of one schedule
+	maxStep        = 366 * 24 * time.Hour
 )
 
 // Validate reports everything that is wrong with a set built in code. Sets from
@@ -56,6 +58,7 @@ func (r *Rule) fieldFaults() []fault {
 		{"callers", checkEach(r.Callers, checkCaller)},
 		{"procedures", checkEach(r.Procedures, checkProcedure)},
 		{"limit", checkLimit(r.Limit)},
+		{"schedule", r.Schedule.check()},
 		{"scope", checkWord(r.Scope, ScopeGlobal, ScopeRegional, ScopeZonal)},
 		{"mode", checkWord(r.Mode, ModeEnforce, ModeShadow)},
 		{"per", checkWord(r.Per, PerCaller, PerProcedure)},
@@ -65,7 +68,7 @@ func (r *Rule) fieldFaults() []fault {
 		{"priority", checkCount(len(r.Priority), maxTiers, "tiers")},
 	}
 	if !r.Expires.IsZero() {
-		faults = append(faults, fault{"expires", checkExpiry(r.Expires)})
+		faults = append(faults, fault{"expires", checkYear(r.Expires)})
 	}
 	for _, t := range r.Priority {
 		if len(t.Callers)+len(t.Procedures) == 0 {
@@ -84,6 +87,9 @@ var errEmptyTier = errors.New("a tier needs callers or procedures")
 func (r *Rule) conflicts() (faults []fault) {
 	refuse := func(field, format string, args ...any) {
 		faults = append(faults, fault{field, fmt.Errorf(format, args...)})
+	}
+	if top := r.Schedule.highest(); top > r.Limit {
+		refuse("limit", "%g is below the schedule's highest value, %g; the limit holds outside the schedule, so raise it or leave it out", r.Limit, top)
 	}
 	if r.Per != "" && len(r.Priority) > 0 {
 		refuse("priority", "tiers divide one shared budget, and per gives each its own; remove one of them")
@@ -203,7 +209,7 @@ func checkLimit(limit float64) error {
 	return fmt.Errorf("%g is out of range; want 0, or 1 to %g a second", limit, maxLimit)
 }
 
-func checkExpiry(t time.Time) error {
+func checkYear(t time.Time) error {
 	if year := t.UTC().Year(); year < 1970 || year > 9999 {
 		return fmt.Errorf("the year %d is out of range; want 1970 to 9999", year)
 	}

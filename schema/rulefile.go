@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/grl/grl/schema/yamlfile"
 )
@@ -69,7 +71,7 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 }
 
 func (s *serviceRules) add(item yamlfile.Node) {
-	fields, ok := item.Fields("name", "callers", "procedures", "limit", "scope", "mode",
+	fields, ok := item.Fields("name", "callers", "procedures", "limit", "schedule", "scope", "mode",
 		"per", "where", "enforce_in", "expires", "shed", "priority")
 	if !ok {
 		return
@@ -92,6 +94,7 @@ func readRule(f yamlfile.Fields) Rule {
 		Name:       readText(f.Need("name"), checkRuleName),
 		Callers:    readPatterns(f.Get("callers"), checkCaller),
 		Procedures: readPatterns(f.Get("procedures"), checkProcedure),
+		Schedule:   readSchedule(f.Get("schedule")),
 		Scope:      cmp.Or(readWord(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
 		Mode:       readMode(f.Get("mode")),
 		Per:        readWord(f.Get("per"), PerCaller, PerProcedure),
@@ -100,13 +103,48 @@ func readRule(f yamlfile.Fields) Rule {
 		Shed:       cmp.Or(readWord(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
 		Priority:   readTiers(f.Get("priority")),
 	}
-	if limit, ok := f.Need("limit").Rate(); ok && f.Get("limit").Check(checkLimit(limit)) {
-		rule.Limit = limit
+	rule.Limit = rule.Schedule.highest()
+	if f.Get("limit").Present() || !f.Get("schedule").Present() {
+		if limit, ok := readLimit(f.Need("limit")); ok {
+			rule.Limit = limit
+		}
 	}
-	if expires, ok := f.Get("expires").Time(); ok && f.Get("expires").Check(checkExpiry(expires)) {
+	if expires, ok := f.Get("expires").Time(); ok && f.Get("expires").Check(checkYear(expires)) {
 		rule.Expires = expires
 	}
 	return rule
+}
+
+func readLimit(n yamlfile.Node) (float64, bool) {
+	limit, ok := n.Rate()
+	return limit, ok && n.Check(checkLimit(limit))
+}
+
+func readSchedule(n yamlfile.Node) *Schedule {
+	f, ok := n.Fields("start", "step", "limits")
+	if !ok {
+		return nil
+	}
+	var s Schedule
+	if s.Start, ok = f.Need("start").Time(); ok {
+		f.Get("start").Check(checkYear(s.Start))
+	}
+	if text, ok := f.Need("step").Text(); ok {
+		step, err := time.ParseDuration(strings.ToLower(text))
+		if s.StepSeconds = int64(step / time.Second); err != nil || step%time.Second != 0 {
+			f.Get("step").Problemf("%.60q is not a length of time in whole seconds; write it as 90s, 30m or 1h", text)
+		} else {
+			f.Get("step").Check(checkStep(s.StepSeconds))
+		}
+	}
+	if items, ok := f.Need("limits").List(); ok && f.Get("limits").Check(checkSteps(len(items))) {
+		for _, item := range items {
+			if limit, ok := readLimit(item); ok {
+				s.Limits = append(s.Limits, limit)
+			}
+		}
+	}
+	return &s
 }
 
 func readText(n yamlfile.Node, check func(string) error) string {

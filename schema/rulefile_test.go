@@ -41,6 +41,8 @@ func TestEveryFieldIsRead(t *testing.T) {
 			withDefaults(Rule{Name: "each-report-job", Callers: Patterns{"report-*"}, Per: PerCaller, Limit: 50, Scope: ScopeZonal, EnforceIn: Places{"eu"}}),
 			withDefaults(Rule{Name: "cart-trial", Procedures: Patterns{"/cart/*"}, Limit: 800, Scope: ScopeRegional, Where: Places{"us", "eu/a"}, Mode: ModeShadow}),
 			withDefaults(Rule{Name: "hold-reindex", Callers: Patterns{"reindexer"}, Expires: time.Date(2031, 3, 1, 6, 0, 0, 0, time.UTC)}),
+			withDefaults(Rule{Name: "sale-search", Procedures: Patterns{"/search"}, Limit: 1500,
+				Schedule: &Schedule{Start: scheduleStart, StepSeconds: 6 * 3600, Limits: []float64{900, 1500, 400}}}),
 			withDefaults(Rule{Name: "capacity", Limit: 12000, Shed: ShedFair, Priority: []Tier{{Procedures: Patterns{"/pay"}}, {Callers: Patterns{"storefront"}}}}),
 		}},
 		{Service: "legacy-checkout", Rules: []Rule{}},

@@ -29,6 +29,14 @@ rules:
     limit: 0
     expires: 2031-03-01T06:00:00Z
 
+  # A limit for each six hours of a sale. Before and after, the highest holds.
+  - name: sale-search
+    procedures: [/search]
+    schedule:
+      start: 2031-03-01T06:00:00Z
+      step: 6h
+      limits: [900, 1500, 400]
+
   # What the service can bear. Payments are shed last, then the storefront, and
   # within a tier the heaviest callers lose first.
   - name: capacity

@@ -227,3 +227,9 @@ func TestMemoryDoesNotGrowWithTheRange(t *testing.T) {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
 }
+
+func TestAScheduleFollowsTheRecordedTime(t *testing.T) {
+	rules := parse(t, "{name: cap, schedule: {start: 2020-03-03 18:00, step: 100s, limits: [800, 200]}}")
+	r := run(t, steady(-10, 300, count("eats", 1000)), rules)
+	near(t, "admitted", r.Admitted, 100*(800+200+800), 0.01)
+}

@@ -238,3 +238,9 @@ func TestABacklogIsNotTakenForTraffic(t *testing.T) {
 		}
 	}
 }
+
+func TestAScheduleIsFollowedFromTheEpoch(t *testing.T) {
+	schedule := &schema.Schedule{Start: Epoch, StepSeconds: 35, Limits: []float64{200, 600}}
+	r := play(t, fleetOf([]schema.Rule{{Name: "service", Limit: 600, Schedule: schedule}}, steady("a", "/x", 1000)), GRL, 1)
+	about(t, "admitted", r.Admitted, 60, 400)
+}

@@ -145,7 +145,7 @@ func (r *rule) apply(now pace.Instant) (recheck time.Duration) {
 		m.group.offered += m.cohort.rate
 		m.group.arriving.add(m.cohort.traffic, m.cohort.pass)
 	}
-	if r.limit = r.Limit; r.Expired(now.Wall) {
+	if r.limit = r.LimitAt(now.Wall); r.Expired(now.Wall) {
 		r.limit = math.Inf(1)
 	}
 	for _, b := range r.budgets {

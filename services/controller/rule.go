@@ -102,7 +102,7 @@ func (r *rule) groupAhead(k budgetKey, key groupKey) *group {
 
 // countsLike reports whether two rules sort traffic into the same groups.
 func countsLike(a, b schema.Rule) bool {
-	b.Mode, b.EnforceIn, b.Expires = a.Mode, a.EnforceIn, a.Expires
+	b.Mode, b.EnforceIn, b.Expires, b.Schedule = a.Mode, a.EnforceIn, a.Expires, a.Schedule
 	if (a.Limit == 0) == (b.Limit == 0) {
 		b.Limit = a.Limit
 	}
@@ -110,7 +110,8 @@ func countsLike(a, b schema.Rule) bool {
 }
 
 // Compare orders rules as they are applied: narrow before broad, so that a
-// broad rule sees only what the narrow ones let through.
+// broad rule sees only what the narrow ones let through. A schedule plays no
+// part, so that rules do not change places from one hour to the next.
 func Compare(a, b schema.Rule) int {
 	return cmp.Or(
 		cmp.Compare(breadth(&a), breadth(&b)),

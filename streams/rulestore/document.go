@@ -193,6 +193,9 @@ func canonical(r schema.Rule) schema.Rule {
 	r.Mode = cmp.Or(r.Mode, schema.ModeEnforce)
 	r.Shed = cmp.Or(r.Shed, schema.ShedEqual)
 	r.Expires = r.Expires.UTC()
+	if s := r.Schedule; s != nil {
+		r.Schedule = &schema.Schedule{Start: s.Start.UTC(), StepSeconds: s.StepSeconds, Limits: slices.Clone(s.Limits)}
+	}
 	// Appending to nil copies a list, and turns an empty one into nil.
 	r.Callers = append(schema.Patterns(nil), r.Callers...)
 	r.Procedures = append(schema.Patterns(nil), r.Procedures...)
