@@ -91,7 +91,7 @@ func findService(ctx context.Context, history usage.Reader, name string) (usage.
 		return usage.Service{}, err
 	}
 	if len(services) == 0 {
-		return usage.Service{}, errors.New("history is empty; a request takes about five seconds to reach it")
+		return usage.Service{}, errors.New("history is empty; a request takes a few seconds to reach it")
 	}
 	if i := slices.IndexFunc(services, func(s usage.Service) bool { return s.Name == name }); i >= 0 {
 		return services[i], nil

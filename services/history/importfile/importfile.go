@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -59,11 +61,15 @@ func Load(path string, opts Options) (*Traffic, error) {
 	return Read(path, f, opts)
 }
 
-// Read reads JSON as a Prometheus answer, and all else as a trace. Errors call it name.
+// Read reads JSON, by its start or its name, as a Prometheus answer, and all
+// else as a trace. Errors call it name.
 func Read(name string, r io.Reader, opts Options) (*Traffic, error) {
 	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	head, _ := text.Peek(text.Size()) // The reader that follows meets any error again.
-	if head = bytes.TrimSpace(head); !bytes.HasPrefix(head, []byte("{")) && !bytes.HasPrefix(head, []byte("[")) {
+	head, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if bytes.IndexAny(bytes.TrimSpace(head), "{[") != 0 && !strings.EqualFold(filepath.Ext(name), ".json") {
 		return readTrace(name, text, opts)
 	}
 	traffic, err := readPrometheus(text, opts)

@@ -124,6 +124,9 @@ func TestMistakesNameTheirCause(t *testing.T) {
 			t.Errorf("want an error with %q, got %v", cause, err)
 		}
 	}
+	if _, err := Read("f.json", strings.NewReader("// saved\n"+plain), named); err == nil || !strings.Contains(err.Error(), "f.json: line 1: not JSON") {
+		t.Errorf("a comment above JSON: %v", err)
+	}
 }
 
 func TestShiftKeepsWeekdaysAndNeverEndsInTheFuture(t *testing.T) {

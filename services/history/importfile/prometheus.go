@@ -117,7 +117,7 @@ func decodeMatrix(r io.Reader) (all []series, warnings []string, err error) {
 		return nil, nil, fmt.Errorf("this is an instant query's %.20s, which has one time only; %s", kind, want)
 	}
 	if err := json.Unmarshal(a.Data.Result, &all); err != nil {
-		return nil, nil, fmt.Errorf(`data.result is not a list of series with values such as [1893456000, "1.5"]: %.200s`, err)
+		return nil, nil, fmt.Errorf(`data.result is not a list of series with values such as [1893456000, "1.5"]: %.200w`, err)
 	}
 	if len(all) == 0 {
 		return nil, nil, errors.New("the query matched no series in its range")
@@ -216,7 +216,7 @@ func namer(all []series, part, name, label string) (func(series) string, error) 
 	// One name for several would look like a filter, and import the sum of them all.
 	for _, s := range all {
 		if other := fromLabel(s); other != "" && other != fromLabel(all[labelled]) {
-			return nil, fmt.Errorf("the label %s holds both %q and %q; leave out --%[1]s to import each, or select or sum them in the query", part, fromLabel(all[labelled]), other)
+			return nil, fmt.Errorf("the label %s holds both %+q and %+q; leave out --%[1]s to import each, or select or sum them in the query", part, fromLabel(all[labelled]), other)
 		}
 	}
 	return func(series) string { return name }, nil
