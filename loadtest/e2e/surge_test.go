@@ -43,7 +43,9 @@ func TestSurgesAndShedding(t *testing.T) {
 		}
 		return streams
 	}
-	seconds := func(rate float64, n time.Duration) load.Step { return load.Step{Rate: rate, For: n * time.Second} }
+	seconds := func(rate float64, n int) load.Step {
+		return load.Step{Rate: rate, For: time.Duration(n) * time.Second}
+	}
 
 	t.Run("a surge leaks little, and drops end with it", func(t *testing.T) {
 		const limit, surgeEnds = 400, 9 * time.Second
