@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/grl/grl/schema/yamlfile"
@@ -129,10 +128,9 @@ func readSchedule(n yamlfile.Node) *Schedule {
 	if s.Start, ok = f.Need("start").Time(); ok {
 		f.Get("start").Check(checkYear(s.Start))
 	}
-	if text, ok := f.Need("step").Text(); ok {
-		step, err := time.ParseDuration(strings.ToLower(text))
-		if s.StepSeconds = int64(step / time.Second); err != nil || step%time.Second != 0 {
-			f.Get("step").Problemf("%.60q is not a length of time in whole seconds; write it as 90s, 30m or 1h", text)
+	if step, ok := f.Need("step").Duration(); ok {
+		if s.StepSeconds = int64(step / time.Second); step%time.Second != 0 {
+			f.Get("step").Problemf("%v is not a whole number of seconds", step)
 		} else {
 			f.Get("step").Check(checkStep(s.StepSeconds))
 		}
