@@ -14,6 +14,7 @@ var ErrDamaged = errors.New("the data is cut short or damaged")
 // A Reader returns zeros from its first failure on.
 type Reader struct {
 	data   []byte
+	at     int // cheaper to move than the slice, which holds a pointer
 	failed bool
 }
 
@@ -22,12 +23,12 @@ func NewReader(data []byte) *Reader { return &Reader{data: data} }
 
 // Uint reads an unsigned number.
 func (r *Reader) Uint() uint64 {
-	v, n := binary.Uvarint(r.data)
+	v, n := binary.Uvarint(r.data[r.at:])
 	if n <= 0 {
 		r.Fail()
 		return 0
 	}
-	r.data = r.data[n:]
+	r.at += n
 	return v
 }
 
@@ -41,7 +42,7 @@ func (r *Reader) Int() int64 {
 // cannot make a decoder allocate out of proportion.
 func (r *Reader) Len() int {
 	n := r.Uint()
-	if n > uint64(len(r.data)) {
+	if n > uint64(len(r.data)-r.at) {
 		r.Fail()
 		return 0
 	}
@@ -51,9 +52,8 @@ func (r *Reader) Len() int {
 // Text reads what AppendText wrote.
 func (r *Reader) Text() string {
 	n := r.Len()
-	text := string(r.data[:n])
-	r.data = r.data[n:]
-	return text
+	r.at += n
+	return string(r.data[r.at-n : r.at])
 }
 
 // AppendText appends s after its length.
@@ -62,10 +62,10 @@ func AppendText(data []byte, s string) []byte {
 }
 
 // More reports whether anything is left to read.
-func (r *Reader) More() bool { return len(r.data) > 0 }
+func (r *Reader) More() bool { return r.at < len(r.data) }
 
 // Fail marks the data as damaged.
-func (r *Reader) Fail() { r.data, r.failed = nil, true }
+func (r *Reader) Fail() { r.at, r.failed = len(r.data), true }
 
 // Err returns ErrDamaged if any read failed.
 func (r *Reader) Err() error {

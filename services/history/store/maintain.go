@@ -29,7 +29,7 @@ func (s *Store) Maintain(ctx context.Context, now time.Time) error {
 		return err
 	}
 	expired := s.believed(now).from
-	closed := min(reached, now.Unix()) - int64(s.cfg.KeepSeconds/time.Second)
+	closed := min(reached, now.Unix()) - int64(s.cfg.Detail/time.Second)
 
 	// Deleting goes first, so that a shorter retention can cure a full disk.
 	const slotsUntil = `SELECT service, start FROM slots WHERE start + 600 <= ?`

@@ -18,8 +18,8 @@ import (
 
 // How long things are kept.
 const (
-	DefaultRetention   = 35 * 24 * time.Hour
-	DefaultKeepSeconds = 6 * time.Hour
+	DefaultRetention = 35 * 24 * time.Hour
+	DefaultDetail    = 6 * time.Hour
 	// Forever is a retention that deletes nothing.
 	Forever = 250 * 365 * 24 * time.Hour
 )
@@ -58,8 +58,8 @@ var (
 type Config struct {
 	// Retention is the age at which data is deleted.
 	Retention time.Duration
-	// KeepSeconds is how long single seconds are kept.
-	KeepSeconds time.Duration
+	// Detail is how long single seconds are kept.
+	Detail time.Duration
 	// Now is the clock by which Ingest and Import judge what is too old or too new.
 	Now func() time.Time
 }
@@ -83,11 +83,11 @@ func Open(dir string, cfg Config) (*Store, error) {
 func OpenForImport(dir string, cfg Config) (*Store, error) { return open(dir, cfg, nil) }
 
 func open(dir string, cfg Config, lock *flock.Flock) (*Store, error) {
-	if cfg.Retention < 0 || cfg.KeepSeconds < 0 {
+	if cfg.Retention < 0 || cfg.Detail < 0 {
 		return nil, errors.New("history cannot be kept for a negative time")
 	}
 	cfg.Retention = cmp.Or(cfg.Retention, DefaultRetention)
-	cfg.KeepSeconds = cmp.Or(cfg.KeepSeconds, DefaultKeepSeconds)
+	cfg.Detail = cmp.Or(cfg.Detail, DefaultDetail)
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}

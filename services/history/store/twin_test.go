@@ -154,7 +154,7 @@ func (r *rig) compareExport(w twin) {
 func TestLiveDataAgreesWithItsTwin(t *testing.T) {
 	for seed := range uint64(2) {
 		rnd := rand.New(rand.NewPCG(seed, 1))
-		r := newRig(t, Config{KeepSeconds: time.Hour})
+		r := newRig(t, Config{Detail: time.Hour})
 		var all []*wire.Record
 		var from int64
 		for _, from = range []int64{t0 + 23*hour + 50*minute, t0 + 30*hour, t0 + 60*hour + 45*minute, t0 + 75*hour} {

@@ -69,7 +69,7 @@ func (s *Store) explain(err error) error {
 
 func (t *tx) prepare(query string) (stmt *sql.Stmt, err error) {
 	if stmt = t.prepared[query]; stmt == nil {
-		stmt, err = t.sql.Prepare(query) //nolint:sqlclosecheck // The transaction closes it.
+		stmt, err = t.sql.Prepare(query)
 		t.prepared[query] = stmt
 	}
 	return stmt, err
