@@ -50,6 +50,8 @@ type Entry struct {
 	Changed time.Time `json:"changed"`
 	Author  string    `json:"author,omitempty"`
 	Reason  string    `json:"reason,omitempty"`
+	// State is set on the configurator's rules.
+	State *State `json:"state,omitempty"`
 }
 
 // A Write records when a source last changed its rules for a service.
@@ -59,6 +61,8 @@ type Write struct {
 	Origin string `json:"origin,omitempty"`
 	// Restored marks a write that was copied here from a store that was lost.
 	Restored bool `json:"restored,omitempty"`
+	// First is when the configurator last began from nothing.
+	First time.Time `json:"first,omitzero"`
 }
 
 // A Change says who is writing, and why.
@@ -160,11 +164,14 @@ func (d Document) with(rules []schema.Rule, c Change, now time.Time) (Document, 
 
 // restoring returns the document with what a lost store held, source by source.
 // A write made to the new store stands. Between followers that remember
-// different states, the later state wins.
+// different states, the later state wins. Only a configurator that started over
+// because it found the store empty gives way, or its rules would all be back in shadow.
 func (d Document) restoring(lost Document) Document {
 	for _, source := range slices.Sorted(maps.Keys(lost.Writes)) {
 		write := lost.Writes[source]
-		if current, wrote := d.Writes[source]; wrote && (!current.Restored || !write.At.After(current.At)) {
+		current, wrote := d.Writes[source]
+		startedOver := current.First.After(write.At)
+		if wrote && !startedOver && (!current.Restored || !write.At.After(current.At)) {
 			continue
 		}
 		taken := map[string]bool{}

@@ -1,0 +1,254 @@
+// Package configurator keeps generated rules right: it plans their limits from
+// policies and history, and takes each from shadow to enforced.
+//
+// All that it knows of a rule is stored with the rule, so it has no memory to
+// lose and no leader to elect. The files that take a context do the I/O; the
+// decisions are pure functions of an entry, some traffic and a time.
+package configurator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/schema/usage"
+	"github.com/grl/grl/services/configurator/policy"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// The defaults of Config.
+const (
+	DefaultInterval      = time.Hour
+	DefaultCheckInterval = time.Minute
+	DefaultStaleAfter    = time.Hour
+)
+
+const (
+	// shortestPause paces short soaks, and the first retry after a failure.
+	shortestPause = time.Second
+	// maxReplans bounds how often a write that lost a race is worked out again.
+	maxReplans = 5
+)
+
+// Config holds a Configurator's settings. All are optional.
+type Config struct {
+	// Interval is the time between full plans.
+	Interval time.Duration
+	// CheckInterval is the longest time between checks of the rollout.
+	CheckInterval time.Duration
+	// StaleAfter is how old a service's newest history may be for a limit to fall.
+	StaleAfter time.Duration
+	Now        func() time.Time
+	// Author is recorded with each change. The default is "rlc".
+	Author string
+	// Guest is for a process that also runs the loop, and so is always ready.
+	Guest bool
+}
+
+// A Configurator is safe for concurrent use.
+type Configurator struct {
+	cfg      Config
+	path     string // of the policies, absolute
+	policies atomic.Pointer[policy.Set]
+	history  usage.Reader
+	store    *rulestore.Store
+	log      *slog.Logger
+	metrics  *metrics
+
+	unready atomic.Pointer[error]
+	// refused is why the policy files were last refused. Only Run uses it.
+	refused string
+}
+
+// New loads the policies in a file or folder, and does no other I/O. log and reg may be nil.
+func New(cfg Config, policies string, history usage.Reader, store *rulestore.Store, log *slog.Logger, reg prometheus.Registerer) (*Configurator, error) {
+	if min(cfg.Interval, cfg.CheckInterval, cfg.StaleAfter) < 0 {
+		return nil, errors.New("the configurator's intervals cannot be negative")
+	}
+	cfg.Interval = cmp.Or(cfg.Interval, DefaultInterval)
+	cfg.CheckInterval = min(cmp.Or(cfg.CheckInterval, DefaultCheckInterval), cfg.Interval)
+	cfg.StaleAfter = cmp.Or(cfg.StaleAfter, DefaultStaleAfter)
+	cfg.Author = cmp.Or(cfg.Author, "rlc")
+	if cfg.Now == nil {
+		cfg.Now = time.Now
+	}
+	set, err := policy.Load(policies)
+	if err != nil {
+		return nil, err
+	}
+	path, err := filepath.Abs(policies)
+	if err != nil {
+		return nil, err
+	}
+	c := &Configurator{
+		cfg: cfg, path: path, history: history, store: store,
+		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: newMetrics(reg),
+	}
+	c.policies.Store(set)
+	c.unready.Store(new(errors.New("no run has finished yet")))
+	return c, nil
+}
+
+// Plan works out what should change, and writes nothing. It fails only if the
+// rule store cannot be read: trouble with history is part of the plan.
+func (c *Configurator) Plan(ctx context.Context) (*Plan, error) { return c.plan(ctx, true) }
+
+// Apply writes a plan, each service whole or not at all, and marks those that it
+// wrote. Its error matches rulestore.ErrStale if a service has changed since.
+func (c *Configurator) Apply(ctx context.Context, plan *Plan) error {
+	var errs []error
+	for i := range plan.Services {
+		s := &plan.Services[i]
+		if len(s.Changes) == 0 || s.Applied {
+			continue
+		}
+		if s.base.Service != s.Service {
+			return errors.New("only a plan that this process made can be applied")
+		}
+		if err := c.store.Generate(ctx, s.base, s.entries, c.path); err != nil {
+			if errs = append(errs, err); errors.Is(err, rulestore.ErrStale) || errors.Is(err, rulestore.ErrRefused) {
+				continue
+			}
+			break // the store is down, and each try would wait
+		}
+		s.Applied = true
+		c.record(s)
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Configurator) record(s *ServicePlan) {
+	routine := 0
+	for _, change := range s.Changes {
+		level := slog.LevelDebug
+		if change.Action == RollBack || change.Action == FailSoak {
+			level = slog.LevelWarn
+		} else {
+			routine++
+		}
+		c.log.Log(context.Background(), level, "changed a rule", "service", s.Service, "rule", change.Rule, "action", change.Action, "reason", change.Reason)
+		c.metrics.changed(change.Action)
+	}
+	if routine > 0 {
+		c.log.Info("wrote generated rules", "service", s.Service, "changes", routine)
+	}
+}
+
+// Sync plans and applies, and plans again if another writer got in between. It
+// returns what it wrote, even with an error.
+func (c *Configurator) Sync(ctx context.Context) (*Plan, error) { return c.sync(ctx, true) }
+
+func (c *Configurator) sync(ctx context.Context, full bool) (*Plan, error) {
+	var last *Plan
+	for try := 0; ; try++ {
+		plan, err := c.plan(ctx, full)
+		if err != nil {
+			return last, err
+		}
+		err = c.Apply(ctx, plan)
+		plan.include(last)
+		if last = plan; !errors.Is(err, rulestore.ErrStale) || try == maxReplans {
+			return plan, err
+		}
+	}
+}
+
+// Run plans at each Interval and when the policies change, and checks the
+// rollout in between. It outlives any failure, and returns nil when ctx ends.
+func (c *Configurator) Run(ctx context.Context) error {
+	var due time.Time // of the next full plan
+	var trouble string
+	retry := shortestPause
+	for {
+		now := c.cfg.Now()
+		if c.reload() {
+			due = now
+		}
+		full := !now.Before(due)
+		plan, err := c.sync(ctx, full)
+		if ctx.Err() != nil {
+			return nil
+		}
+		c.metrics.ran(full, plan, err)
+
+		// A service that refuses its rules would refuse them again a second later.
+		blocked := err
+		if errors.Is(err, rulestore.ErrRefused) {
+			blocked = nil
+		}
+		c.unready.Store(&blocked)
+		pause := c.cfg.CheckInterval
+		if blocked != nil || plan.HistoryError != "" {
+			pause, retry = min(pause, retry), min(2*retry, pause)
+		} else {
+			pause, retry = min(pause, max(plan.pace, shortestPause)), shortestPause
+			if full {
+				due = now.Add(c.cfg.Interval)
+				c.logNotes(plan)
+			}
+		}
+		trouble = c.logTrouble(trouble, plan, err)
+
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// reload reports whether the policies have changed.
+func (c *Configurator) reload() bool {
+	set, err := policy.Load(c.path)
+	if err != nil {
+		c.metrics.policiesValid.Set(0)
+		if err.Error() != c.refused {
+			c.refused = err.Error()
+			c.log.Error("refused the policy files; the last good policies stay in force", "error", err)
+		}
+		return false
+	}
+	c.refused = ""
+	c.metrics.policiesValid.Set(1)
+	return !reflect.DeepEqual(set, c.policies.Swap(set))
+}
+
+func (c *Configurator) logNotes(plan *Plan) {
+	for _, s := range plan.Services {
+		for _, note := range s.Notes {
+			c.log.Info("planned with a caveat", "service", s.Service, "note", note)
+		}
+	}
+}
+
+// logTrouble logs a failure once, not at each retry, and returns it.
+func (c *Configurator) logTrouble(was string, plan *Plan, err error) (is string) {
+	if err != nil {
+		is = fmt.Sprintf("cannot update the rules: %v", err)
+	} else if plan.HistoryError != "" {
+		is = "no limit will fall while history cannot be read: " + plan.HistoryError
+	}
+	if is != was && is != "" {
+		c.log.Warn("the configurator is held up; retrying", "error", is)
+	} else if is != was {
+		c.log.Info("the configurator is working again")
+	}
+	return is
+}
+
+// Ready returns nil if the last run reached the rule store. History may be down:
+// a metric says so.
+func (c *Configurator) Ready() error {
+	if c.cfg.Guest {
+		return nil
+	}
+	return *c.unready.Load()
+}

@@ -1,0 +1,94 @@
+package configurator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// A RuleStatus is a generated rule, with its reason and its State.
+type RuleStatus struct {
+	Service string `json:"service"`
+	rulestore.Entry
+	// Trouble is State.Setback in words: who was hurt, and what happens next.
+	Trouble string `json:"trouble,omitempty"`
+}
+
+func generated(e *rulestore.Entry) bool { return e.Source == rulestore.SourceRLC && e.State != nil }
+
+// Status returns every generated rule, by service and name. Like Store.List, it
+// may return them along with an error that matches rulestore.ErrUnreadable.
+func Status(ctx context.Context, store *rulestore.Store) ([]RuleStatus, error) {
+	docs, err := store.List(ctx)
+	all := []RuleStatus{}
+	for _, doc := range docs {
+		for _, e := range doc.Rules {
+			if generated(&e) {
+				all = append(all, RuleStatus{doc.Service, e, stored(e).setbackSentence()})
+			}
+		}
+	}
+	return all, err
+}
+
+// Approve takes a rule one step on at once, even if its soak has failed or is
+// not over. With no name it takes each of the service's rules that waits for
+// approval, and it is an error if none does.
+func Approve(ctx context.Context, store *rulestore.Store, service, name, author string) ([]Change, error) {
+	for try := 0; ; try++ {
+		docs, err := store.List(ctx)
+		if err != nil && !errors.Is(err, rulestore.ErrUnreadable) {
+			return nil, err
+		}
+		i := slices.IndexFunc(docs, func(d rulestore.Document) bool { return d.Service == service })
+		if i < 0 {
+			return nil, fmt.Errorf("service %.128q has no rules", service)
+		}
+		entries, changes, err := approved(docs[i], name, author, time.Now().UTC())
+		if err != nil {
+			return nil, fmt.Errorf("service %.128q: %w", service, err)
+		}
+		if err = store.Generate(ctx, docs[i], entries, ""); err == nil {
+			return changes, nil
+		} else if !errors.Is(err, rulestore.ErrStale) || try == maxReplans {
+			return nil, err
+		}
+	}
+}
+
+func approved(doc rulestore.Document, name, author string, now time.Time) (entries []rulestore.Entry, changes []Change, err error) {
+	soaking := ""
+	for _, e := range doc.Rules {
+		if e.Source != rulestore.SourceRLC {
+			continue
+		}
+		if e.State == nil || e.State.Version != rulestore.StateVersion {
+			return nil, nil, errOtherFormat(e.Name)
+		}
+		r := stored(e)
+		if (e.Name == name || name == "" && e.State.Stage == rulestore.StageWaiting) && !r.approve(now, author) {
+			return nil, nil, fmt.Errorf("%s is already enforced everywhere", name)
+		}
+		if e.State.Stage == rulestore.StageSoaking {
+			soaking = e.Name
+		}
+		entries, changes = append(entries, r.Entry), append(changes, r.changes...)
+	}
+	switch {
+	case len(changes) > 0:
+		return entries, changes, nil
+	case name != "":
+		return nil, nil, fmt.Errorf("no generated rule is named %.128q", name)
+	case soaking != "":
+		return nil, nil, fmt.Errorf("no rule waits for approval; to cut a soak short, name the rule, such as %s", soaking)
+	}
+	return nil, nil, errors.New("no rule waits for approval")
+}
+
+func errOtherFormat(rule string) error {
+	return fmt.Errorf("the state of %s is in a format that this grl does not write; upgrade grl", rule)
+}
