@@ -18,9 +18,9 @@ type historyCmd struct {
 	Import historyImportCmd `cmd:"" help:"Add a trace, or a saved Prometheus range query, to history."`
 }
 
-// retentionFlags are for the commands that write history.
+// retentionFlags are for the commands that keep live history.
 type retentionFlags struct {
-	Retention app.Period `default:"35d" help:"Age at which history is deleted."`
+	Retention app.Period `default:"35d" help:"Age at which history is deleted. Imports are kept."`
 }
 
 func (f retentionFlags) storeConfig() store.Config {

@@ -22,7 +22,7 @@ type historyImportCmd struct {
 	Procedure string `placeholder:"NAME" help:"Its procedure; or else a label's, or unknown."`
 	Zone      string `default:"us/a" help:"Its zone."`
 	Shift     bool   `help:"Move the traffic by whole weeks, so that it ends within the last week."`
-	retentionFlags
+	Replace   bool   `help:"Delete all that was imported before for the file's services."`
 
 	ServiceLabel   string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the service, if not service."`
 	CallerLabel    string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the caller, if not caller."`
@@ -42,7 +42,6 @@ type importReport struct {
 	Added        int       `json:"added"`
 	Replaced     int       `json:"replaced"`
 	Unchanged    int       `json:"unchanged"`
-	Expired      int       `json:"expired"`
 	Future       int       `json:"future"`
 	Hidden       int       `json:"hidden"`
 }
@@ -77,17 +76,21 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 			r.Requests += row.Requests
 		}
 	}
-	history, err := store.OpenForImport(c.Data, c.storeConfig())
+	history, err := store.OpenForImport(c.Data)
 	if err != nil {
 		return err
 	}
 	defer history.Close()
-	rows, err := history.Import(ctx, traces...)
+	add := history.Import
+	if c.Replace {
+		add = history.ImportAfresh
+	}
+	rows, err := add(ctx, traces...)
 	if err != nil {
 		return err
 	}
-	r.Added, r.Replaced, r.Unchanged, r.Expired, r.Future, r.Hidden = rows.Added, rows.Replaced, rows.Unchanged, rows.Expired, rows.Future, rows.Hidden
-	if err := c.explainLeftOut(r, env.Log); err != nil {
+	r.Added, r.Replaced, r.Unchanged, r.Future, r.Hidden = rows.Added, rows.Replaced, rows.Unchanged, rows.Future, rows.Hidden
+	if err := c.explain(r, env.Log); err != nil {
 		return err
 	}
 	if c.JSON {
@@ -95,23 +98,17 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 	}
 	return output.Table(env.Stdout, []string{"FROM", "TO", "INTERVAL", "ZONE", "BUCKETS", "REQUESTS", "ROWS"}, [][]string{{
 		rfc3339(r.From), rfc3339(r.To), traffic.Interval.String(), string(zone), fmt.Sprint(r.Buckets), fmt.Sprint(r.Requests),
-		fmt.Sprintf("%d added, %d replaced, %d unchanged, %d left out", r.Added, r.Replaced, r.Unchanged, r.Expired+r.Future),
+		fmt.Sprintf("%d added, %d replaced, %d unchanged, %d left out", r.Added, r.Replaced, r.Unchanged, r.Future),
 	}})
 }
 
-// explainLeftOut warns of rows that history will not show, and fails if none was stored.
-func (c *historyImportCmd) explainLeftOut(r importReport, log *slog.Logger) error {
-	const day = 24 * time.Hour
-	longer := fmt.Sprintf("--retention %dd here and to the history that runs on this folder", time.Since(r.From)/day+1)
+// explain warns of rows that will not be used, and fails if none was stored.
+func (c *historyImportCmd) explain(r importReport, log *slog.Logger) error {
 	if r.Added+r.Replaced+r.Unchanged == 0 {
-		cause := fmt.Sprintf("is older than the retention of %.4g days; give --shift to move it up to now, or %s", c.Retention.Hours()/24, longer)
-		if r.Future > 0 {
-			cause = "is in the future; give --shift to move it back"
-		}
-		return fmt.Errorf("nothing was imported: %s runs from %s to %s, which %s", c.File, rfc3339(r.From), rfc3339(r.To), cause)
+		return fmt.Errorf("nothing was imported: %s runs from %s to %s, which is in the future; give --shift to move it back", c.File, rfc3339(r.From), rfc3339(r.To))
 	}
-	if r.Expired > 0 {
-		log.Warn("rows older than the retention were left out; to keep them, give "+longer, "rows", r.Expired)
+	if time.Since(r.To) > store.DefaultRetention {
+		log.Info("the traffic keeps its dates, and limits are found from recent weeks; to use it for those, import it with --shift --replace", "ended", rfc3339(r.To))
 	}
 	if r.Future > 0 {
 		log.Warn("rows in the future were left out; a time without a zone is read as UTC", "rows", r.Future)

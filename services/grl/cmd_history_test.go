@@ -88,19 +88,24 @@ func TestImportAndExportWorkBesideARunningHistory(t *testing.T) {
 	l.terminate(t)
 }
 
-func TestImportAndTheRetention(t *testing.T) {
+func TestAnOldTraceKeepsItsDatesUnlessShifted(t *testing.T) {
 	t.Parallel()
-	old := dailyTrace(t, 400, 399)
-	launch(t, "history", "import", old, "--service", "maps", "--data", t.TempDir()).expectFailure(t, "older than the retention of 35 days; give --shift")
-	if r := importRows(t, t.TempDir(), old, "--service", "maps", "--shift"); r.Added != 2 || r.ShiftedWeeks != 56 {
+	data, old := t.TempDir(), dailyTrace(t, 400, 399)
+	wantRows := func(n int, args ...string) {
+		t.Helper()
+		out := runHistory(t, data, append([]string{"export", "--service", "maps"}, args...)...).stdout.String()
+		if strings.Count(out, ",86400,86400,") != n {
+			t.Errorf("want %d rows from export %v, got\n%s", n, args, out)
+		}
+	}
+	runHistory(t, data, "import", old, "--service", "maps").stderr.Await(t, "keeps its dates.*--shift")
+	wantRows(2, "--to", "398d")
+	if r := importRows(t, data, old, "--service", "maps", "--shift", "--replace"); r.Added != 2 || r.ShiftedWeeks != 56 {
 		t.Errorf("shifted: %+v", r)
 	}
-	if r := importRows(t, t.TempDir(), old, "--service", "maps", "--retention", "401d"); r.Added != 2 || r.ShiftedWeeks != 0 {
-		t.Errorf("kept for longer: %+v", r)
-	}
-	l := runHistory(t, t.TempDir(), "import", dailyTrace(t, 50, 3, 2), "--service", "maps")
-	l.stderr.Await(t, `older than the retention.*--retention 51d.* rows=1`)
-	l.stdout.Await(t, `2 added, 0 replaced, 0 unchanged, 1 left out`)
+	wantRows(2)
+	wantRows(2, "--from", "10d")
+	launch(t, "history", "import", dailyTrace(t, -3, -4), "--service", "maps", "--data", data).expectFailure(t, "in the future; give --shift")
 }
 
 func TestAnExportOfNothingSaysWhy(t *testing.T) {

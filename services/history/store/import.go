@@ -37,9 +37,8 @@ type Imported struct {
 	// Added were new, Replaced took the place of other imported rows of their
 	// bucket and zone, and Unchanged were there already.
 	Added, Replaced, Unchanged int
-	// Expired were older than the retention, and Future over an hour ahead.
-	// Neither is stored.
-	Expired, Future int
+	// Future were over an hour ahead, and are not stored.
+	Future int
 	// Hidden is how many of the stored rows are not read, because the service
 	// has live data in their time.
 	Hidden int
@@ -53,7 +52,20 @@ type source struct {
 
 // Import stores traces, all or none. Traces of the same bucket and zone in one
 // call add up; they replace what an earlier call gave for the same time.
+//
+// The retention does not apply: imports are often old on arrival, and grow only
+// when someone asks.
 func (s *Store) Import(ctx context.Context, traces ...Trace) (Imported, error) {
+	return s.importTraces(ctx, traces, false)
+}
+
+// ImportAfresh is Import, but the traces' services lose their earlier imports.
+// If no row is stored, they lose nothing.
+func (s *Store) ImportAfresh(ctx context.Context, traces ...Trace) (Imported, error) {
+	return s.importTraces(ctx, traces, true)
+}
+
+func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (Imported, error) {
 	bySource := map[source]rows{}
 	for _, trace := range traces {
 		from, rs, err := trace.rows()
@@ -64,15 +76,22 @@ func (s *Store) Import(ctx context.Context, traces ...Trace) (Imported, error) {
 	}
 	var result Imported
 	err := s.write(ctx, func(t *tx) error {
-		believed := s.believed(s.cfg.Now())
+		future := s.believed(s.cfg.Now()).to
 		byService := map[string][]rows{}
 		for from, rs := range bySource {
 			rs, err := rs.summed()
 			if err != nil {
 				return from.refuse(err)
 			}
-			if rs = rs.believed(believed, &result); len(rs) == 0 {
+			given := len(rs)
+			rs = slices.DeleteFunc(rs, func(r row) bool { return r.from >= future })
+			if result.Future += given - len(rs); len(rs) == 0 {
 				continue
+			}
+			if afresh && byService[from.Service] == nil {
+				if err := t.exec(`DELETE FROM imports WHERE service = ?`, from.Service); err != nil {
+					return err
+				}
 			}
 			if err := t.addImport(from, rs, &result); err != nil {
 				return err
@@ -120,6 +139,9 @@ func (t Trace) rows() (source, rows, error) {
 	}
 	rs := make(rows, len(t.Samples))
 	for i, s := range t.Samples {
+		if s.Time.Unix() < 0 {
+			return from, nil, fmt.Errorf("%s is before 1970", stamp(s.Time.Unix()))
+		}
 		if s.Offered > maxImportedCount || s.Dropped > s.Offered || s.ShadowDropped > s.Offered-s.Dropped {
 			return from, nil, fmt.Errorf("at %s, %d offered is fewer than were dropped, or over %d", stamp(s.Time.Unix()), s.Offered, int64(maxImportedCount))
 		}
@@ -152,20 +174,6 @@ func (rs rows) summed() (rows, error) {
 		}
 	}
 	return out, nil
-}
-
-func (rs rows) believed(believed span, result *Imported) rows {
-	return slices.DeleteFunc(rs, func(r row) bool {
-		switch {
-		case r.from < max(0, believed.from):
-			result.Expired++
-		case r.from >= believed.to:
-			result.Future++
-		default:
-			return false
-		}
-		return true
-	})
 }
 
 func (t *tx) addImport(from source, added rows, result *Imported) error {
@@ -218,40 +226,17 @@ func (t *tx) checkImports(service string, added []rows, result *Imported) error 
 	return err
 }
 
-// expireImports deletes the service's imported rows that start before the period.
-func (t *tx) expireImports(p period) error {
-	sources, err := collect(t, `SELECT service, caller, procedure, zone FROM imports WHERE service = ? AND first < ?`, args{p.service, p.start},
-		func(s *source) args { return args{&s.Service, &s.Caller, &s.Procedure, &s.zone} })
-	if err != nil {
-		return err
-	}
-	for _, from := range sources {
-		rs, err := t.loadImport(from)
-		if err != nil {
-			return err
-		}
-		if err := t.saveImport(from, slices.DeleteFunc(rs, func(r row) bool { return r.from < p.start })); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-const importOfSource = `service = ? AND caller = ? AND procedure = ? AND zone = ?`
-
 func (t *tx) loadImport(from source) (rows, error) {
 	var blob []byte
-	err := t.scan(`SELECT data FROM imports WHERE `+importOfSource, args{from.Service, from.Caller, from.Procedure, from.zone}, &blob)
+	err := t.scan(`SELECT data FROM imports WHERE service = ? AND caller = ? AND procedure = ? AND zone = ?`,
+		args{from.Service, from.Caller, from.Procedure, from.zone}, &blob)
 	if err != nil || blob == nil {
 		return nil, err
 	}
-	return appendRows(nil, blob)
+	return appendRows(nil, blob, always)
 }
 
 func (t *tx) saveImport(from source, rs rows) error {
-	if len(rs) == 0 {
-		return t.exec(`DELETE FROM imports WHERE `+importOfSource, from.Service, from.Caller, from.Procedure, from.zone)
-	}
 	return t.exec(`REPLACE INTO imports VALUES (?, ?, ?, ?, ?, ?, ?)`,
 		from.Service, from.Caller, from.Procedure, from.zone, rs[0].from, rs[len(rs)-1].to-1, rs.encode())
 }

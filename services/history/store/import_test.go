@@ -61,9 +61,32 @@ func TestLiveDataHidesImports(t *testing.T) {
 	}
 }
 
-func TestImportReportsWhatItCannotKeep(t *testing.T) {
+func TestImportsOfAnyAgeAreKeptButNotTheFuture(t *testing.T) {
 	r := newRig(t, Config{Retention: 48 * time.Hour})
-	equal(t, "result", r.imports(trace("eats", r.now-3*day, day, 1, 2, 3, 4, 5)), Imported{Expired: 1, Added: 3, Future: 1})
+	equal(t, "result", r.imports(trace("eats", r.now-3*day, day, 1, 2, 3, 4, 5), trace("eats", 0, day, 6)), Imported{Added: 5, Future: 1})
+	r.now += 400 * day
+	r.maintain()
+	equal(t, "rows", len(r.export("maps")), 5)
+}
+
+func TestImportingAfreshForgetsOnlyThatServicesImports(t *testing.T) {
+	r := newRig(t, Config{})
+	other := trace("eats", t0, 60, 1)
+	other.Bucket.Service = "pay"
+	r.ingest(eats("us/a", t0+hour, 100))
+	r.imports(trace("east", t0, 60, 20), other)
+	for _, c := range []struct {
+		traces  []Trace
+		offered uint64
+	}{
+		{[]Trace{trace("eats", r.now+day, 60, 1)}, 120},
+		{[]Trace{trace("eats", t0, 60, 3), trace("rides", t0, 60, 4)}, 107},
+	} {
+		_, err := r.ImportAfresh(t.Context(), c.traces...)
+		r.must(err)
+		equal(t, "offered", r.points(wholeService, t0, t0+day, day)[0].Offered, c.offered)
+	}
+	equal(t, "the other service's rows", len(r.export("pay")), 1)
 }
 
 func TestABadImportStoresNothing(t *testing.T) {
@@ -77,6 +100,7 @@ func TestABadImportStoresNothing(t *testing.T) {
 	for cause, traces := range map[string][]Trace{
 		"region/zone":             {noZone},
 		"fewer than were dropped": {overdropped},
+		"before 1970":             {trace("b", -60, 60, 1)},
 		"whole number":            {trace("b", t0, 0, 1)},
 		"overlap":                 {trace("b", t0, 60, 1), trace("b", t0+30, 60, 1)},
 		"the most is 1537":        many,

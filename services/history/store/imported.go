@@ -58,10 +58,13 @@ func readRow(r *varint.Reader, last span) row {
 	return row{span{from, from + last.to - last.from + r.Int()}, readCounts(r)}
 }
 
-func appendRows(rs rows, blob []byte) (rows, error) {
+// appendRows appends the blob's rows that overlap a time.
+func appendRows(rs rows, blob []byte, within span) (rows, error) {
 	r := unseal(blob)
-	for last := (row{}); r.More(); rs = append(rs, last) {
-		last = readRow(r, last.span)
+	for last := (row{}); r.More() && last.to < within.to; {
+		if last = readRow(r, last.span); last.to > within.from && last.from < within.to {
+			rs = append(rs, last)
+		}
 	}
 	return rs, r.Err()
 }
@@ -73,6 +76,10 @@ type importView struct {
 	// row that it touches: an import's zone is often a guess, and to count the
 	// same traffic twice would teach a limit that is twice too high.
 	live spans
+
+	// Scratch for add, which would otherwise allocate megabytes a series.
+	rows       rows
+	sum, spare []level
 }
 
 func (t *tx) importView(service string, within span) (importView, error) {
@@ -101,15 +108,15 @@ func (t *tx) importView(service string, within span) (importView, error) {
 		}
 		h.add(b.heard())
 	}
-	return importView{t, h.in("")}, nil
+	return importView{tx: t, live: h.in("")}, nil
 }
 
-func (v importView) visible(rs rows) rows {
+func (v *importView) visible(rs rows) rows {
 	return slices.DeleteFunc(rs, func(r row) bool { return v.live.overlap(r.span) })
 }
 
 // each calls do for the sources of a series that overlap a time, in a fixed order.
-func (v importView) each(s usage.Series, within span, do func(source, []byte) error) error {
+func (v *importView) each(s usage.Series, within span, do func(source, []byte) error) error {
 	if v.tx == nil {
 		return nil
 	}
@@ -124,21 +131,20 @@ func (v importView) each(s usage.Series, within span, do func(source, []byte) er
 }
 
 // add adds the series' imported traffic to its points.
-func (v importView) add(points []usage.Point, g grid, s usage.Series) error {
-	var rs rows
-	var sum, spare []level
+func (v *importView) add(points []usage.Point, g grid, s usage.Series) error {
+	v.sum = v.sum[:0]
 	err := v.each(s, g.span, func(_ source, blob []byte) (err error) {
-		if rs, err = appendRows(rs[:0], blob); err != nil {
+		if v.rows, err = appendRows(v.rows[:0], blob, g.span); err != nil {
 			return err
 		}
-		rs = v.visible(rs)
+		rs := v.visible(v.rows)
 		for _, r := range rs {
 			g.split(r.span, func(i int64, part span) { addCounts(&points[i], r.before(part.to).Minus(r.before(part.from))) })
 		}
-		sum, spare = addLevels(spare[:0], sum, rs), sum
+		v.sum, v.spare = addLevels(v.spare[:0], v.sum, rs), v.sum
 		return nil
 	})
-	for _, l := range sum {
+	for _, l := range v.sum {
 		g.split(l.span, func(i int64, part span) {
 			points[i].Seconds += uint32(part.to - part.from)
 			addPeak(&points[i], l.rate, part.from, l.isMean)

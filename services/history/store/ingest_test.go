@@ -133,7 +133,6 @@ func TestRetentionFreesSpace(t *testing.T) {
 		}
 		r.ingest(records...)
 	}
-	r.imports(trace("eats", t0, 3*day, 1), trace("eats", t0+29*day, hour, 2))
 	r.maintain()
 	fileSize := func() int64 {
 		info, err := os.Stat(r.path)
@@ -149,7 +148,6 @@ func TestRetentionFreesSpace(t *testing.T) {
 	for _, table := range []string{"slots", "parts", "rollups", "points", "series"} {
 		equal(t, table, r.count(table), 0)
 	}
-	equal(t, "imported rows left", len(r.export("maps")), 1)
 }
 
 func TestOffsetsBelongToATopic(t *testing.T) {

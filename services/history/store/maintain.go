@@ -36,7 +36,6 @@ func (s *Store) Maintain(ctx context.Context, now time.Time) error {
 	for _, c := range []chore{
 		{`SELECT service, max(start + width) FROM rollups WHERE start + width <= ? GROUP BY service`, args{expired}, (*tx).expireRollups},
 		{slotsUntil, args{expired}, (*tx).deleteSlot},
-		{`SELECT DISTINCT service, ?1 FROM imports WHERE first < ?1`, args{floor(expired, day)}, (*tx).expireImports},
 		{slotsUntil, args{closed}, (*tx).closeSlot},
 		{slotsUntil + ` AND stage < ?`, args{now.Unix() - settling, rolled}, func(t *tx, p period) error { return t.advance(p, rolled) }},
 		{`SELECT service, start FROM slots WHERE stage = ?`, args{loose}, func(t *tx, p period) error { return t.advance(p, packed) }},

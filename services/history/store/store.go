@@ -20,8 +20,6 @@ import (
 const (
 	DefaultRetention = 35 * 24 * time.Hour
 	DefaultDetail    = 6 * time.Hour
-	// Forever is a retention that deletes nothing.
-	Forever = 250 * 365 * 24 * time.Hour
 )
 
 // Lengths of time, in seconds.
@@ -56,7 +54,7 @@ var (
 
 // Config sets a writer up. The zero value gives the defaults.
 type Config struct {
-	// Retention is the age at which data is deleted.
+	// Retention is the age at which live data is deleted.
 	Retention time.Duration
 	// Detail is how long single seconds are kept.
 	Detail time.Duration
@@ -80,7 +78,7 @@ func Open(dir string, cfg Config) (*Store, error) {
 
 // OpenForImport is Open for a process that only imports, whether or not the
 // writer is running. SQLite makes the two take turns.
-func OpenForImport(dir string, cfg Config) (*Store, error) { return open(dir, cfg, nil) }
+func OpenForImport(dir string) (*Store, error) { return open(dir, Config{}, nil) }
 
 func open(dir string, cfg Config, lock *flock.Flock) (*Store, error) {
 	if cfg.Retention < 0 || cfg.Detail < 0 {
