@@ -14,10 +14,11 @@ import (
 
 const (
 	collectEvery = 100 * time.Millisecond
-	// Clients that are stopped along with the aggregator have this long to send
-	// their last counts.
-	linger     = time.Second
-	lingerPoll = 20 * time.Millisecond
+	// At a shutdown, clients have this long to send what they have counted. One
+	// that runs on waits for the second to end, and then for its next report.
+	linger      = 2*pace.Interval + 250*time.Millisecond
+	lingerPoll  = 20 * time.Millisecond
+	lingerFlush = time.Second
 )
 
 func (s *Service) keepArchive(limits archive.Limits) (err error) {
@@ -76,12 +77,12 @@ func (s *Service) awaitLastCounts() {
 	for end := time.Now().Add(linger); reporting && time.Now().Before(end); time.Sleep(lingerPoll) {
 		// What the server had for us comes before its answer, and is handled before the barrier.
 		handled := make(chan struct{})
-		if !s.nc.IsConnected() || s.nc.FlushTimeout(linger) != nil || s.nc.Barrier(func() { close(handled) }) != nil {
+		if !s.nc.IsConnected() || s.nc.FlushTimeout(lingerFlush) != nil || s.nc.Barrier(func() { close(handled) }) != nil {
 			return
 		}
 		select {
 		case <-handled:
-		case <-time.After(linger):
+		case <-time.After(lingerFlush):
 		}
 		s.loop.Do(func(now pace.Instant) { reporting = s.core.Reporting(now) })
 	}
