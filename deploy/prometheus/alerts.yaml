@@ -40,3 +40,11 @@ groups:
         annotations:
           summary: Aggregators fill the archive stream, and no archiver reads it.
           description: Lag and loss are measured by the reader, so they cannot show until one runs.
+
+      - alert: GRLHistoryStoreFailing
+        expr: increase(grl_history_store_errors_total[2m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: History at {{ $labels.instance }} cannot {{ $labels.operation }} its store.
+          description: The disk is full, or the file is damaged or locked; the log says which. Records wait in Kafka or the archive stream until they expire there.
