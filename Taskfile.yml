@@ -83,9 +83,9 @@ tasks:
       - go test -run '^$' -bench Ingest -benchtime 1x ./services/history/store {{.CLI_ARGS}}
       - go test -run '^$' -bench Month ./services/history/store {{.CLI_ARGS}}
 
-  bench:services:
-    desc: Time the roles
-    cmd: go test -p 1 -run '^$' -bench . -benchmem ./services/... {{.CLI_ARGS}}
+  bench:proxy:
+    desc: Time the proxy with and without its limiter
+    cmd: go test -run '^$' -bench Proxy -benchtime 10s ./services/proxy {{.CLI_ARGS}}
 
   bench:law:
     desc: Score the control law beside its baselines, in virtual time. TRACES=DIR adds the two per-second traces
