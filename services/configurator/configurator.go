@@ -164,6 +164,13 @@ func (c *Configurator) sync(ctx context.Context, full bool) (*Plan, error) {
 // Run plans at each Interval and when the policies change, and checks the
 // rollout in between. It outlives any failure, and returns nil when ctx ends.
 func (c *Configurator) Run(ctx context.Context) error {
+	if c.cfg.Guest { // history starts beside it, and a first try would find it absent
+		select {
+		case <-time.After(shortestPause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
 	var due time.Time // of the next full plan
 	var trouble string
 	retry := shortestPause

@@ -106,6 +106,13 @@ func (c *Configurator) plan(ctx context.Context, full bool) (*Plan, error) {
 	if err != nil && !errors.Is(err, rulestore.ErrUnreadable) {
 		return nil, err
 	}
+	return c.planFrom(ctx, docs, full)
+}
+
+// Draft is Plan as if there were no rules yet. It needs no rule store.
+func (c *Configurator) Draft(ctx context.Context) (*Plan, error) { return c.planFrom(ctx, nil, true) }
+
+func (c *Configurator) planFrom(ctx context.Context, docs []rulestore.Document, full bool) (*Plan, error) {
 	known, historyErr := c.history.Services(ctx)
 	set, now := c.policies.Load(), c.cfg.Now().UTC()
 

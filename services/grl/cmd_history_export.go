@@ -31,10 +31,8 @@ func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 	if !c.To.IsZero() && !c.From.Before(c.To.Time) {
 		return fmt.Errorf("the range is empty: --from %s is not before --to %s", rfc3339(c.From.Time), rfc3339(c.To.Time))
 	}
-	history, err := store.OpenReadOnly(c.Data)
-	if errors.Is(err, store.ErrNoStore) {
-		return fmt.Errorf("%w; give the --data of grl standalone or grl history serve", err)
-	} else if err != nil {
+	history, err := readHistory(c.Data)
+	if err != nil {
 		return err
 	}
 	defer history.Close()
@@ -62,6 +60,14 @@ func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 		return flushErr
 	}
 	return err
+}
+
+func readHistory(dir string) (*store.Store, error) {
+	history, err := store.OpenReadOnly(dir)
+	if errors.Is(err, store.ErrNoStore) {
+		return nil, fmt.Errorf("%w; give the --data of grl standalone or grl history serve", err)
+	}
+	return history, err
 }
 
 func (c *historyExportCmd) wants(row usage.Row) bool {

@@ -70,9 +70,20 @@ func (c *rulesCheckCmd) Run(env *app.Env) error {
 	return err
 }
 
+type authorFlags struct {
+	Author string `help:"Who makes the change. The default is your user name."`
+}
+
+func (f authorFlags) author() string {
+	if me, err := user.Current(); err == nil && f.Author == "" {
+		return me.Username
+	}
+	return f.Author
+}
+
 type rulesApplyCmd struct {
 	rulePath
-	Author string `help:"Who makes the change. The default is your user name."`
+	authorFlags
 	Reason string `help:"Why; it is stored with each rule that changes."`
 	Force  bool   `help:"Overwrite a stored document that is malformed or from a newer grl."`
 	output.Flags
@@ -90,10 +101,7 @@ func (c *rulesApplyCmd) Run(ctx context.Context, env *app.Env) error {
 	}
 	defer closeStore()
 
-	change := rulestore.Change{Source: rulestore.SourceFile, Author: c.Author, Reason: c.Reason, Force: c.Force}
-	if me, err := user.Current(); err == nil && c.Author == "" {
-		change.Author = me.Username
-	}
+	change := rulestore.Change{Source: rulestore.SourceFile, Author: c.author(), Reason: c.Reason, Force: c.Force}
 	results := []rulestore.Result{}
 	var failures error
 	for _, set := range sets {
@@ -141,15 +149,22 @@ func printResults(w io.Writer, results []rulestore.Result) error {
 	return err
 }
 
-// openRuleStore is for commands that do one job and end: unlike a role, they do
-// not wait for NATS to come up.
-func openRuleStore(flags app.NATSFlags, command string) (store *rulestore.Store, closeStore func(), err error) {
-	quiet := slog.New(slog.DiscardHandler)
-	nc, err := bus.Connect(flags.NATS, "grl "+command, quiet, append(flags.Options(), nats.RetryOnFailedConnect(false))...)
+// connectNow is for commands that do one job and end: unlike a role, they do not
+// wait for NATS to come up.
+func connectNow(flags app.NATSFlags, command string) (*nats.Conn, error) {
+	nc, err := bus.Connect(flags.NATS, "grl "+command, slog.New(slog.DiscardHandler), append(flags.Options(), nats.RetryOnFailedConnect(false))...)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; check that grl standalone or NATS is running, and that --nats names it", err)
+		return nil, fmt.Errorf("%w; check that grl standalone or NATS is running, and that --nats names it", err)
 	}
-	if store, err = rulestore.New(nc, rulestore.Config{Logger: quiet}); err != nil {
+	return nc, nil
+}
+
+func openRuleStore(flags app.NATSFlags, command string) (store *rulestore.Store, closeStore func(), err error) {
+	nc, err := connectNow(flags, command)
+	if err != nil {
+		return nil, nil, err
+	}
+	if store, err = rulestore.New(nc, rulestore.Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		nc.Close()
 		return nil, nil, err
 	}

@@ -24,9 +24,15 @@ type rulesListCmd struct {
 }
 
 type listedService struct {
-	Service  string            `json:"service"`
-	Revision uint64            `json:"revision"`
-	Rules    []rulestore.Entry `json:"rules"`
+	Service  string       `json:"service"`
+	Revision uint64       `json:"revision"`
+	Rules    []listedRule `json:"rules"`
+}
+
+type listedRule struct {
+	rulestore.Entry
+	// LimitNow differs from Limit only under a schedule.
+	LimitNow float64 `json:"limit_now"`
 }
 
 func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
@@ -45,7 +51,11 @@ func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
 	services := []listedService{}
 	for _, doc := range docs {
 		if len(doc.Rules) > 0 && (c.Service == "" || c.Service == doc.Service) {
-			services = append(services, listedService{doc.Service, doc.Revision, doc.Rules})
+			s := listedService{Service: doc.Service, Revision: doc.Revision}
+			for _, e := range doc.Rules {
+				s.Rules = append(s.Rules, listedRule{e, e.LimitAt(time.Now())})
+			}
+			services = append(services, s)
 		}
 	}
 	switch {
@@ -65,12 +75,35 @@ var ruleHeader = []string{"SERVICE", "RULE", "CALLERS", "PROCEDURES", "LIMIT", "
 
 func printStoredRules(w io.Writer, services []listedService) error {
 	var rows [][]string
+	var reasons footnotes
 	for _, s := range services {
 		for _, e := range s.Rules {
+			if e.Source == rulestore.SourceRLC {
+				reasons.add(s.Service, e.Name, e.Reason)
+			}
 			rows = append(rows, append(ruleRow(s.Service, e.Rule), string(e.Source), e.Changed.Format(time.RFC3339), cmp.Or(e.Author, "-")))
 		}
 	}
-	return output.Table(w, slices.Concat(ruleHeader, []string{"SOURCE", "CHANGED", "BY"}), rows)
+	return cmp.Or(output.Table(w, slices.Concat(ruleHeader, []string{"SOURCE", "CHANGED", "BY"}), rows), reasons.print(w))
+}
+
+// footnotes are sentences about a table's rules, too long for a column.
+type footnotes struct{ text strings.Builder }
+
+func (f *footnotes) add(service, rule string, sentences ...string) {
+	fmt.Fprintf(&f.text, "\n%s %s", output.Text(service), output.Text(rule))
+	for _, sentence := range sentences {
+		if sentence != "" {
+			fmt.Fprintf(&f.text, "\n    %s", output.Text(sentence))
+		}
+	}
+}
+
+func (f *footnotes) print(w io.Writer) (err error) {
+	if f.text.Len() > 0 {
+		_, err = fmt.Fprintln(w, f.text.String())
+	}
+	return err
 }
 
 func printRuleSets(w io.Writer, sets []schema.RuleSet) error {
@@ -107,11 +140,17 @@ func ruleRow(service string, r schema.Rule) []string {
 	} else if !r.Expires.IsZero() {
 		option("expires", r.Expires.Format(time.RFC3339))
 	}
-	limit := strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(r.Limit, 'f', 3, 64), "0"), ".")
+	if s := r.Schedule; s != nil {
+		option("schedule", perSecond(slices.Min(s.Limits))+".."+perSecond(r.Limit))
+	}
 	return []string{
 		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
-		limit + "/s", string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
+		perSecond(r.LimitAt(time.Now())), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
 	}
+}
+
+func perSecond(rate float64) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(rate, 'f', 3, 64), "0"), ".") + "/s"
 }
 
 // commas shortens a long list, which would widen its column for every row.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/grl/grl/services/aggregator"
 	"github.com/grl/grl/services/archiver"
+	"github.com/grl/grl/services/configurator"
 	"github.com/grl/grl/services/controller"
 	"github.com/grl/grl/services/history"
 	"github.com/grl/grl/services/internal/app"
@@ -21,11 +22,13 @@ import (
 )
 
 type standaloneCmd struct {
-	Rules         string `placeholder:"PATH" help:"Rule file or folder to apply, and to apply again when it changes."`
-	Data          string `default:"./grl-data" help:"Folder that keeps the rules and history across restarts."`
-	Listen        string `default:"127.0.0.1:8420" help:"Address of /metrics, /healthz and /readyz."`
-	NATSListen    string `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server, which asks for no credentials."`
-	MonitorListen string `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
+	Rules         string     `placeholder:"PATH" help:"Rule file or folder to apply, and to apply again when it changes."`
+	Policies      string     `placeholder:"PATH" help:"Policy file or folder. With it the configurator runs too, and follows changes to it."`
+	RLCInterval   app.Period `name:"rlc-interval" default:"1h" help:"Time between the configurator's plans."`
+	Data          string     `default:"./grl-data" help:"Folder that keeps the rules and history across restarts."`
+	Listen        string     `default:"127.0.0.1:8420" help:"Address of /metrics, /healthz and /readyz."`
+	NATSListen    string     `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server, which asks for no credentials."`
+	MonitorListen string     `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
 	retentionFlags
 	streamFlags
 	app.KafkaFlags
@@ -61,6 +64,7 @@ func (c *standaloneCmd) parts() fx.Option {
 		c.archiveRoles(),
 		controllerRole(controller.Config{}),
 		aggregatorRole(aggregator.Config{Archive: c.stream}),
+		configuratorRole(c.Policies, configurator.Config{Interval: c.RLCInterval.Duration, Guest: true}),
 	)
 }
 

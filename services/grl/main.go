@@ -54,10 +54,10 @@ func main() {
 }
 
 // run is the whole program, and returns its exit status.
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func run(ctx context.Context, args []string, stdout, stderr io.Writer, options ...kong.Option) int {
 	var flags cli
 	answered := false // by --help or --version
-	parser := newParser(&flags, kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }))
+	parser := newParser(&flags, append(options, kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }))...)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}

@@ -68,7 +68,10 @@ func (l *launched) expectFailure(t *testing.T, cause string) {
 
 func TestEveryGraphIsComplete(t *testing.T) {
 	type composed interface{ parts() fx.Option }
-	commands := map[string]composed{"standalone --rules": &standaloneCmd{Rules: "rules.yaml"}}
+	commands := map[string]composed{
+		"standalone --rules --policies": &standaloneCmd{Rules: "rules.yaml", Policies: "policies.yaml"},
+		"rlc run --policies":            &rlcRunCmd{Policies: "policies.yaml"},
+	}
 	for _, node := range newParser(new(cli)).Model.Leaves(false) {
 		if command, ok := node.Target.Addr().Interface().(composed); ok {
 			commands[node.Path()] = command
