@@ -1,0 +1,88 @@
+package configurator
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+func TestRun(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "service: maps\nrollout: {soak: 1m}")
+	r.had(28*day, flow{rate: 100})
+	if r.Ready() == nil {
+		t.Error("ready before it ran")
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() {
+		if err := r.Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	m := r.metrics
+	until := func(what string, metric prometheus.Collector, want float64) {
+		t.Helper()
+		apptest.Eventually(t, what, func() bool { return testutil.ToFloat64(metric) == want })
+	}
+	until("a rule in shadow", m.rules.WithLabelValues("soaking"), 1)
+	until("the time of the plan", m.lastSuccess, float64(r.now().Unix()))
+	r.pass(time.Minute, flow{rate: 110})
+	until("a promotion between plans", m.rules.WithLabelValues("enforced"), 1)
+	until("a rule near its limit", m.near, 1)
+	if plans := testutil.ToFloat64(m.runs.WithLabelValues("plan", "ok")); plans != 1 || r.Ready() != nil {
+		t.Errorf("%g full plans, and ready says %v", plans, r.Ready())
+	}
+
+	for _, spoil := range []func(){func() { r.write("service: maps\nheadrom: 1") }, func() { r.write("") }, func() { r.must(os.Remove(r.file)) }} {
+		spoil()
+		until("a refusal", m.policiesValid, 0)
+		r.wait(time.Hour)
+		until("a plan on the old policies", m.lastSuccess, float64(r.now().Unix()))
+		if all := r.all(); len(all) != 1 || all[0].Limit < 120 {
+			t.Fatalf("the rules became %+v", all)
+		}
+	}
+	until("stale history", m.stale, 1)
+	r.had(time.Minute, flow{rate: 100})
+	until("fresh history", m.stale, 0)
+
+	r.write("service: maps\nceiling: 50")
+	apptest.Eventually(t, "the new policy", func() bool { return r.all()[0].Limit == 50 })
+	r.pass(time.Minute, flow{rate: 100})
+	until("a rollback", m.rollbacks, 1)
+
+	r.stopHistory()
+	until("unreachable history", m.stale, 1)
+	r.server.Stop()
+	apptest.Eventually(t, "not to be ready", func() bool { return r.Ready() != nil })
+	r.server.Restart()
+	apptest.Eventually(t, "to be ready again", func() bool { return r.Ready() == nil })
+	r.want(eats, rulestore.StageEnforced, 132)
+}
+
+func TestNearLimitSeriesAreBounded(t *testing.T) {
+	s := ServicePlan{Service: "maps"}
+	for i := range 200 {
+		s.loads = append(s.loads, load{fmt.Sprint(i), float64(i) / 100})
+	}
+	m := newMetrics(nil)
+	m.describe(&Plan{Services: []ServicePlan{s}})
+	if near, series := testutil.ToFloat64(m.near), testutil.CollectAndCount(m.used); near != 110 || series != maxNearSeries {
+		t.Errorf("%g rules are near their limit, in %d series", near, series)
+	}
+	if nearest := testutil.ToFloat64(m.used.WithLabelValues("maps", "199")); nearest != 1.99 {
+		t.Errorf("the nearest has %g", nearest)
+	}
+}
