@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"io"
+	"os/signal"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -16,6 +18,7 @@ type rlcDemoCmd struct {
 }
 
 func (c *rlcDemoCmd) Run(ctx context.Context, env *app.Env) error {
+	signal.Ignore(syscall.SIGPIPE) // Under head or less it must live to remove its folder.
 	story := env.Stdout
 	if c.JSON {
 		story = env.Stderr

@@ -144,16 +144,14 @@ func printPlan(w io.Writer, plan *configurator.Plan, summary string) error {
 func describeChanges(changes []configurator.Change) string {
 	var text strings.Builder
 	for _, c := range changes {
-		sign, effect := "~", ""
-		switch before, after := describeRule(c.Before), describeRule(c.After); {
+		sign, effect := "~", describeRule(c.After)
+		switch before := describeRule(c.Before); {
 		case c.Before == nil:
-			sign, effect = "+", after
+			sign = "+"
 		case c.After == nil:
 			sign, effect = "-", before
-		case before == after:
-			effect = after
-		default:
-			effect = before + " -> " + after
+		case before != effect:
+			effect = before + " -> " + effect
 		}
 		fmt.Fprintf(&text, "  %s %s %s: %s\n      %s\n", sign, c.Action, output.Text(c.Rule), effect, output.Text(c.Reason))
 	}
