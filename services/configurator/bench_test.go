@@ -15,7 +15,7 @@ import (
 // read from the history store over NATS. Filling the store is not timed.
 func BenchmarkPlan(b *testing.B) {
 	const services, pairs, interval = 50, 200, 5 * time.Minute
-	r := newRig(b, "service: '*'")
+	r := newRig(b, "service: '*'\nkind: forecast")
 	rnd := rand.New(rand.NewPCG(1, 1))
 	for s := range services {
 		traces := make([]store.Trace, pairs)
@@ -41,13 +41,12 @@ func BenchmarkPlan(b *testing.B) {
 			}
 		})
 	}
-	measure("history", true, services*pairs)
-	r.policy("service: '*'\nkind: forecast")
 	measure("forecast", true, services*pairs)
+	r.policy("service: '*'")
+	measure("history", true, services*pairs)
 
 	_, err := r.Sync(b.Context())
 	r.must(err)
 	r.wait(30 * time.Minute)
-	measure("again-while-soaking", true, 0)
 	measure("check", false, 0)
 }
