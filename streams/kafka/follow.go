@@ -98,7 +98,7 @@ func (f *follower) read(partition int, next int64) {
 		if last {
 			wait = lastLook
 		}
-		messages, err := f.fetch(f.work, partition, next, wait)
+		messages, err := f.fetch(f.work, partition, next, 0, wait)
 		if errors.Is(err, kafkago.OffsetOutOfRange) && next != kafkago.FirstOffset {
 			f.log.Warn("Kafka no longer has the next record, which expired or whose topic was recreated; reading from the oldest",
 				"partition", partition, "offset", next)

@@ -169,3 +169,13 @@ func TestLogins(t *testing.T) {
 		t.Errorf("a password that SCRAM forbids: %v", err)
 	}
 }
+
+func TestAPartitionThatEndsTooSoonIsAnErrorAndNotAGap(t *testing.T) {
+	cfg := kafkatest.Start(t)
+	if err := kafka.FetchFirst(t.Context(), cfg, 0, 0); err != nil {
+		t.Errorf("an empty partition, with nothing expected: %v", err)
+	}
+	if err := kafka.FetchFirst(t.Context(), cfg, 0, 1); err == nil {
+		t.Error("an empty partition, with a message expected: no error")
+	}
+}

@@ -48,7 +48,9 @@ func (c *client) offset(ctx context.Context, ask kafkago.OffsetRequest) (int64, 
 }
 
 // fetch returns some messages from an offset on, or none if none come in time.
-func (c *client) fetch(ctx context.Context, partition int, from int64, wait time.Duration) (messages []Message, err error) {
+// It fails if the partition ends before atLeast, as it does for a moment under a
+// new leader, so that a reader does not take that for offsets with no message.
+func (c *client) fetch(ctx context.Context, partition int, from, atLeast int64, wait time.Duration) (messages []Message, err error) {
 	resp, err := c.api.Fetch(ctx, &kafkago.FetchRequest{
 		Topic: c.topic, Partition: partition, Offset: from, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: wait,
 	})
@@ -57,6 +59,9 @@ func (c *client) fetch(ctx context.Context, partition int, from int64, wait time
 	}
 	if resp.Error != nil {
 		return nil, resp.Error
+	}
+	if resp.HighWatermark < atLeast {
+		return nil, fmt.Errorf("partition %d is readable only up to offset %d of %d", partition, resp.HighWatermark, atLeast)
 	}
 	for {
 		record, err := resp.Records.ReadRecord()

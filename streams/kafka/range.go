@@ -101,7 +101,7 @@ func (c *cursor) fill(ctx context.Context) error {
 		patience, cancel := context.WithTimeout(ctx, rangePatience)
 		outage := retry.Outage{Log: c.log, Job: "read from Kafka"}
 		err := outage.Until(patience, func() (err error) {
-			c.held, err = c.fetch(ctx, c.partition, c.next, followWait)
+			c.held, err = c.fetch(ctx, c.partition, c.next, c.next+1, followWait)
 			return err
 		})
 		cancel()
