@@ -30,7 +30,8 @@ type Bucket struct {
 // Clean returns the bucket that a request with these names is counted under.
 // An empty name becomes Unknown, invalid UTF-8 and control characters become
 // U+FFFD, a long name is cut, and a final * becomes %2A so that no request can
-// pose as an overflow bucket.
+// pose as an overflow bucket. The sign ↳, which marks a request that another
+// bucket has counted, becomes U+FFFD too.
 func (b Bucket) Clean() Bucket {
 	return Bucket{
 		Service:   cleanName(b.Service, MaxServiceLen),
@@ -64,7 +65,7 @@ func plainASCII(s string) bool {
 }
 
 func printable(r rune) rune {
-	if unicode.IsControl(r) {
+	if unicode.IsControl(r) || r == '↳' {
 		return utf8.RuneError
 	}
 	return r

@@ -70,11 +70,11 @@ func (m *Meter) find(service string, key wire.Key) *bucket {
 	return m.table.Load().find(m.hash(service, key), service, key.Caller, key.Procedure)
 }
 
-// hash sets overflow buckets apart, so that Decide never finds one by the raw
-// names of a request.
+// hash sets overflow and extra buckets apart, so that Decide never finds one by
+// the raw names of a request.
 func (m *Meter) hash(service string, key wire.Key) uint64 {
 	h := hashNames(m.seed, service, key.Caller, key.Procedure)
-	if wire.IsOverflow(key.Caller) || wire.IsOverflow(key.Procedure) {
+	if wire.IsOverflow(key.Caller) || wire.IsOverflow(key.Procedure) || wire.IsExtra(key.Caller) {
 		return ^h
 	}
 	return h

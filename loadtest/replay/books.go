@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 )
 
 const (
@@ -27,7 +28,7 @@ type books struct {
 func newBooks() *books { return &books{services: table{}, callers: table{}, procedures: table{}} }
 
 func (b *books) add(bucket *schema.Bucket, t Totals) {
-	if t.Offered > 0 {
+	if t.Offered > 0 && !wire.IsExtra(bucket.Caller) {
 		b.report.add(t)
 		b.services.add(rowKey{service: bucket.Service}, t)
 		b.callers.add(rowKey{bucket.Service, bucket.Caller}, t)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 )
 
 // ErrNoData means that a source held not one second to report on.
@@ -142,7 +143,8 @@ func (r *run) route(s *Second, c Count) error {
 
 func matching(rules []*tried, key laneKey) (found []*tried) {
 	for _, t := range rules {
-		if t.rule.Matches(key.bucket.Caller, key.bucket.Procedure) && t.rule.Where.Contains(key.zone) {
+		_, counted := wire.Key{Caller: key.bucket.Caller, Procedure: key.bucket.Procedure}.Under(&t.rule)
+		if counted && t.rule.Where.Contains(key.zone) {
 			found = append(found, t)
 		}
 	}

@@ -51,10 +51,11 @@ func (c *Count) counts() wire.Counts {
 
 // tidy gives c the names that a limiter would have counted it under.
 func (c *Count) tidy() error {
-	clean := schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure}.Clean()
+	mark, caller := wire.CutMark(c.Caller)
+	clean := schema.Bucket{Service: c.Service, Caller: caller, Procedure: c.Procedure}.Clean()
 	c.Zone, c.Service = cmp.Or(c.Zone, defaultZone), clean.Service
 	if !wire.IsOverflow(c.Caller) {
-		c.Caller = clean.Caller
+		c.Caller = string(mark) + clean.Caller
 	}
 	if !wire.IsOverflow(c.Procedure) {
 		c.Procedure = clean.Procedure

@@ -148,6 +148,7 @@ func checkService(name string, buckets int) error {
 
 func validNames(caller, procedure string) bool {
 	// The name of an overflow bucket has a * after its prefix.
+	_, caller = CutMark(caller)
 	return validName(caller, schema.MaxCallerLen+1) && validName(procedure, schema.MaxProcedureLen+1)
 }
 

@@ -50,9 +50,11 @@ func (f *Folder) Refreshed(m *schema.Ratios) *Folder {
 // a caller from escaping a per-caller rule by varying its paths, and the reverse.
 func (f *Folder) Levels(k Key) [Levels]Key {
 	class := Rest
+	mark, caller := CutMark(k.Caller)
 	if f != nil {
-		class = Key{f.callers.of(k.Caller), f.procedures.of(k.Procedure)}
+		class = Key{f.callers.of(caller), f.procedures.of(k.Procedure)}
 	}
+	class.Caller = string(mark) + class.Caller
 	return [Levels]Key{k, {k.Caller, class.Procedure}, {class.Caller, k.Procedure}, class}
 }
 

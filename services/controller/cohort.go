@@ -27,6 +27,9 @@ func (s *service) enrol(z *zone, f *flow) {
 	if f.cohort.flows++; f.cohort.flows == 1 {
 		s.probes.stale = true // it may have brought a group
 	}
+	if mark, _ := wire.CutMark(f.key.Caller); mark != "" && !slices.Contains(s.marks, mark) {
+		s.marks, s.probes.stale = append(s.marks, mark), true
+	}
 }
 
 // cohort returns the cohort of a bucket that is in the groups that find gives.
@@ -37,6 +40,10 @@ func (s *service) cohort(z *zone, key wire.Key, find func(*rule, budgetKey, grou
 	}
 	places, signature := make([]place, 0, 8), make([]byte, 0, 32)
 	for _, r := range s.rules {
+		key, counted := key.Under(&r.Rule)
+		if !counted {
+			continue
+		}
 		k, ok := r.budgetKey(z.name, key)
 		if !ok {
 			continue

@@ -30,6 +30,7 @@ type service struct {
 	callers, procedures schema.Patterns
 	zones               []*zone
 	probes              probes
+	marks               []wire.Mark // of the extra buckets seen so far
 	groupIDs            uint64
 
 	passed, nextBeat time.Duration

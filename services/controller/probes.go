@@ -28,7 +28,7 @@ func (s *service) placeProbes() {
 	}
 	if redraw {
 		cutting := slices.DeleteFunc(slices.Clone(s.rules), func(r *rule) bool { return !r.cutting })
-		if keys := probeKeys(cutting); !slices.Equal(keys, s.probes.keys) {
+		if keys := withMarks(probeKeys(cutting), s.marks); !slices.Equal(keys, s.probes.keys) {
 			s.probes = newProbes(keys)
 		}
 	}
@@ -130,6 +130,18 @@ func probeKeys(rules []*rule) []wire.Key {
 		}
 	}
 	return keys
+}
+
+// withMarks repeats the keys for each kind of extra bucket, which would otherwise
+// take the ratio of a rule that does not count it.
+func withMarks(keys []wire.Key, marks []wire.Mark) []wire.Key {
+	plain := keys
+	for _, mark := range marks {
+		for _, key := range plain {
+			keys = append(keys, wire.Key{Caller: string(mark) + key.Caller, Procedure: key.Procedure})
+		}
+	}
+	return keys[:min(len(keys), maxProbes)]
 }
 
 // distinctions returns the patterns, and the names with a ratio of their own,

@@ -35,9 +35,9 @@ type member struct {
 
 func isGlobal(r *schema.Rule) bool { return r.Scope == "" || r.Scope == schema.ScopeGlobal }
 
-// budgetKey returns the budget that a bucket draws on, if the rule matches it.
+// budgetKey returns the budget, if any, that a bucket which the rule matches draws on.
 func (r *rule) budgetKey(zone schema.Zone, key wire.Key) (k budgetKey, ok bool) {
-	if !r.Matches(key.Caller, key.Procedure) || !r.Where.Contains(zone) {
+	if !r.Where.Contains(zone) {
 		return k, false
 	}
 	if r.Limit == 0 {
@@ -124,7 +124,8 @@ func Compare(a, b schema.Rule) int {
 // breadth is 0 for a rule that names caller and procedure, then caller,
 // procedure, and 3 for neither.
 func breadth(r *schema.Rule) int {
-	return weigh(r.Per != schema.PerCaller && matchesAll(r.Callers), r.Per != schema.PerProcedure && matchesAll(r.Procedures))
+	callers, procedures := wire.Names(r)
+	return weigh(!callers, !procedures)
 }
 
 // vagueness puts exact names before prefixes. A side that matches everything
@@ -133,8 +134,6 @@ func vagueness(r *schema.Rule) int {
 	vague := func(ps schema.Patterns) bool { return len(ps) == 0 || slices.ContainsFunc(ps, schema.Pattern.IsPrefix) }
 	return weigh(vague(r.Callers), vague(r.Procedures))
 }
-
-func matchesAll(ps schema.Patterns) bool { return len(ps) == 0 || slices.Contains(ps, "*") }
 
 func weigh(caller, procedure bool) (n int) {
 	if caller {

@@ -34,6 +34,7 @@ type cli struct {
 	RLC        rlcCmd        `cmd:"" name:"rlc" help:"Keep limits right by themselves, from policies and history."`
 	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
+	Gateway    gatewayCmd    `cmd:"" help:"Decide requests for Envoy, nginx, Traefik and Caddy."`
 	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
 	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
 	Sim        simCmd        `cmd:"" help:"Run a scenario in virtual time, and score how the limit was held."`

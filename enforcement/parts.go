@@ -1,0 +1,32 @@
+package enforcement
+
+import (
+	mathrand "math/rand/v2"
+
+	"github.com/grl/grl/enforcement/core"
+)
+
+// A Part is one of several names that one request is limited under, such as its
+// path and its client's address. An empty name is taken from the other parts.
+type Part struct {
+	Caller, Procedure string
+	// Cost is how many requests it counts as. Zero asks without counting.
+	Cost uint32
+}
+
+// DecideParts returns a Decision for each part of one request, which should be
+// served only if all are allowed. The request counts once towards a rule for the
+// whole service, under the first caller and the first procedure given, and a
+// rule on any part holds too. It is meant for tens of parts at most.
+func (l *Limiter) DecideParts(service string, parts []Part) []Decision {
+	judged := make([]core.Part, 0, 8)
+	for _, p := range parts {
+		judged = append(judged, core.Part{Caller: p.Caller, Procedure: p.Procedure, Cost: uint64(p.Cost)})
+	}
+	l.meter.DecideParts(service, judged, mathrand.Uint32())
+	decisions := make([]Decision, len(judged))
+	for i, p := range judged {
+		decisions[i] = Decision{Allowed: p.Outcome != core.Dropped, Shadow: p.Outcome == core.ShadowDropped, Rule: p.Rule}
+	}
+	return decisions
+}

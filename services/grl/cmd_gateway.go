@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/services/gateway"
+	"github.com/grl/grl/services/gateway/descriptor"
+	"github.com/grl/grl/services/internal/app"
+)
+
+type gatewayCmd struct {
+	GRPCListen string   `name:"grpc-listen" default:"127.0.0.1:8426" help:"Address of Envoy's services and gRPC health."`
+	Listen     string   `default:"127.0.0.1:8427" help:"Address of forward-auth, /metrics, /healthz and /readyz."`
+	Zone       string   `required:"" placeholder:"REGION/ZONE" help:"Where this gateway runs, such as us/a."`
+	Service    []string `placeholder:"NAME" help:"Fetch this service's ratios ahead of its first request. May be repeated."`
+
+	descriptor.Mapping
+	CallerHeader    string `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller, in forward-auth."`
+	ProcedureHeader string `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of X-Forwarded-Uri."`
+
+	TLSCert    string        `name:"tls-cert" group:"Connections" placeholder:"FILE" and:"tls" help:"Serve gRPC over TLS with this PEM certificate."`
+	TLSKey     string        `name:"tls-key" group:"Connections" placeholder:"FILE" and:"tls" help:"Key of that certificate."`
+	DrainDelay time.Duration `group:"Connections" default:"0s" help:"On shutdown, keep answering for this long while /readyz and gRPC health fail."`
+
+	app.NATSFlags
+}
+
+func (c *gatewayCmd) Run(ctx context.Context, env *app.Env) error {
+	return app.Run(ctx, env, c.parts())
+}
+
+func (c *gatewayCmd) parts() fx.Option {
+	return fx.Options(
+		app.Admin(c.Listen),
+		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl gateway", Zone: c.Zone, Services: c.Service}),
+		app.Role[*gateway.Gateway]("gateway", c.newGateway),
+		fx.StopTimeout(c.DrainDelay+fx.DefaultTimeout),
+	)
+}
+
+func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (_ *gateway.Gateway, err error) {
+	cfg := gateway.Config{Mapping: c.Mapping, CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, DrainDelay: c.DrainDelay}
+	if c.TLSCert != "" {
+		if cfg.TLS, err = credentials.NewServerTLSFromFile(c.TLSCert, c.TLSKey); err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+	}
+	listener, err := p.Listen("grpc", c.GRPCListen, log)
+	if err != nil {
+		return nil, err
+	}
+	return gateway.New(cfg, listener, mux, limiter, log, reg)
+}
+
+// provideLimiter closes the limiter after the roles have drained, so that its
+// last report has their last requests.
+func provideLimiter(flags app.NATSFlags, cfg enforcement.Config) fx.Option {
+	return fx.Provide(func(p *app.Process, log *slog.Logger, reg prometheus.Registerer) (*enforcement.Limiter, error) {
+		cfg.NATS, cfg.NATSOptions, cfg.Logger = flags.NATS, flags.Options(), log
+		limiter, err := enforcement.New(cfg)
+		if err != nil {
+			return nil, err
+		}
+		p.Defer(func() {
+			if err := limiter.Close(); err != nil {
+				log.Warn("closing the limiter", "error", err)
+			}
+		})
+		return limiter, reg.Register(limiter.Collector())
+	})
+}
