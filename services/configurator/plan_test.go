@@ -174,9 +174,13 @@ func TestForecastWritesASchedule(t *testing.T) {
 
 	// Renewing the schedule on stale history would lower the nights that it no longer covers.
 	r.wait(40 * time.Hour)
-	r.step(Promote)
-	if later := r.all()[0]; !reflect.DeepEqual(later.Schedule, rule.Schedule) {
-		t.Errorf("the schedule became %v", later.Schedule)
+	_, err := r.Sync(t.Context())
+	r.must(err)
+	later := r.all()[0]
+	for ahead := time.Duration(0); ahead < 3*day; ahead += time.Hour {
+		if at := r.now().Add(ahead); later.LimitAt(at) < rule.LimitAt(at) {
+			t.Fatalf("in %v the limit fell from %g to %g", ahead, rule.LimitAt(at), later.LimitAt(at))
+		}
 	}
 }
 

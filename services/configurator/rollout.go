@@ -63,7 +63,7 @@ func (r *rule) advance(v *verdict, now time.Time, fresh bool) {
 		r.retreat(v.setback, now)
 		return
 	}
-	if !t.over(now) || t.length > 0 && !(fresh && v.covers(t.length)) {
+	if proven := t.length == 0 || fresh && v.covers(t.length); !proven || !t.over(now) {
 		return
 	}
 	switch s := r.State; {
