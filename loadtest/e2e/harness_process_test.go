@@ -83,23 +83,30 @@ func grl(t *testing.T, args ...string) string {
 	return output(t, command(t, binary, args...))
 }
 
-// A process is a long-running grl command. It keeps its arguments, and so its
+// A process is a long-running program. It keeps its arguments, and so its
 // addresses, across restarts. If the test fails, the end of its log is printed.
 type process struct {
-	t     *testing.T
-	args  []string
-	admin string // serves /metrics and /readyz
-	log   *os.File
+	t       *testing.T
+	program string
+	args    []string
+	admin   string // serves /metrics and /readyz
+	log     *os.File
 
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
+// startProcess starts a grl command.
 func startProcess(t *testing.T, admin string, args ...string) *process {
+	t.Helper()
+	return startProgram(t, binary, admin, args...)
+}
+
+func startProgram(t *testing.T, program, admin string, args ...string) *process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)
-	p := &process{t: t, args: args, admin: admin, log: log}
+	p := &process{t: t, program: program, args: args, admin: admin, log: log}
 	p.start()
 	t.Cleanup(func() {
 		p.kill()
@@ -111,12 +118,12 @@ func startProcess(t *testing.T, admin string, args ...string) *process {
 	return p
 }
 
-func (p *process) String() string { return "grl " + strings.Join(p.args, " ") }
+func (p *process) String() string { return filepath.Base(p.program) + " " + strings.Join(p.args, " ") }
 
 // start runs the process, for the first time or after it has exited.
 func (p *process) start() {
 	p.t.Helper()
-	cmd, exited := command(p.t, binary, p.args...), make(chan struct{})
+	cmd, exited := command(p.t, p.program, p.args...), make(chan struct{})
 	cmd.Stdout, cmd.Stderr = p.log, p.log
 	must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
