@@ -9,8 +9,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
+	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -22,6 +24,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema/httprpc"
 	"github.com/grl/grl/services/gateway/descriptor"
+	"github.com/grl/grl/services/gateway/quota"
 )
 
 const (
@@ -54,7 +57,7 @@ type Gateway struct {
 	server     *grpc.Server
 	health     *health.Server
 	listener   net.Listener
-	mapper     *descriptor.Mapper
+	quotas     *quota.Service
 	drainDelay time.Duration
 	log        *slog.Logger
 }
@@ -76,11 +79,16 @@ func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.L
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{server: newServer(cfg.TLS), health: health.NewServer(), listener: ln, mapper: mapper, drainDelay: cfg.DrainDelay, log: log}
+	quotas, err := quota.New(limiter, mapper, reg)
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{server: newServer(cfg.TLS), health: health.NewServer(), listener: ln, quotas: quotas, drainDelay: cfg.DrainDelay, log: log}
 	grpc_health_v1.RegisterHealthServer(g.server, g.health)
 	// The name that probes of envoyproxy/ratelimit ask for.
 	g.health.SetServingStatus("ratelimit", grpc_health_v1.HealthCheckResponse_SERVING)
 	rls.RegisterRateLimitServiceServer(g, &rateLimitService{limiter: limiter, mapper: mapper, metrics: metrics})
+	rlqs.RegisterRateLimitQuotaServiceServer(g, quotas)
 	mux.Handle(checkPath, &forwardAuth{limiter: limiter, namer: namer, answers: metrics.forwardAuth})
 	return g, nil
 }
@@ -104,9 +112,6 @@ func (g *Gateway) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	g.health.SetServingStatus(desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 }
 
-// Mapper returns the mapping that the gateway names descriptors by.
-func (g *Gateway) Mapper() *descriptor.Mapper { return g.mapper }
-
 // Ready ignores NATS: without ratios the gateway admits everything, as Envoy
 // would without the gateway.
 func (g *Gateway) Ready() error { return nil }
@@ -114,6 +119,12 @@ func (g *Gateway) Ready() error { return nil }
 // Run serves until ctx ends, then lets open calls finish and returns nil.
 func (g *Gateway) Run(ctx context.Context) error {
 	defer g.server.Stop()
+	// Quota streams never end by themselves, and must last through the drain delay.
+	serving, endQuotas := context.WithCancel(context.WithoutCancel(ctx))
+	var quotas sync.WaitGroup
+	quotas.Go(func() { g.quotas.Run(serving) })
+	defer quotas.Wait()
+	defer endQuotas()
 	failed := make(chan error, 1)
 	go func() { failed <- g.server.Serve(g.listener) }()
 	select {
@@ -125,6 +136,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	g.health.Shutdown()
 	g.log.Info("draining", "delay", g.drainDelay)
 	time.Sleep(g.drainDelay)
+	endQuotas()
 	defer time.AfterFunc(stopTimeout, g.server.Stop).Stop()
 	g.server.GracefulStop()
 	return nil
