@@ -87,6 +87,10 @@ tasks:
     desc: Time the proxy with and without its limiter
     cmd: go test -run '^$' -bench Proxy -benchtime 10s ./services/proxy {{.CLI_ARGS}}
 
+  bench:gateway:
+    desc: Measure the gateway's CPU for a decision, beside gRPC servers that only answer OK
+    cmd: go test -run '^$' -bench Decision -benchtime 15s ./services/gateway {{.CLI_ARGS}}
+
   bench:law:
     desc: Score the control law beside its baselines, in virtual time. TRACES=DIR adds the two per-second traces
     deps: [build]
