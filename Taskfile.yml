@@ -91,6 +91,12 @@ tasks:
     desc: Measure the gateway's CPU for a decision, beside gRPC servers that only answer OK
     cmd: go test -run '^$' -bench Decision -benchtime 15s ./services/gateway {{.CLI_ARGS}}
 
+  bench:backtest:
+    desc: Score the policies on the two long traces in TRACES=DIR, also under attack and doubling
+    requires:
+      vars: [TRACES]
+    cmd: go test -run '^$' -bench Traces -benchtime 1x -timeout 30m ./services/configurator/backtest -traces-in "$(realpath {{shellQuote .TRACES}})"
+
   bench:law:
     desc: Score the control law beside its baselines, in virtual time. TRACES=DIR adds the two per-second traces
     deps: [build]

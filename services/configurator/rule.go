@@ -73,12 +73,15 @@ func (r *rule) setting() *limits.Setting {
 	if r.State == nil {
 		return nil
 	}
-	return &limits.Setting{Limit: r.Limit, Schedule: r.Schedule, Usual: r.State.Usual, Moved: r.State.Moved}
+	return &limits.Setting{Limit: r.Limit, Schedule: r.Schedule, Usual: r.State.Usual, Moved: r.State.Moved, Busy: r.State.Busy}
 }
 
 func (r *rule) set(s *limits.Setting, why rulestore.Why) {
 	r.Limit, r.Schedule = s.Limit, s.Schedule
 	r.State.Usual, r.State.Moved, r.State.Why = s.Usual, s.Moved, why
+	if s.Busy > 0 { // a last good limit has none
+		r.State.Busy = s.Busy
+	}
 }
 
 // decide takes a decision on the limit into the rule.

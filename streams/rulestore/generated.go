@@ -40,10 +40,12 @@ type State struct {
 	// Next lists the regions that are still to be enforced, in order.
 	Next []string `json:"next,omitempty"`
 	// Usual is the limit without planned events, and Moved when it last changed.
-	Usual   float64   `json:"usual"`
-	Moved   time.Time `json:"moved"`
-	Watch   *Watch    `json:"watch,omitempty"`
-	Setback *Setback  `json:"setback,omitempty"`
+	Usual float64   `json:"usual"`
+	Moved time.Time `json:"moved"`
+	// Busy is the mean rate of a busy day, by which a long outage is known.
+	Busy    float64  `json:"busy,omitempty"`
+	Watch   *Watch   `json:"watch,omitempty"`
+	Setback *Setback `json:"setback,omitempty"`
 	// Accepted means that a person approved the rule in spite of a setback, so
 	// the change that they approved is not undone.
 	Accepted bool `json:"accepted,omitempty"`

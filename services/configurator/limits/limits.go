@@ -3,12 +3,10 @@
 package limits
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 )
 
 // A Kind is one way to find a limit. To add one, write a file that implements
@@ -70,6 +68,10 @@ type Event struct {
 	Rate, Multiplier float64
 }
 
+func (e *Event) overlaps(from time.Time, length time.Duration) bool {
+	return e.From.Before(from.Add(length)) && e.To.After(from)
+}
+
 // A Proposal is what a Kind would set, before the bounds that all kinds share.
 type Proposal struct {
 	// Limit is the highest that the rule needs without any event.
@@ -102,6 +104,9 @@ type Setting struct {
 	Usual float64 `json:"usual"`
 	// Moved is when Usual last changed.
 	Moved time.Time `json:"moved"`
+	// Busy is the mean rate of a busy day when the limit was set. It tells an
+	// outage that has outlasted the window from light traffic.
+	Busy float64 `json:"busy,omitempty"`
 }
 
 // At returns the limit at a time.
@@ -135,109 +140,4 @@ type Decision struct {
 	TooLittle bool
 	Basis     Basis
 	Bound     Bound
-}
-
-// Decide returns the limit for a series. points are its steps of Step from the
-// last s.Window, in order; any that start after now are ignored. previous is the
-// limit in force, or nil.
-func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting) Decision {
-	kind := kinds[s.Kind]
-	var past *Traffic
-	if kind.NeedsHistory() {
-		if past = newTraffic(s, now, points); !past.enough {
-			return Decision{Setting: previous, TooLittle: true, Basis: Basis{Data: past.data}}
-		}
-	}
-	p := kind.Propose(s, now, past)
-	d := Decision{Basis: p.Basis}
-	usual := p.Limit
-	if past != nil && previous != nil {
-		if least := leastAllowed(s, now, past, previous); usual < least {
-			usual, d.Bound = least, Falling
-			if past.doubtful {
-				d.Bound = Held
-			}
-		}
-	}
-	if bounded := s.bound(usual); bounded > usual {
-		d.Bound = AtFloor
-	} else if bounded < usual {
-		d.Bound = AtCeiling
-	}
-	next := &Setting{Usual: s.bound(usual), Moved: now}
-	next.Limit = next.Usual
-	if p.Schedule != nil {
-		next.Schedule = p.Schedule
-		s.finish(next, usual/max(p.Limit, math.SmallestNonzeroFloat32))
-	}
-	if previous != nil && !s.worthWriting(now, previous, next) {
-		d.Setting = previous
-		return d
-	}
-	if previous != nil && previous.Usual == next.Usual {
-		next.Moved = previous.Moved
-	}
-	d.Setting, d.Changed = next, true
-	return d
-}
-
-// leastAllowed lets a limit take one step down a day, and none on doubtful data.
-func leastAllowed(s *Settings, now time.Time, past *Traffic, previous *Setting) float64 {
-	if past.doubtful || now.Sub(previous.Moved) < day {
-		return previous.Usual
-	}
-	return previous.Usual * (1 - s.MaxFall)
-}
-
-func (s *Settings) bound(limit float64) float64 {
-	if s.Ceiling > 0 {
-		limit = min(limit, s.Ceiling)
-	}
-	return max(limit, s.Floor)
-}
-
-// finish scales a schedule as its top was scaled, and adds events and bounds.
-func (s *Settings) finish(next *Setting, scale float64) {
-	schedule := next.Schedule
-	step := time.Duration(schedule.StepSeconds) * time.Second
-	for i, limit := range schedule.Limits {
-		from := schedule.Start.Add(time.Duration(i) * step)
-		usual := limit * scale
-		limit = usual
-		for _, e := range s.Events {
-			if e.From.Before(from.Add(step)) && e.To.After(from) {
-				limit = max(limit, usual*e.Multiplier, e.Rate*(1+s.Headroom))
-			}
-		}
-		// Hundredths keep the stored schedule short.
-		schedule.Limits[i] = s.bound(math.Ceil(limit*100) / 100)
-		next.Limit = max(next.Limit, schedule.Limits[i])
-	}
-}
-
-// A schedule is written again once less than this is left of it.
-const renewal = 24 * time.Hour
-
-func (s *Settings) worthWriting(now time.Time, previous, next *Setting) bool {
-	differs := func(was, is float64) bool {
-		return was != s.bound(was) || math.Abs(is-was) > s.MinChange*was || !s.NeedsHistory() && is != was
-	}
-	if (previous.Schedule == nil) != (next.Schedule == nil) || differs(previous.Usual, next.Usual) {
-		return true
-	}
-	if next.Schedule == nil {
-		return false
-	}
-	if _, covered := previous.Schedule.At(now.Add(renewal)); !covered {
-		return true
-	}
-	for t := now; ; t = t.Add(Step) {
-		was, covered := previous.Schedule.At(t)
-		if !covered {
-			return false
-		}
-		if differs(was, next.At(t)) {
-			return true
-		}
-	}
 }

@@ -31,60 +31,76 @@ type Traffic struct {
 	start time.Time
 	now   int
 
-	growth float64
-	data   time.Duration
+	// busy is the mean rate of a busy day.
+	busy float64
+	data time.Duration
 	// enough to propose a limit; doubtful if it may miss traffic that still exists.
 	enough, doubtful bool
 	// irregular traffic has peaks that keep to no time of day.
 	irregular bool
-	// Slots before grown are older than the growth, if there is any.
-	grown int
+	// growths scale older slots, for traffic that has grown at all hours.
+	growths [2]growth
+	// risen holds, for each block of the day that has grown by itself, a slot
+	// that shows its new level.
+	risen [slotsPerDay / blockSlots]slot
 }
 
 type slot struct {
 	point      *usage.Point // nil in a gap or an outage
 	peak, mean float64
 	// throttled traffic can show growth but sets no peak. A surge does neither.
-	throttled, surge bool
+	// An event counts as a surge, and is also planned.
+	throttled, surge, planned bool
 }
 
 func (s *slot) known() bool    { return s.point != nil && !s.surge }
 func (s *slot) ordinary() bool { return s.known() && !s.throttled }
 
-func newTraffic(s *Settings, now time.Time, points []usage.Point) *Traffic {
+// newTraffic is told how busy the traffic was before the window, if that is known.
+func newTraffic(s *Settings, now time.Time, points []usage.Point, busy float64) *Traffic {
 	from := now.Add(-s.Window)
 	t := &Traffic{start: from.UTC().Truncate(day)}
 	t.now = t.index(now)
 	t.slots = make([]slot, (t.now/slotsPerDay+1)*slotsPerDay)
 	for i := range points {
-		if p := &points[i]; p.Time >= from.Unix() && p.Time <= now.Unix() {
+		if p := &points[i]; p.Time >= from.Unix() && p.Time+int64(p.Seconds) <= now.Unix() {
 			t.add(p, s.Events)
 		}
 	}
-	t.dropOutages()
-	t.growth = t.measureGrowth()
+	t.dropOutages(busy)
+	// Time before a caller's first request is not its history.
+	first := slices.IndexFunc(t.slots, func(s slot) bool { return s.mean > 0 })
+	if first < 0 {
+		return t
+	}
+	t.measureGrowth(first)
 	t.markSurges()
+	t.acceptHabits()
+	t.findRises()
 
-	first, known, lately := -1, 0, 0
+	known, lately, teaches := 0, 0, false
 	for i := range t.slots {
 		if t.slots[i].point == nil {
 			continue
 		}
-		if known++; first < 0 {
-			first = i
-		}
-		if i > t.now-slotsPerDay {
+		if known++; i > t.now-slotsPerDay {
 			lately++
 		}
+		teaches = teaches || t.slots[i].ordinary() && t.slots[i].peak > 0
 	}
-	// Growth shows for over a week, so newer slots may already include it. A short
-	// history has no older ones to scale.
-	t.grown = max(t.now-slotsPerWeek-growthSlots, min(first+slotsPerWeek, t.now-growthSlots))
 	t.data = time.Duration(known) * Step
-	// Half of the time may be idle: some callers run only on weekdays.
-	t.enough = first >= 0 && time.Duration(t.now+1-first)*Step >= s.MinHistory && 2*t.data >= s.MinHistory
+	// Half of the time may be idle: some callers run only on weekdays. And where
+	// the window is no longer than the least history, it may start at an idle time.
+	age := time.Duration(t.now+1-first) * Step
+	t.enough = teaches && age >= min(s.MinHistory, s.Window-day) && 2*t.data >= s.MinHistory
 	t.doubtful = lately < slotsPerDay*3/4 || 3*known < 2*(t.now+1-t.index(from))
 	return t
+}
+
+// flowing reports whether there was traffic in about the last hour. If not, an
+// outage may have begun that is still too short to show.
+func (t *Traffic) flowing() bool {
+	return slices.ContainsFunc(t.slots[max(t.now-2, 0):t.now+1], func(s slot) bool { return s.mean > outageShare*t.busy })
 }
 
 func (t *Traffic) index(at time.Time) int { return int(at.Sub(t.start) / Step) }
@@ -98,17 +114,19 @@ func (t *Traffic) add(p *usage.Point, events []Event) {
 		trust := min(1, throttledTrust*(1-lost))
 		s.peak, s.mean, s.throttled = s.peak*trust, s.mean*trust, true
 	}
-	s.surge = slices.ContainsFunc(events, func(e Event) bool { return e.From.Before(at.Add(Step)) && e.To.After(at) })
-	first := t.index(at)
-	for i := first; i < first+max(1, int(time.Duration(p.Seconds)*time.Second/Step)) && i <= t.now; i++ {
+	length := max(Step, time.Duration(p.Seconds)*time.Second)
+	s.planned = slices.ContainsFunc(events, func(e Event) bool { return e.overlaps(at, length) })
+	s.surge = s.planned
+	for i, end := t.index(at), t.index(at.Add(length-1)); i <= min(end, t.now); i++ {
 		t.slots[i] = s
 	}
 }
 
 func (t *Traffic) days() [][]slot { return slices.Collect(slices.Chunk(t.slots, slotsPerDay)) }
 
-// dropOutages turns days with next to no traffic into gaps.
-func (t *Traffic) dropOutages() {
+// dropOutages turns days with next to no traffic into gaps. An outage can
+// outlast the window, so it also judges by how busy the traffic was before.
+func (t *Traffic) dropOutages(before float64) {
 	days := t.days()
 	means := make([]float64, len(days))
 	var active []float64
@@ -119,14 +137,13 @@ func (t *Traffic) dropOutages() {
 				means[d], n = means[d]+slots[i].mean, n+1
 			}
 		}
-		if means[d] > 0 {
-			means[d] /= n
+		if means[d] /= max(n, 1); means[d] > outageShare*before {
 			active = append(active, means[d])
 		}
 	}
-	busy := quantile(active, 0.75)
+	t.busy = quantile(active, 0.75)
 	for d, slots := range days {
-		if means[d] <= outageShare*busy {
+		if means[d] <= outageShare*max(t.busy, before) {
 			clear(slots)
 		}
 	}
@@ -134,23 +151,33 @@ func (t *Traffic) dropOutages() {
 
 // need returns what slot i would ask for if it came again now.
 func (t *Traffic) need(i int) float64 {
-	if i < t.grown {
-		return t.slots[i].peak * t.growth
+	factor := 1.0
+	for _, g := range t.growths {
+		if i < g.before {
+			factor = max(factor, g.factor)
+		}
 	}
-	return t.slots[i].peak
+	return factor * t.slots[i].peak
 }
 
 // Peak returns the most that ordinary traffic needs, and how that was found.
 func (t *Traffic) Peak() (need float64, b Basis) {
 	b.Data = t.data
-	for i := range t.slots {
-		s := &t.slots[i]
-		if s.point != nil && !s.ordinary() {
-			b.Ignored += Step
-		} else if s.ordinary() && t.need(i) > need {
-			need = t.need(i)
+	consider := func(s *slot, needs float64) {
+		if needs > need {
+			need = needs
 			b.Peak, b.PeakTime, b.PeakIsMean = s.peak, time.Unix(s.point.PeakTime, 0).UTC(), s.point.PeakIsMean
 		}
+	}
+	for i := range t.slots {
+		if s := &t.slots[i]; s.ordinary() {
+			consider(s, t.need(i))
+		} else if s.point != nil {
+			b.Ignored += Step
+		}
+	}
+	for i := range t.risen {
+		consider(&t.risen[i], t.risen[i].peak)
 	}
 	if need > b.Peak {
 		b.Growth = need / b.Peak
