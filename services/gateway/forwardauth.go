@@ -48,14 +48,10 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	f.answers.overLimit.Inc()
+	status := http.StatusTooManyRequests
 	if r.URL.Query().Get("status") == "403" {
-		w = forbidding{w}
+		status = http.StatusForbidden // for nginx, whose auth_request turns 429 into 500
 	}
-	// Refused as gRPC, a call would get status 200, which here means yes.
-	httprpc.Refuse(w, &http.Request{}, d.Rule)
+	// Never as gRPC, whose refusals have status 200, which here means yes.
+	http.Error(w, httprpc.Refusal(w.Header(), d.Rule, false), status)
 }
-
-// forbidding refuses with 403, for nginx, whose auth_request turns 429 into 500.
-type forbidding struct{ http.ResponseWriter }
-
-func (f forbidding) WriteHeader(int) { f.ResponseWriter.WriteHeader(http.StatusForbidden) }

@@ -1,0 +1,77 @@
+package core
+
+import (
+	"fmt"
+	"maps"
+	"testing"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+func TestEachNameOfARequestIsCountedOnce(t *testing.T) {
+	r := newRig(t, "maps")
+	got := r.tally()
+	r.DecideParts("maps", []Part{
+		{Procedure: "/looked-at"},
+		{Caller: "eats", Cost: 1},
+		{Procedure: "/a", Cost: 2},
+		{Caller: "eats", Procedure: "/a", Cost: 1},
+		{Procedure: "/b", Cost: 3},
+		{Caller: "rides", Cost: 4},
+		{Caller: "rides", Procedure: "/b", Cost: 5},
+		{Caller: "pay", Procedure: "/c", Cost: 6},
+	}, 0)
+	r.Decide("maps", string(wire.NewProcedure)+"eats", "/b", 7, 0) // a forged mark
+	r.close()
+	want := map[schema.Bucket]wire.Counts{
+		inMaps("eats", "/a"):                 {Offered: 2},
+		inMaps("↳procedure:eats", "/b"):      {Offered: 3},
+		inMaps("↳caller:rides", "/a"):        {Offered: 4},
+		inMaps("↳pair:rides", "/b"):          {Offered: 5},
+		inMaps("↳both:pay", "/c"):            {Offered: 6},
+		inMaps("\uFFFDprocedure:eats", "/b"): {Offered: 7},
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("reported %v, want %v", got, want)
+	}
+}
+
+func TestPartsShareOneDrawAndOneOutcome(t *testing.T) {
+	r := newRig(t, "maps")
+	got := r.tally()
+	r.Apply(r.now, ratios(time.Minute,
+		schema.Ratio{Caller: "eats", Procedure: "/a", Drop: 0.25, Rule: "whole"},
+		schema.Ratio{Caller: "↳procedure:eats", Procedure: "/b", Drop: 0.5, Rule: "narrow"}))
+	rules := map[[2]string]int{}
+	for i := range uint32(16) {
+		parts := []Part{{Caller: "eats", Procedure: "/a", Cost: 1}, {Caller: "eats", Procedure: "/b", Cost: 1}}
+		r.DecideParts("maps", parts, i<<28)
+		rules[[2]string{parts[0].Rule, parts[1].Rule}]++
+	}
+	r.close()
+	if want := map[[2]string]int{{"whole", "narrow"}: 4, {"", "narrow"}: 4, {}: 8}; !maps.Equal(rules, want) {
+		t.Errorf("dropped by %v, want %v", rules, want)
+	}
+	if c := got[inMaps("eats", "/a")]; c != (wire.Counts{Offered: 16, Dropped: 8}) {
+		t.Errorf("the request's own bucket has %+v", c)
+	}
+}
+
+func TestExtraBucketsStayExtraWhenTheyOverflow(t *testing.T) {
+	r := newRig(t, "maps")
+	got := r.tally()
+	const requests = 3 * wire.MaxBuckets
+	for i := range requests {
+		r.DecideParts("maps", []Part{{Caller: fmt.Sprint("c", i), Procedure: "/a", Cost: 1}, {Procedure: fmt.Sprint("address=", i), Cost: 1}}, 0)
+	}
+	r.close()
+	sums := map[bool]uint64{}
+	for b, c := range got {
+		sums[wire.IsExtra(b.Caller)] += c.Offered
+	}
+	if sums[false] != requests || sums[true] != requests {
+		t.Errorf("%d ordinary and %d extra, want %d of each", sums[false], sums[true], requests)
+	}
+}
