@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -96,6 +97,7 @@ func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.L
 func newServer(tls credentials.TransportCredentials) *grpc.Server {
 	return grpc.NewServer(
 		grpc.Creds(tls),
+		grpc.ForceServerCodecV2(lenientCodec{encoding.GetCodecV2("proto")}),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
