@@ -9,6 +9,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/grl/grl/schema"
 )
 
 // DefaultCallerHeader names the caller unless Naming gives another header.
@@ -53,6 +55,17 @@ func NewNamer(n Naming) (*Namer, error) {
 		routes:          routes,
 	}, nil
 }
+
+// CheckService refuses a name that requests would not be counted under as it is.
+func CheckService(service string) error {
+	if service != (schema.Bucket{Service: service}).Clean().Service {
+		return fmt.Errorf("service %q: want 1 to %d bytes of printable text with no final *", service, schema.MaxServiceLen)
+	}
+	return nil
+}
+
+// CallerHeader returns the header that names the caller.
+func (n *Namer) CallerHeader() string { return n.callerHeader }
 
 // Caller returns the caller that h names, or "", which is counted as unknown.
 func (n *Namer) Caller(h http.Header) string { return first(h[n.callerHeader]) }

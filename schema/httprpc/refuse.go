@@ -36,13 +36,17 @@ func IsGRPC(h http.Header) bool {
 // Refuse answers a request that rule dropped: with 429, or over gRPC with
 // RESOURCE_EXHAUSTED.
 func Refuse(w http.ResponseWriter, r *http.Request, rule string) {
-	h := w.Header()
+	Fail(w, r, http.StatusTooManyRequests, ResourceExhausted, Refusal(w.Header(), rule, IsGRPC(r.Header)))
+}
+
+// Refusal puts the facts of a drop by rule in h, and returns its message.
+func Refusal(h http.Header, rule string, grpc bool) (message string) {
 	h.Set("Retry-After", RetryAfter)
 	h.Set(RuleHeader, escape(rule))
-	if IsGRPC(r.Header) {
+	if grpc {
 		h.Set("Grpc-Retry-Pushback-Ms", RetryPushback)
 	}
-	Fail(w, r, http.StatusTooManyRequests, ResourceExhausted, "rate limited by rule "+rule)
+	return "rate limited by rule " + rule
 }
 
 // Fail answers with status and a line of text or, over gRPC, with code in a

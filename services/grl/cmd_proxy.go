@@ -21,9 +21,15 @@ type proxyCmd struct {
 	Zone     string `required:"" placeholder:"REGION/ZONE" help:"Where this proxy runs, such as us/a."`
 	Admin    string `default:"127.0.0.1:9081" help:"Address of /metrics, /healthz and /readyz."`
 
+	AdaptiveConcurrency bool `help:"Refuse with 503 what a slow upstream would only queue. Needs no rules and no NATS."`
+
 	CallerHeader    string   `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller."`
 	ProcedureHeader string   `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of the path."`
 	Route           []string `group:"Naming" placeholder:"PATTERN" help:"Count the paths that match /users/{id} or /files/{rest...} as one procedure. May be repeated."`
+	TLSClientCA     string   `name:"tls-client-ca" group:"Naming" placeholder:"FILE" help:"Require a client certificate signed by one of these, and name the caller by it, never by the header."`
+
+	PassKeyFile  string `group:"Counting once" placeholder:"FILE" help:"Do not count again a request that another holder of this key has admitted."`
+	PassUpstream bool   `group:"Counting once" help:"Tell the upstream which requests are counted. Only for one with GRL's middleware and the same key."`
 
 	TLSCert         string        `name:"tls-cert" group:"Connections" placeholder:"FILE" help:"Serve TLS with this PEM certificate."`
 	TLSKey          string        `name:"tls-key" group:"Connections" placeholder:"FILE" help:"Key of that certificate."`
@@ -41,31 +47,10 @@ func (c *proxyCmd) Run(ctx context.Context, env *app.Env) error { return app.Run
 func (c *proxyCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Admin),
-		fx.Provide(c.newLimiter),
+		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl proxy", Zone: c.Zone, Services: []string{c.Service}}),
 		app.Role[*proxy.Proxy]("proxy", c.newProxy),
 		fx.StopTimeout(c.DrainDelay+c.DrainTimeout+fx.DefaultTimeout),
 	)
-}
-
-func (c *proxyCmd) newLimiter(p *app.Process, log *slog.Logger, reg prometheus.Registerer) (*enforcement.Limiter, error) {
-	limiter, err := enforcement.New(enforcement.Config{
-		NATS:        c.NATS,
-		NATSOptions: c.Options(),
-		Zone:        c.Zone,
-		Services:    []string{c.Service},
-		Name:        "grl proxy",
-		Logger:      log,
-	})
-	if err != nil {
-		return nil, err
-	}
-	// After the drain, so that the last report has the last requests.
-	p.Defer(func() {
-		if err := limiter.Close(); err != nil {
-			log.Warn("closing the limiter", "error", err)
-		}
-	})
-	return limiter, reg.Register(limiter.Collector())
 }
 
 func (c *proxyCmd) newProxy(p *app.Process, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*proxy.Proxy, error) {
@@ -78,11 +63,16 @@ func (c *proxyCmd) newProxy(p *app.Process, limiter *enforcement.Limiter, log *s
 		Naming:          httprpc.Naming{CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, Routes: c.Route},
 		TLSCert:         c.TLSCert,
 		TLSKey:          c.TLSKey,
+		TLSClientCA:     c.TLSClientCA,
+		PassKeyFile:     c.PassKeyFile,
+		PassUpstream:    c.PassUpstream,
 		Upstream:        c.Upstream,
 		UpstreamCA:      c.UpstreamCA,
 		UpstreamHTTP2:   c.UpstreamHTTP2,
 		ResponseTimeout: c.ResponseTimeout,
 		DrainDelay:      c.DrainDelay,
 		DrainTimeout:    c.DrainTimeout,
+
+		AdaptiveConcurrency: c.AdaptiveConcurrency,
 	}, listener, limiter, log, reg)
 }

@@ -45,9 +45,21 @@ var bans = []ban{
 	},
 	{
 		from:   []string{"schema", "streams", "enforcement"},
-		except: []string{"streams/embedded", "streams/natstest", "streams/kafka"},
-		banned: slices.Concat(natsServer, kafkaGo, sqlite, wiring),
-		reason: "other programs import these, and must not compile a server, a database or a framework for it",
+		except: []string{"streams/embedded", "streams/natstest", "streams/kafka", "enforcement/internal/pointtest"},
+		banned: slices.Concat(natsServer, kafkaGo, sqlite),
+		reason: "other programs import these, and must not compile a server or a database for it",
+	},
+	{
+		from:   []string{"schema", "streams", "enforcement"},
+		except: []string{"enforcement/grlfx"},
+		banned: wiring,
+		reason: "only a program that asks for the fx module compiles fx",
+	},
+	{
+		from:   []string{"schema", "streams", "enforcement"},
+		except: []string{"enforcement/grlgrpc", "enforcement/throttler/throttlegrpc"},
+		banned: []string{"google.golang.org/grpc"},
+		reason: "only a program that asks for interceptors compiles gRPC",
 	},
 	{
 		from:   []string{"services"},

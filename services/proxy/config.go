@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 // Config describes one proxy in front of one service.
@@ -24,6 +24,14 @@ type Config struct {
 
 	// TLSCert and TLSKey are PEM files. With them the proxy serves only TLS.
 	TLSCert, TLSKey string
+	// TLSClientCA is a PEM file of authorities. With it every client must show a
+	// certificate that one of them signed, which names the caller.
+	TLSClientCA string
+
+	// PassKeyFile holds the key of the passes that earlier points issue.
+	PassKeyFile string
+	// PassUpstream sends a pass with each request, for an upstream that enforces.
+	PassUpstream bool
 
 	// Upstream is http://host:port, https://host:port or a bare host:port.
 	Upstream string
@@ -34,6 +42,9 @@ type Config struct {
 	// ResponseTimeout bounds the wait from the end of a request to the headers
 	// of its response. Zero means no bound. gRPC calls have their own deadlines.
 	ResponseTimeout time.Duration
+
+	// AdaptiveConcurrency puts a local throttler behind the limiter.
+	AdaptiveConcurrency bool
 
 	// DrainDelay is how long a stopping proxy accepts connections while not ready.
 	DrainDelay time.Duration
@@ -46,18 +57,24 @@ type settings struct {
 	namer       *httprpc.Namer
 	upstream    *url.URL
 	upstreamTLS *tls.Config
-	serverTLS   *tls.Config // nil for cleartext
+	serverTLS   *tls.Config   // nil for cleartext
+	keys        *pass.Keyring // nil without a key
 }
 
 // load reports all the problems of c together.
 func (c Config) load() (settings, error) {
 	namer, namerErr := httprpc.NewNamer(c.Naming)
 	upstream, upstreamErr := parseUpstream(c.Upstream)
-	upstreamTLS, caErr := loadAuthorities(c.UpstreamCA)
-	serverTLS, certErr := loadCertificate(c.TLSCert, c.TLSKey)
-	err := errors.Join(namerErr, upstreamErr, caErr, certErr)
-	if c.Service != (schema.Bucket{Service: c.Service}).Clean().Service {
-		err = errors.Join(err, fmt.Errorf("service %q: want 1 to %d bytes of printable text with no final *", c.Service, schema.MaxServiceLen))
+	upstreamCAs, caErr := loadAuthorities("upstream CA", c.UpstreamCA)
+	clientCAs, clientErr := loadAuthorities("client CA", c.TLSClientCA)
+	serverTLS, certErr := loadCertificate(c.TLSCert, c.TLSKey, clientCAs)
+	keys, keysErr := pass.Load(c.PassKeyFile)
+	err := errors.Join(namerErr, upstreamErr, caErr, clientErr, certErr, keysErr, httprpc.CheckService(c.Service))
+	if c.TLSClientCA != "" && c.TLSCert == "" {
+		err = errors.Join(err, errors.New("a client CA needs a TLS certificate and key"))
+	}
+	if c.PassUpstream && c.PassKeyFile == "" {
+		err = errors.Join(err, errors.New("sending passes upstream needs a pass key file"))
 	}
 	if c.UpstreamCA != "" && upstream != nil && upstream.Scheme != "https" {
 		err = errors.Join(err, fmt.Errorf("upstream %s: a CA needs an https upstream", upstream))
@@ -65,7 +82,7 @@ func (c Config) load() (settings, error) {
 	if min(c.ResponseTimeout, c.DrainDelay, c.DrainTimeout) < 0 {
 		err = errors.Join(err, errors.New("the response timeout, drain delay and drain timeout cannot be negative"))
 	}
-	return settings{namer, upstream, upstreamTLS, serverTLS}, err
+	return settings{namer, upstream, &tls.Config{RootCAs: upstreamCAs}, serverTLS, keys}, err
 }
 
 func parseUpstream(text string) (*url.URL, error) {
@@ -95,22 +112,22 @@ func leadsTo(upstream *url.URL, ln net.Listener) bool {
 	return own.IP.Equal(ip) || (own.IP.IsUnspecified() && ip.IsLoopback())
 }
 
-func loadAuthorities(file string) (*tls.Config, error) {
+func loadAuthorities(what, file string) (*x509.CertPool, error) {
 	if file == "" {
 		return nil, nil
 	}
 	pem, err := os.ReadFile(file)
 	if err != nil {
-		return nil, fmt.Errorf("upstream CA: %w", err)
+		return nil, fmt.Errorf("%s: %w", what, err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("upstream CA %q holds no PEM certificate", file)
+		return nil, fmt.Errorf("%s %q holds no PEM certificate", what, file)
 	}
-	return &tls.Config{RootCAs: roots}, nil
+	return roots, nil
 }
 
-func loadCertificate(certFile, keyFile string) (*tls.Config, error) {
+func loadCertificate(certFile, keyFile string, clientCAs *x509.CertPool) (*tls.Config, error) {
 	if (certFile == "") != (keyFile == "") {
 		return nil, errors.New("TLS needs both a certificate and a key")
 	}
@@ -121,5 +138,10 @@ func loadCertificate(certFile, keyFile string) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("TLS certificate %q with key %q: %w", certFile, keyFile, err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{cert}}, nil
+	cfg := &tls.Config{Certificates: []tls.Certificate{cert}, ClientCAs: clientCAs}
+	if clientCAs != nil {
+		// Were it optional, a caller could shed its rules by showing none.
+		cfg.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return cfg, nil
 }

@@ -50,6 +50,7 @@ type Proxy struct {
 	listener net.Listener
 	decider  Decider
 	upstream *upstream
+	forward  http.HandlerFunc // to the upstream, through the throttler if there is one
 	log      *slog.Logger
 
 	draining atomic.Bool
@@ -70,7 +71,12 @@ func New(cfg Config, ln net.Listener, decider Decider, log *slog.Logger, reg pro
 	if err != nil {
 		return nil, err
 	}
-	return &Proxy{cfg: cfg, settings: s, listener: ln, decider: decider, upstream: newUpstream(cfg, s, failures), log: log}, nil
+	p := &Proxy{cfg: cfg, settings: s, listener: ln, decider: decider, upstream: newUpstream(cfg, s, failures), log: log}
+	p.forward = func(w http.ResponseWriter, r *http.Request) { p.upstream.forward(w, r, p.draining.Load()) }
+	if cfg.AdaptiveConcurrency {
+		err = p.throttle(reg)
+	}
+	return p, err
 }
 
 // Ready fails once the proxy is stopping. It ignores NATS, since the limiter
@@ -170,12 +176,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	d := p.decider.Decide(enforcement.Request{
-		Service:   p.cfg.Service,
-		Caller:    p.settings.namer.Caller(r.Header),
-		Procedure: p.settings.namer.Procedure(r.Header, httprpc.RawPath(r.URL)),
-	})
-	if !d.Allowed {
+	if d := p.admit(r); !d.Allowed {
 		p.refuse(w, r, d.Rule)
 		return
 	}
@@ -183,7 +184,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		p.tunnels.Add(1)
 		defer p.tunnels.Done()
 	}
-	p.upstream.forward(w, r, p.draining.Load())
+	p.forward(w, r)
 }
 
 // malformed finds what the server lets in but cannot be forwarded, and would be

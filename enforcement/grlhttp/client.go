@@ -1,0 +1,134 @@
+package grlhttp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/internal/point"
+	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/schema/httprpc/pass"
+)
+
+// ClientConfig describes a Transport. Service and Caller are required.
+type ClientConfig struct {
+	// Service is the name that rules know the server by.
+	Service string
+	// Caller is the name that they know this program by.
+	Caller string
+	// CallerHeader carries Caller to the server. The default is Rpc-Caller.
+	CallerHeader string
+	// Routes, such as /users/{id}, name the paths that match them. Give those that
+	// the server uses. Other requests are named by their cleaned path.
+	Routes []string
+	// Cost, if set, says how many requests this one counts as. Zero means 1.
+	Cost func(*http.Request) uint32
+	// PassKeyFile holds the key with which to tell the server that a request has
+	// been counted. Without it, a server that also enforces counts it again.
+	PassKeyFile string
+	// Base sends the requests that are allowed. The default is http.DefaultTransport.
+	Base http.RoundTripper
+}
+
+// Transport returns a RoundTripper for requests to one service. It answers a
+// dropped request itself, with the response that the server would have sent.
+func Transport(limiter *enforcement.Limiter, cfg ClientConfig) (http.RoundTripper, error) {
+	p, err := point.NewClient(limiter, point.Config{
+		Service:     cfg.Service,
+		Naming:      httprpc.Naming{CallerHeader: cfg.CallerHeader, Routes: cfg.Routes},
+		PassKeyFile: cfg.PassKeyFile,
+	}, cfg.Caller)
+	if err != nil {
+		return nil, fmt.Errorf("grlhttp: %w", err)
+	}
+	if cfg.Base == nil {
+		cfg.Base = http.DefaultTransport
+	}
+	return &transport{cfg, p}, nil
+}
+
+type transport struct {
+	cfg   ClientConfig
+	point *point.Point
+}
+
+func (t *transport) RoundTrip(r *http.Request) (res *http.Response, err error) {
+	if redirectedAway(r) {
+		return t.cfg.Base.RoundTrip(r)
+	}
+	target := r.URL.RequestURI()
+	d := t.point.Send(r.Context(), point.Request{
+		Caller:    t.cfg.Caller,
+		Procedure: t.point.Procedure(nil, target),
+		Method:    cmp.Or(r.Method, http.MethodGet),
+		Target:    target,
+		Cost:      cost(t.cfg.Cost, r),
+	}, func(ctx context.Context, issued string) {
+		res, err = t.cfg.Base.RoundTrip(t.stamp(ctx, r, issued)) //nolint:bodyclose // it is returned
+	})
+	if !d.Allowed {
+		if r.Body != nil {
+			_ = r.Body.Close() // a RoundTripper must, and the refusal is the answer
+		}
+		res = refusal(r, d.Rule)
+	}
+	if res != nil {
+		res.Request = r // and not the copy, which holds the pass
+	}
+	return res, err
+}
+
+// CloseIdleConnections is what http.Client looks for in its transport.
+func (t *transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.cfg.Base}).CloseIdleConnections()
+}
+
+func (t *transport) stamp(ctx context.Context, r *http.Request, issued string) *http.Request {
+	out := r.WithContext(ctx)
+	if out.Header = r.Header.Clone(); out.Header == nil {
+		out.Header = http.Header{}
+	}
+	out.Header.Set(t.point.CallerHeader(), t.cfg.Caller)
+	out.Header.Del(pass.Header)
+	if issued != "" {
+		out.Header.Set(pass.Header, issued)
+	}
+	return out
+}
+
+// redirectedAway reports whether redirects have led r to another host, which is
+// not the service and must not be handed a pass for it.
+func redirectedAway(r *http.Request) bool {
+	first := r
+	for first.Response != nil && first.Response.Request != nil {
+		first = first.Response.Request
+	}
+	return first.URL.Host != r.URL.Host
+}
+
+func refusal(r *http.Request, rule string) *http.Response {
+	w := recorder{header: http.Header{}}
+	httprpc.Refuse(&w, r, rule)
+	return &http.Response{
+		Status:     fmt.Sprintf("%d %s", w.status, http.StatusText(w.status)),
+		StatusCode: w.status,
+		Proto:      "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header:        w.header,
+		Body:          io.NopCloser(&w.Buffer),
+		ContentLength: int64(w.Len()),
+	}
+}
+
+// A recorder keeps the answer that a server would have sent.
+type recorder struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (w *recorder) Header() http.Header    { return w.header }
+func (w *recorder) WriteHeader(status int) { w.status = status }

@@ -1,0 +1,106 @@
+// Package pointtest gives the middleware's tests real limiters, keys and
+// certificates.
+package pointtest
+
+import (
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/natstest"
+)
+
+// A Limiter drops, by the rule "no-greed", the caller greedy of the service maps.
+type Limiter struct {
+	*enforcement.Limiter
+	t       *testing.T
+	metrics *prometheus.Registry
+	before  map[string]float64
+}
+
+// NewLimiter returns a Limiter, with a NATS server of its own, once it drops.
+func NewLimiter(t *testing.T) *Limiter {
+	t.Helper()
+	url := natstest.Start(t).URL()
+	l := &Limiter{t: t, metrics: prometheus.NewRegistry(), before: map[string]float64{}}
+	l.Limiter = Must(enforcement.New(enforcement.Config{NATS: url, Zone: "us/a", Services: []string{"maps"}, Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { _ = l.Close() })
+	l.metrics.MustRegister(l.Collector())
+
+	nc := Must(nats.Connect(url))
+	defer nc.Close()
+	ratios := &schema.Ratios{
+		Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 30_000,
+		Ratios: []schema.Ratio{{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no-greed"}},
+	}
+	for deadline := time.Now().Add(10 * time.Second); l.Decide(enforcement.Request{Service: "maps", Caller: "greedy"}).Allowed; time.Sleep(2 * time.Millisecond) {
+		if err := bus.Ratios.Publish(nc, ratios); err != nil || time.Now().After(deadline) {
+			t.Fatal("the limiter got no ratios:", err)
+		}
+	}
+	l.news()
+	return l
+}
+
+// WantCounted checks what was counted since the last check, in lines such as
+// "eats /geocode 2".
+func (l *Limiter) WantCounted(want ...string) {
+	l.t.Helper()
+	if got := l.news(); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		l.t.Errorf("counted %q, want %q", got, want)
+	}
+}
+
+func (l *Limiter) news() (lines []string) {
+	now := map[string]float64{}
+	for _, family := range Must(l.metrics.Gather()) {
+		if family.GetName() != "grl_requests_total" {
+			continue
+		}
+		for _, series := range family.GetMetric() {
+			labels := map[string]string{}
+			for _, label := range series.GetLabel() {
+				labels[label.GetName()] = label.GetValue()
+			}
+			now[labels["caller"]+" "+labels["procedure"]] += series.GetCounter().GetValue()
+		}
+	}
+	for bucket, total := range now {
+		if n := total - l.before[bucket]; n > 0 {
+			lines = append(lines, fmt.Sprint(bucket, " ", n))
+		}
+	}
+	l.before = now
+	slices.Sort(lines)
+	return lines
+}
+
+// KeyFile returns a file with a new pass key.
+func KeyFile(t *testing.T) string { return save(t, []byte(rand.Text()+rand.Text()+"\n")) }
+
+func save(t *testing.T, content []byte) string {
+	file := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(file, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+// Must is for set-up that cannot fail unless the machine is broken.
+func Must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
