@@ -30,6 +30,15 @@ func (n Node) child(key string, value *yaml.Node) Node {
 // Present reports whether the value is in the file.
 func (n Node) Present() bool { return n.yaml != nil }
 
+// UnlessBlank returns the zero Node in place of an empty value, for formats in
+// which that is the same as leaving the key out.
+func (n Node) UnlessBlank() Node {
+	if n.Present() && (n.blank() || n.yaml.Kind == yaml.ScalarNode && n.yaml.Value == "") {
+		return Node{}
+	}
+	return n
+}
+
 // Position returns file:line.
 func (n Node) Position() string { return position(n.file, n.line) }
 

@@ -24,6 +24,8 @@ type rulesCmd struct {
 	Check rulesCheckCmd `cmd:"" help:"Check rule files, and show how they read. Needs no server."`
 	Apply rulesApplyCmd `cmd:"" help:"Replace the file-owned rules of each service in the files."`
 	List  rulesListCmd  `cmd:"" help:"Show the stored rules."`
+
+	Import rulesImportCmd `cmd:"" help:"Convert the YAML of envoyproxy/ratelimit, and list what has no equivalent."`
 }
 
 // rulePath is the argument of the commands that read rule files.

@@ -46,6 +46,7 @@ type cli struct {
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	exitDiffers = 3 // grl rules import
 )
 
 func main() {
@@ -73,6 +74,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer, options .
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(&app.Env{Stdout: stdout, Stderr: stderr, Log: flags.Logger(stderr)}); err != nil {
 		fmt.Fprintf(stderr, "grl: %s\n", output.Lines(err.Error()))
+		if _, ok := errors.AsType[differences](err); ok {
+			return exitDiffers
+		}
 		return exitFailure
 	}
 	return 0

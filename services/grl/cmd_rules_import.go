@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/grl/grl/services/gateway/descriptor"
+	"github.com/grl/grl/services/gateway/ratelimitconf"
+	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/output"
+)
+
+type rulesImportCmd struct {
+	Path              string `arg:"" env:"-" help:"A YAML file of envoyproxy/ratelimit, or a folder of them."`
+	AcceptDifferences bool   `help:"Exit with 0, not 3, when a limit is left out or changed."`
+	descriptor.Mapping
+	output.Flags
+}
+
+func (c *rulesImportCmd) Run(env *app.Env) error {
+	result, err := ratelimitconf.Import(c.Path, c.Mapping)
+	if err != nil {
+		return fmt.Errorf("nothing was imported:\n%w", err)
+	}
+	if err := c.print(env, result); err != nil {
+		return err
+	}
+	for _, f := range result.Findings {
+		fmt.Fprintln(env.Stderr, output.Text(f.String()))
+	}
+	if n := result.Differences(); n > 0 && !c.AcceptDifferences {
+		return differences(n)
+	}
+	return nil
+}
+
+func (c *rulesImportCmd) print(env *app.Env, result ratelimitconf.Result) error {
+	if c.JSON {
+		return output.JSON(env.Stdout, result)
+	}
+	text, err := result.YAML()
+	if err == nil {
+		_, err = env.Stdout.Write(text)
+	}
+	return err
+}
+
+// differences has its own status, so that a script can tell rules that need a
+// look from no rules at all.
+type differences int
+
+func (n differences) Error() string {
+	return fmt.Sprintf("the rules are valid, but differ from the originals (%d left out or changed); --accept-differences accepts that", int(n))
+}
