@@ -21,9 +21,10 @@ type Part struct {
 
 // A tally is one bucket that a request is counted in.
 type tally struct {
-	key  wire.Key
-	mark wire.Mark
-	cost uint64
+	key    wire.Key
+	mark   wire.Mark
+	cost   uint64
+	bucket *bucket // nil if there is no room for the service
 }
 
 // DecideParts judges all the parts of one request by one draw, so that the
@@ -45,27 +46,25 @@ func (m *Meter) DecideParts(service string, parts []Part, draw uint32) {
 			whole = wire.Key{Caller: cmp.Or(whole.Caller, p.Caller), Procedure: cmp.Or(whole.Procedure, p.Procedure)}
 		}
 	}
-	tallies := append(make([]tally, 0, 8), tally{key: whole})
+	tallies := append(make([]tally, 0, 8), m.newTally(service, whole, ""))
 	worst := Admitted
 	for i := range parts {
 		p := &parts[i]
 		key := wire.Key{Caller: cmp.Or(p.Caller, whole.Caller), Procedure: cmp.Or(p.Procedure, whole.Procedure)}
-		t := tally{key: key}
-		if p.Cost > 0 {
+		if p.Cost == 0 {
+			p.Outcome, p.Rule = m.Decide(service, key.Caller, key.Procedure, 0, draw)
+		} else {
 			at := slices.IndexFunc(tallies, func(t tally) bool { return t.key == key })
 			if at < 0 {
-				at, tallies = len(tallies), append(tallies, tally{key: key, mark: markAfter(tallies, key)})
+				at, tallies = len(tallies), append(tallies, m.newTally(service, key, markAfter(tallies, key)))
 			}
 			tallies[at].cost = max(tallies[at].cost, p.Cost)
-			t = tallies[at]
+			p.Outcome, p.Rule = tallies[at].judge(draw)
 		}
-		p.Outcome, p.Rule = m.judge(service, t, draw)
 		worst = max(worst, p.Outcome)
 	}
 	for _, t := range tallies {
-		if t.cost > 0 {
-			m.count(service, t, worst)
-		}
+		m.count(service, t, worst)
 	}
 	if worst == Dropped {
 		m.acquit(service, parts, draw)
@@ -111,34 +110,33 @@ func (m *Meter) acquit(service string, parts []Part, draw uint32) {
 	}
 }
 
-func (m *Meter) judge(service string, t tally, draw uint32) (Outcome, string) {
-	b := m.placeTally(service, t)
+func (m *Meter) newTally(service string, key wire.Key, mark wire.Mark) tally {
+	name := schema.Bucket{Service: service, Caller: key.Caller, Procedure: key.Procedure}.Clean()
+	name.Caller = string(mark) + name.Caller
+	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
 	if b == nil {
+		b = m.place(name)
+	}
+	return tally{key: key, mark: mark, bucket: b}
+}
+
+func (t *tally) judge(draw uint32) (Outcome, string) {
+	if t.bucket == nil {
 		return Admitted, ""
 	}
-	v := b.verdict.Load()
+	v := t.bucket.verdict.Load()
 	outcome := v.judge(draw)
 	return outcome, v.rules[outcome]
 }
 
 func (m *Meter) count(service string, t tally, outcome Outcome) {
-	for {
-		b := m.placeTally(service, t)
-		if b == nil {
-			if t.mark == "" {
-				m.untracked.Add(t.cost)
-			}
-			return
-		}
+	for b := t.bucket; b != nil; b = m.newTally(service, t.key, t.mark).bucket {
 		if b.counters[outcome].Add(t.cost)&retired == 0 {
 			return
 		}
 		m.awaitSweep()
 	}
-}
-
-func (m *Meter) placeTally(service string, t tally) *bucket {
-	name := schema.Bucket{Service: service, Caller: t.key.Caller, Procedure: t.key.Procedure}.Clean()
-	name.Caller = string(t.mark) + name.Caller
-	return m.place(name)
+	if t.mark == "" {
+		m.untracked.Add(t.cost)
+	}
 }

@@ -3,50 +3,59 @@ package gateway
 import (
 	"unicode/utf8"
 
-	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A lenientCodec also reads descriptors whose values are not UTF-8. Envoy copies
-// headers into them as they are and admits a request that gets an error, so one
-// stray byte would take a request past every rule.
+// A lenientCodec reads messages whose strings are not UTF-8. Envoy copies a
+// header into a descriptor byte for byte, and admits a request whose check
+// fails, so one Latin-1 letter would otherwise evade every rule.
 type lenientCodec struct{ encoding.CodecV2 }
 
-func (c lenientCodec) Unmarshal(data mem.BufferSlice, message any) error {
-	err := c.CodecV2.Unmarshal(data, message)
-	req, ok := message.(*rls.RateLimitRequest)
-	if err == nil || !ok {
+func (c lenientCodec) Unmarshal(data mem.BufferSlice, v any) error {
+	err := c.CodecV2.Unmarshal(data, v)
+	message, isProto := v.(proto.Message)
+	if err == nil || !isProto {
 		return err
 	}
-	const descriptors, entries, value = 2, 1, 2
 	mended := data.Materialize()
-	mendText(mended, descriptors, entries, value)
-	return proto.Unmarshal(mended, req)
+	mendMessage(mended, message.ProtoReflect().Descriptor())
+	return proto.Unmarshal(mended, message)
 }
 
-// mendText overwrites the stray bytes of the strings at a path of field numbers.
-// It uses a control character, which is counted under the same name as they are.
-func mendText(b []byte, path ...protowire.Number) {
-	for len(path) == 0 && len(b) > 0 {
-		r, size := utf8.DecodeRune(b)
-		if r == utf8.RuneError && size == 1 {
-			b[0] = '\x1a'
-		}
-		b = b[size:]
-	}
-	for len(b) > 0 {
-		number, kind, size := protowire.ConsumeField(b)
+// mendMessage mends the strings of an encoded message in place. It stops at any
+// other fault, which the decoder then reports.
+func mendMessage(data []byte, message protoreflect.MessageDescriptor) {
+	for len(data) > 0 {
+		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
 			return
 		}
-		if number == path[0] && kind == protowire.BytesType {
-			_, _, tag := protowire.ConsumeTag(b)
-			inner, _ := protowire.ConsumeBytes(b[tag:])
-			mendText(inner, path[1:]...)
+		if field := message.Fields().ByNumber(number); field != nil && kind == protowire.BytesType {
+			_, _, tagSize := protowire.ConsumeTag(data)
+			value, _ := protowire.ConsumeBytes(data[tagSize:])
+			if field.Kind() == protoreflect.StringKind {
+				mendText(value)
+			} else if field.Message() != nil {
+				mendMessage(value, field.Message())
+			}
 		}
-		b = b[size:]
+		data = data[size:]
+	}
+}
+
+// mendText keeps the length, which is encoded around the text. It puts a control
+// character for each bad byte, since Bucket.Clean makes U+FFFD of either.
+func mendText(text []byte) {
+	const substitute = 0x1A
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == utf8.RuneError && size == 1 {
+			text[0] = substitute
+		}
+		text = text[size:]
 	}
 }
