@@ -155,6 +155,9 @@ func (im *importer) split(e *entry, b schema.Bucket) (schema.Per, error) {
 // reportChanges says what a rule does that its descriptor did not.
 func (im *importer) reportChanges(r *converted) {
 	e, b := r.from, r.sample
+	if e.limit.name != "" && e.limit.name != r.Name {
+		im.report(e, Note, "its rule is named %s, since names are short, unique and plain ASCII", r.Name)
+	}
 	if e.limit.unit == "minute" && r.Limit > 0 {
 		im.report(e, Changed, "%.0f per minute becomes %.4g in each second, so a burst that the minute allowed is cut", e.limit.count, r.Limit)
 	}

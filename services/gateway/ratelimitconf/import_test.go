@@ -123,6 +123,7 @@ func TestFindings(t *testing.T) {
 		{"unclean path", []string{"key: procedure, value: /a/, L10"}, 1, `:3: changed: .*counts /a/ as /a,.*`},
 		{"inner star", []string{"key: a, value: x*y, L10"}, 0, `:3: left out: .*\* before its end.*`},
 		{"text stays text", []string{`key: "a\nservice: x", L10`}, 0, `:3: left out: (?s).*control.*`},
+		{"renamed", []string{"key: a, rate_limit: {name: café, unit: second, requests_per_unit: 9}"}, 1, `:3: note: .*named caf_,.*`},
 		{"one name twice", []string{"key: a_b, L10", "key: a, value: b, L10"}, 2, ``},
 	} {
 		t.Run(c.name, func(t *testing.T) {
