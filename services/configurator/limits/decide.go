@@ -41,7 +41,8 @@ func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting)
 		if usual < least {
 			usual, d.Bound = least, bound
 		}
-		if past.doubtful {
+		// A young series is sparse too, and its hours must be free to take shape.
+		if past.broken || past.sparse && p.Limit < previous.Usual*(1-s.MaxFall) {
 			held = previous
 		}
 	}
@@ -85,7 +86,7 @@ func (s *Settings) keep(now time.Time, previous *Setting) *Setting {
 // leastAllowed lets a limit take one step down a day, and none on doubtful data.
 func (s *Settings) leastAllowed(now time.Time, past *Traffic, previous *Setting) (float64, Bound) {
 	switch {
-	case past.doubtful || !past.flowing():
+	case past.broken || past.sparse || !past.flowing():
 		return previous.Usual, Held
 	case now.Sub(previous.Moved) < day:
 		return previous.Usual, Falling

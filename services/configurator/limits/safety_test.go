@@ -134,7 +134,7 @@ func TestOutagesAndGapsShrinkNothing(t *testing.T) {
 					before = from.Add(at.Sub(from)%(7*day) - 7*day)
 				}
 				was, _ := w.Policy.At(before)
-				if is, _ := w.Policy.At(at); is < was && (before == from || at.After(from.Add(2*day)) && is < 0.9*was) {
+				if is, _ := w.Policy.At(at); is < was && (before.Equal(from) || at.After(from.Add(2*day)) && is < 0.9*was) {
 					t.Errorf("%s: the limit fell from %g to %g at %s", name, was, is, at)
 					break
 				}

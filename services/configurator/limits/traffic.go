@@ -34,8 +34,9 @@ type Traffic struct {
 	// busy is the mean rate of a busy day.
 	busy float64
 	data time.Duration
-	// enough to propose a limit; doubtful if it may miss traffic that still exists.
-	enough, doubtful bool
+	// enough to propose a limit. It may miss traffic that still exists if it is
+	// broken by a gap in the last day, or sparse over the window.
+	enough, broken, sparse bool
 	// irregular traffic has peaks that keep to no time of day.
 	irregular bool
 	// growths scale older slots, for traffic that has grown at all hours.
@@ -93,7 +94,8 @@ func newTraffic(s *Settings, now time.Time, points []usage.Point, busy float64) 
 	// the window is no longer than the least history, it may start at an idle time.
 	age := time.Duration(t.now+1-first) * Step
 	t.enough = teaches && age >= min(s.MinHistory, s.Window-day) && 2*t.data >= s.MinHistory
-	t.doubtful = lately < slotsPerDay*3/4 || 3*known < 2*(t.now+1-t.index(from))
+	t.broken = lately < slotsPerDay*3/4
+	t.sparse = 3*known < 2*(t.now+1-t.index(from))
 	return t
 }
 
