@@ -16,9 +16,9 @@ import (
 
 // A report is a RateLimitQuotaUsageReports.
 //
-// It is not read with the generated code, which refuses a whole message for one
-// string that is not UTF-8. Envoy copies headers into bucket ids as they are and
-// repeats every id in every report, so one odd request would end its limits for good.
+// It is read by hand, to see bucket ids exactly as they were sent. Envoy copies
+// headers into them, UTF-8 or not, and repeats every id in every report. Refused,
+// one odd id would end its limits for good; mended, it would name another bucket.
 type report struct {
 	domain string
 	usages []usage
