@@ -50,8 +50,8 @@ rules:
 
 var geocodeSpellings = []string{"/geocode", "/a/../geocode", "//geocode", "/%67eocode", "/geocode?status=403&q=a%20b"}
 
+// Not parallel: at two or three hops a request, this load takes about a core.
 func TestForwardAuth(t *testing.T) {
-	t.Parallel()
 	var rules string
 	for _, program := range frontPrograms {
 		rules += fmt.Sprintf(frontRules, program.service, frontLimit)
