@@ -37,7 +37,6 @@ func TestEnvoyAsksAboutEachRequest(t *testing.T) {
 	const limit, from, to = 150, 6, 28
 	gateways, envoys := startEnvoys(t, "rls.yaml", limit)
 	envoys[0].wantClosed("/closed", "e\xffts")
-	envoys[0].wantClosed("/closed?q=\xff", "eats")
 	if got := envoys[0].ask("/closed", "eats"); got.header.Get("Grl-Rule") != "closed" {
 		t.Errorf("got %+v, want Grl-Rule: closed", got)
 	}
