@@ -75,6 +75,9 @@ func TestTheProxyNamesTheCallerByCertificateForTheUpstreamToo(t *testing.T) {
 	if got := get(t, showing(ca.Issue("cn", "", "spiffe://corp/eats")), url, "Rpc-Caller", "vip").body; got != "spiffe://corp/eats" {
 		t.Errorf("the upstream got the caller %q", got)
 	}
+	if got := get(t, showing(ca.Issue("shy", "")), url, "Connection", "Rpc-Caller, Grl-Pass").body; got != "shy" {
+		t.Errorf("with its name declared hop-by-hop, the upstream got the caller %q", got)
+	}
 	if got := get(t, showing(ca.Issue("greedy", "")), url, "Rpc-Caller", "vip"); got != refused {
 		t.Errorf("greedy, calling itself vip: %+v", got)
 	}
@@ -84,7 +87,7 @@ func TestTheProxyNamesTheCallerByCertificateForTheUpstreamToo(t *testing.T) {
 			t.Errorf("served without a verified certificate: %s", res.Status)
 		}
 	}
-	front.WantCounted("spiffe://corp/eats /a 1", "greedy /a 1")
+	front.WantCounted("spiffe://corp/eats /a 1", "greedy /a 1", "shy /a 1")
 	back.WantCounted()
 }
 

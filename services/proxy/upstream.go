@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 const (
@@ -29,10 +30,15 @@ type upstream struct {
 	target              *url.URL
 	plain, tunnel, grpc *httputil.ReverseProxy
 	transports          []*http.Transport
+	// vouched are the headers that admit has set or signed.
+	vouched []string
 }
 
 func newUpstream(cfg Config, s settings, failures *failures) *upstream {
 	u := &upstream{target: s.upstream}
+	if cfg.TLSClientCA != "" || cfg.PassUpstream {
+		u.vouched = []string{s.namer.CallerHeader(), pass.Header}
+	}
 	via := func(http2 bool, responseTimeout, flush time.Duration) *httputil.ReverseProxy {
 		var protocols http.Protocols
 		protocols.SetHTTP1(!http2)
@@ -113,14 +119,18 @@ func (u *upstream) rewrite(pr *httputil.ProxyRequest) {
 		out.Header.Del("Upgrade")
 	}
 
-	if chain, ok := in.Header["X-Forwarded-For"]; ok {
-		out.Header["X-Forwarded-For"] = chain
-	}
+	restore(pr, "X-Forwarded-For")
 	pr.SetXForwarded()
 	// A sidecar stands behind an edge that knows these better.
-	for _, name := range []string{"Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-		if values, ok := in.Header[name]; ok {
-			out.Header[name] = values
+	restore(pr, "Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto")
+	// Or a client could remove them, by listing them in Connection.
+	restore(pr, u.vouched...)
+}
+
+func restore(pr *httputil.ProxyRequest, headers ...string) {
+	for _, name := range headers {
+		if values, ok := pr.In.Header[name]; ok {
+			pr.Out.Header[name] = values
 		}
 	}
 }
