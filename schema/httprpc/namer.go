@@ -101,7 +101,10 @@ func RawPath(u *url.URL) string {
 	return u.EscapedPath()
 }
 
-var pathParameters = regexp.MustCompile(`;[^/]*`)
+var (
+	pathParameters = regexp.MustCompile(`;[^/]*`)
+	escapes        = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)
+)
 
 // cleanPath gives one name to all the spellings that common servers take for
 // one path, so that none of them evades a rule. A clean path is not copied.
@@ -112,9 +115,12 @@ func cleanPath(target string) string {
 	if strings.Contains(target, ";") {
 		target = pathParameters.ReplaceAllLiteralString(target, "")
 	}
-	// A path with a broken escape is named as it stands.
-	if decoded, err := url.PathUnescape(target); err == nil {
-		target = decoded
+	// Lenient servers decode around a broken escape, so one must not hide the rest.
+	if strings.Contains(target, "%") {
+		target = escapes.ReplaceAllStringFunc(target, func(run string) string {
+			decoded, _ := url.PathUnescape(run) // whole escapes cannot fail
+			return decoded
+		})
 	}
 	if !strings.HasPrefix(target, "/") {
 		target = "/" + target

@@ -22,11 +22,12 @@ func TestSpellingsOfAPathShareOneProcedure(t *testing.T) {
 		"/geocode": {
 			"/geocode", "/geocode?q=/a/..", "/geocode#top", "/geocode/", "//geocode", "/./geocode", "/a/../geocode",
 			"/../geocode", "/%67eocode", "/a/%2e%2E/geocode", "/a%2F..%2Fgeocode", "/geocode%2F", "geocode",
+			"/%zz/../%67eocode", "/%/%2e%2e/geocode",
 			"/geocode;jsessionid=7", "/a/..;x/geocode",
 		},
 		"/":                 {"", "/", "//", "/..", "?q"},
 		"/Geocode":          {"/Geocode"},
-		"/%67eocode":        {"/%2567eocode"},
+		"/%67eocode":        {"/%2567eocode", "/%zz/../%2567eocode"},
 		"/100%":             {"/100%", "/100%25"},
 		"/a?b":              {"/a%3Fb"},
 		"/maps.v1.Maps/Get": {"/maps.v1.Maps/Get"},
