@@ -15,12 +15,13 @@ tasks:
 
   race:
     desc: Run the same tests under the race detector, which needs a C compiler
-    cmd: go test -race ./... {{.CLI_ARGS}}
+    # These packages start no goroutine, and their long virtual-time runs would take minutes.
+    cmd: go test -race $(go list ./... | grep -v -E '/(loadtest/sim|configurator/(limits|backtest))$') {{.CLI_ARGS}}
 
   e2e:
     desc: Run separate processes under load, with the real Kafka
     deps: [kafka:fetch]
-    cmd: go test -tags e2e -p 1 -count 1 ./loadtest/e2e/... {{.CLI_ARGS}}
+    cmd: go test -tags e2e -p 1 -count 1 -timeout 15m ./loadtest/e2e/... {{.CLI_ARGS}}
 
   kafka:
     desc: Run Apache Kafka on 127.0.0.1:9092 until interrupted, with its data in .tools
