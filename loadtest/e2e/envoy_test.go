@@ -32,7 +32,6 @@ var closedSpellings = []string{
 }
 
 func TestEnvoyAsksAboutEachRequest(t *testing.T) {
-	t.Parallel()
 	// At three times the limit, 5% of this window's sum is 3.5 standard deviations.
 	const limit, from, to = 150, 6, 28
 	gateways, envoys := startEnvoys(t, "rls.yaml", limit)
@@ -59,7 +58,6 @@ func TestEnvoyAsksAboutEachRequest(t *testing.T) {
 }
 
 func TestEnvoyDecidesWithinItsQuota(t *testing.T) {
-	t.Parallel()
 	// Only Envoy's second report covers a whole 5 s, and the controller then
 	// averages a rate this low for a few more.
 	const limit, from, to, passesIn = 100, 14, 22, 6500 * time.Millisecond

@@ -18,8 +18,9 @@ const module = "github.com/grl/grl"
 var binary string
 
 func TestMain(m *testing.M) {
-	// The parallel tests mostly wait, so the number of cores is no bound on them.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	// The parallel tests mostly wait, and two cores carry four of them. Heavier
+	// ones run alone: on a saturated machine the figures mean nothing.
+	if err := flag.Set("test.parallel", "4"); err != nil {
 		log.Fatal(err)
 	}
 	dir, err := os.MkdirTemp("", "grl-e2e-")

@@ -14,7 +14,6 @@ import (
 )
 
 func TestTheInstalledBinaryRunsTheDemo(t *testing.T) {
-	t.Parallel()
 	cmd, temp := command(t, binary, "demo", "--json"), t.TempDir()
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp)
 	began := time.Now()
