@@ -1,0 +1,216 @@
+package live
+
+import (
+	"cmp"
+	"maps"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+)
+
+const (
+	// A service that has left a zone is shown as stale for this long.
+	memory = time.Minute
+	// Past these, new names are not shown.
+	maxStreams = 100_000
+	maxMasks   = 4 * wire.Shards
+)
+
+// A board is the pure part of a View. The zero value is empty.
+type board struct {
+	services map[string]map[schema.Zone]*stream
+	streams  int
+	lags     pace.Lags
+	swept    time.Duration
+}
+
+// A stream is one service in one zone.
+type stream struct {
+	totals []heard[wire.Totals] // one replica's for each mask of shards
+	ratios heard[schema.Ratios]
+	// totalled is when the last totals came, and asking is when they began to
+	// ask for ratios. Either may be Never.
+	totalled, asking time.Duration
+}
+
+// heard is the last message of the replica that is followed.
+type heard[M any] struct {
+	message *M
+	source  string
+	seq     uint64
+	at      time.Duration
+}
+
+// take keeps the next message of the same replica, or of another once this one is silent.
+func (h *heard[M]) take(next heard[M]) bool {
+	follows := next.source == h.source && (next.seq > h.seq || next.source == "")
+	if h.message == nil || follows || next.source != h.source && next.at-h.at > pace.Silence {
+		*h = next
+		return true
+	}
+	return false
+}
+
+func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
+	if b.lags.Late(now, t.Stamp.Source, t.Stamp.UptimeMs) {
+		return
+	}
+	s := b.stream(t.Service, schema.Zone(t.Zone))
+	if s == nil {
+		return
+	}
+	i := slices.IndexFunc(s.totals, func(h heard[wire.Totals]) bool { return h.message.Shards == t.Shards })
+	if i < 0 {
+		if i = len(s.totals); i == maxMasks {
+			return
+		}
+		s.totals = append(s.totals, heard[wire.Totals]{})
+	}
+	if !s.totals[i].take(heard[wire.Totals]{t, t.Stamp.Source, t.Stamp.Seq, now}) {
+		return
+	}
+	s.totalled = now
+	if !t.WantsRatios {
+		s.asking = Never
+	} else if s.asking == Never {
+		s.asking = now
+	}
+}
+
+func (b *board) hearRatios(now time.Duration, m *schema.Ratios) {
+	if m.Source != "" && b.lags.Late(now, m.Source, m.UptimeMillis) {
+		return
+	}
+	if s := b.stream(m.Service, m.Zone); s != nil {
+		s.ratios.take(heard[schema.Ratios]{m, m.Source, m.Seq, now})
+		s.asking = Never
+	}
+}
+
+func (b *board) stream(service string, zone schema.Zone) *stream {
+	s := b.services[service][zone]
+	if s != nil || b.streams >= maxStreams {
+		return s
+	}
+	if b.services == nil {
+		b.services = map[string]map[schema.Zone]*stream{}
+	}
+	if b.services[service] == nil {
+		b.services[service] = map[schema.Zone]*stream{}
+	}
+	s = &stream{totalled: Never, asking: Never}
+	b.services[service][zone] = s
+	b.streams++
+	return s
+}
+
+// sweep forgets what has been silent, at most once an interval.
+func (b *board) sweep(now time.Duration) {
+	if now-b.swept < pace.Interval {
+		return
+	}
+	b.swept, b.streams = now, 0
+	b.lags.Sweep(now)
+	maps.DeleteFunc(b.services, func(_ string, zones map[schema.Zone]*stream) bool {
+		maps.DeleteFunc(zones, func(_ schema.Zone, s *stream) bool {
+			s.expire(now)
+			return now-max(s.totalled, s.ratios.at) > memory
+		})
+		b.streams += len(zones)
+		return len(zones) == 0
+	})
+}
+
+func (s *stream) expire(now time.Duration) {
+	s.totals = slices.DeleteFunc(s.totals, func(h heard[wire.Totals]) bool { return now-h.at > pace.Hold })
+	if len(s.totals) == 0 {
+		s.asking = Never
+	}
+}
+
+func (b *board) service(now time.Duration, name string) Service {
+	service, zones := Service{Name: name}, b.services[name]
+	for _, zone := range slices.Sorted(maps.Keys(zones)) {
+		service.Zones = append(service.Zones, zones[zone].describe(now, zone))
+	}
+	return service
+}
+
+func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
+	s.expire(now)
+	z := Zone{Name: name, TotalsAge: Never, RatiosAge: Never, Ratios: s.ratios.message}
+	if s.totalled != Never {
+		z.TotalsAge = now - s.totalled
+	}
+	if s.asking != Never {
+		z.Unanswered = s.totalled - s.asking
+	}
+	if z.Ratios != nil {
+		z.RatiosAge = now - s.ratios.at
+	}
+
+	// While a zone is being split another way, masks overlap. The widest that
+	// still speak go first, and no shard is counted twice.
+	silence := func(h heard[wire.Totals]) time.Duration { return max(now-h.at, pace.Silence) }
+	slices.SortStableFunc(s.totals, func(a, b heard[wire.Totals]) int {
+		return cmp.Or(cmp.Compare(silence(a), silence(b)), bits.OnesCount64(b.message.Shards)-bits.OnesCount64(a.message.Shards))
+	})
+	sums := map[wire.Key]Traffic{}
+	for _, h := range s.totals {
+		if t := h.message; t.Shards&z.Shards == 0 {
+			z.Shards |= t.Shards
+			z.Clients += int(t.Clients)
+			for _, b := range t.Buckets {
+				key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
+				sums[key] = sums[key].Plus(traffic(b))
+			}
+		}
+	}
+
+	lookup := z.lookup()
+	z.Buckets = make([]Bucket, 0, len(sums))
+	for key, sum := range sums {
+		z.Buckets = append(z.Buckets, Bucket{key.Caller, key.Procedure, sum, lookup(key)})
+	}
+	slices.SortFunc(z.Buckets, func(a, b Bucket) int {
+		return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure))
+	})
+	for _, b := range z.Buckets {
+		if !wire.IsExtra(b.Caller) {
+			z.Traffic = z.Plus(b.Traffic)
+		}
+	}
+	return z
+}
+
+// traffic takes shares from the whole counts and applies them to the rate. The
+// counts themselves jump when a report slips from one interval into the next.
+func traffic(b *wire.BucketTotal) Traffic {
+	rate, offered := float64(b.Rate), float64(max(b.Offered, 1))
+	return Traffic{rate, rate * float64(b.Dropped) / offered, rate * float64(b.ShadowDropped) / offered}
+}
+
+// lookup is Ratios.Lookup without a scan of the exact entries for each bucket.
+func (z Zone) lookup() func(wire.Key) schema.Ratio {
+	var patterns schema.Ratios
+	exact := map[wire.Key]schema.Ratio{}
+	if z.InForce() {
+		for _, r := range z.Ratios.Ratios {
+			if r.Pattern {
+				patterns.Ratios = append(patterns.Ratios, r)
+			} else {
+				exact[wire.Key{Caller: r.Caller, Procedure: r.Procedure}] = r
+			}
+		}
+	}
+	return func(key wire.Key) schema.Ratio {
+		if r, ok := exact[key]; ok || wire.IsExtra(key.Caller) {
+			return r
+		}
+		return patterns.Lookup(key.Caller, key.Procedure)
+	}
+}
