@@ -54,7 +54,8 @@ func (c *proxyCmd) parts() fx.Option {
 }
 
 func (c *proxyCmd) newProxy(p *app.Process, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*proxy.Proxy, error) {
-	listener, err := p.Listen("proxy", c.Listen, log)
+	// The proxy offers what its upstream does, under the upstream's own authentication.
+	listener, err := p.ListenAnywhere("proxy", c.Listen, log)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ import (
 // A command that runs roles also has parts() fx.Option, which a test validates.
 type cli struct {
 	app.LogFlags
+	app.ListenFlags
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	// Commands, in the order of the help.
@@ -72,7 +73,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer, options .
 		return exitUsage
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(&app.Env{Stdout: stdout, Stderr: stderr, Log: flags.Logger(stderr)}); err != nil {
+	if err := command.Run(&app.Env{Stdout: stdout, Stderr: stderr, Log: flags.Logger(stderr), ListenFlags: flags.ListenFlags}); err != nil {
 		fmt.Fprintf(stderr, "grl: %s\n", output.Lines(err.Error()))
 		if _, ok := errors.AsType[differences](err); ok {
 			return exitDiffers

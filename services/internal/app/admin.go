@@ -35,22 +35,6 @@ func Admin(addr string) fx.Option {
 	})
 }
 
-// Listen binds addr until the process ends. It logs the bound address, which
-// is how a caller who asked for port 0 learns it.
-func (p *Process) Listen(name, addr string, log *slog.Logger) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("%s listener: %w", name, err)
-	}
-	p.Defer(func() { _ = listener.Close() })
-	logListening(log, name, listener.Addr().String())
-	return listener, nil
-}
-
-func logListening(log *slog.Logger, name, addr string) {
-	log.Info("listening", "listener", name, "addr", addr)
-}
-
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {

@@ -33,6 +33,7 @@ import (
 type Env struct {
 	Stdout, Stderr io.Writer
 	Log            *slog.Logger
+	ListenFlags
 }
 
 // Run starts the parts in order and, when ctx ends or one of them fails, stops
@@ -40,6 +41,7 @@ type Env struct {
 // longer adds fx.StopTimeout to its parts.
 func Run(ctx context.Context, env *Env, parts ...fx.Option) error {
 	p := newProcess()
+	p.insecureListen = env.InsecureListen
 	defer p.release()
 
 	graph := fx.New(base(env, p), fx.Options(parts...))

@@ -17,6 +17,8 @@ type Process struct {
 	deferred []func()
 	stopping atomic.Bool
 
+	insecureListen bool
+
 	// fail ends the process. The first cause is the one that failed reports.
 	fail   context.CancelCauseFunc
 	failed context.Context
