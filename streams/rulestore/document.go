@@ -19,6 +19,8 @@ const (
 	// maxDocumentBytes leaves room for headers in NATS's default 1 MiB message.
 	maxDocumentBytes = 1_000_000
 	maxNoteBytes     = 256 // of an author or a reason
+	// envelopeBytes is set aside for the service's name and the record of writes.
+	envelopeBytes = 8192
 )
 
 // A Source is the kind of writer that owns a rule.
@@ -38,8 +40,10 @@ type Document struct {
 	// Rules is sorted by name.
 	Rules []Entry `json:"rules"`
 	// Writes has each source's latest write, even one that left it no rules.
-	Writes map[Source]Write `json:"writes"`
-	// Revision is the store's number for this state of the document.
+	Writes  map[Source]Write `json:"writes"`
+	Journal Journal          `json:"journal,omitzero"`
+	// Revision is the bucket's number for this state of the document. People
+	// see the journal's revisions instead.
 	Revision uint64 `json:"-"`
 }
 
@@ -76,6 +80,8 @@ type Change struct {
 	// Force replaces a document that cannot be read, starting from the last
 	// revision that can.
 	Force bool
+
+	rollbackTo *uint64
 }
 
 // A Result names the rules that a write touched.
@@ -84,7 +90,7 @@ type Result struct {
 	Added   []string `json:"added,omitempty"`
 	Changed []string `json:"changed,omitempty"`
 	Removed []string `json:"removed,omitempty"`
-	// Revision is the document's, after the write.
+	// Revision is the journal's latest, after the write.
 	Revision uint64 `json:"revision"`
 }
 
@@ -93,11 +99,8 @@ func (r Result) Unchanged() bool { return len(r.Added)+len(r.Changed)+len(r.Remo
 
 // Check reports whether a store that held nothing else would take the set.
 func Check(set schema.RuleSet) error {
-	doc, _, err := newDocument(set.Service).with(set.Rules, Change{Source: SourceFile}, time.Now())
-	if err == nil {
-		_, err = doc.encode()
-	}
-	return serviceError(set.Service, err)
+	_, _, err := newDocument(set.Service).Trying(SourceFile, set.Rules)
+	return err
 }
 
 func newDocument(service string) Document {
@@ -115,7 +118,8 @@ func (d Document) RulesOf(source Source) []schema.Rule {
 	return rules
 }
 
-func (d Document) ruleSet() schema.RuleSet {
+// RuleSet returns the rules of every source.
+func (d Document) RuleSet() schema.RuleSet {
 	set := schema.RuleSet{Service: d.Service, Rules: make([]schema.Rule, len(d.Rules))}
 	for i, e := range d.Rules {
 		set.Rules[i] = e.Rule
@@ -123,9 +127,20 @@ func (d Document) ruleSet() schema.RuleSet {
 	return set
 }
 
+// Trying returns the document as it would be if a source wrote these rules, or
+// the reason for which the store would refuse them.
+func (d Document) Trying(source Source, rules []schema.Rule) (Document, Result, error) {
+	next, result, err := d.with(rules, Change{Source: source}, time.Now().UTC())
+	if err == nil {
+		_, err = next.encode()
+	}
+	result.Revision = d.Journal.Latest()
+	return next, result, serviceError(d.Service, err)
+}
+
 // with returns the document with rules in place of those that the source had.
 func (d Document) with(rules []schema.Rule, c Change, now time.Time) (Document, Result, error) {
-	result := Result{Service: d.Service}
+	result := Result{Service: d.Service, Revision: d.Journal.Latest()}
 	if err := errors.Join(c.validate(), (&schema.RuleSet{Service: d.Service, Rules: rules}).Validate()); err != nil {
 		return d, result, refusal{err}
 	}
@@ -159,7 +174,15 @@ func (d Document) with(rules []schema.Rule, c Change, now time.Time) (Document, 
 	if wrote && result.Unchanged() && (c.Origin == "" || c.Origin == last.Origin) {
 		return d, result, nil
 	}
-	return d.swap(c.Source, entries, Write{At: now, Origin: c.Origin}), result, nil
+	next := d.swap(c.Source, entries, Write{At: now, Origin: c.Origin})
+	if !result.Unchanged() && c.Source != SourceRLC {
+		next = next.recording(Record{
+			At: now, Source: c.Source, Author: c.Author, Reason: c.Reason, Origin: c.Origin,
+			RollbackTo: c.rollbackTo, Edits: Diff(d.RulesOf(c.Source), rules),
+		})
+		result.Revision = next.Journal.Latest()
+	}
+	return next, result, nil
 }
 
 // restoring returns the document with what a lost store held, source by source.
@@ -181,6 +204,7 @@ func (d Document) restoring(lost Document) Document {
 		entries := slices.DeleteFunc(slices.Clone(lost.Rules), func(e Entry) bool { return e.Source != source || taken[e.Name] })
 		write.Restored = true
 		d = d.swap(source, entries, write)
+		d.Journal = d.Journal.restoring(lost.Journal, source)
 	}
 	return d
 }
@@ -227,7 +251,7 @@ func (c Change) validate() error {
 }
 
 func (d Document) encode() ([]byte, error) {
-	set := d.ruleSet()
+	set := d.RuleSet()
 	if err := set.Validate(); err != nil {
 		return nil, refusal{err}
 	}
@@ -279,6 +303,6 @@ func decode(service string, data []byte, strict bool) (Document, error) {
 			return Document{}, fmt.Errorf("rule %.60q lacks a limit or a recorded source", e.Name)
 		}
 	}
-	set := doc.ruleSet()
+	set := doc.RuleSet()
 	return doc, set.Validate()
 }

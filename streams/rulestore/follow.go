@@ -163,7 +163,7 @@ func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, entries []j
 		if whole && !present[bus.Token(doc.Service)] {
 			delete(f.docs, doc.Service)
 		} else if len(doc.Rules) > 0 {
-			sets = append(sets, doc.ruleSet())
+			sets = append(sets, doc.RuleSet())
 		}
 	}
 	if !reflect.DeepEqual(sets, f.told) {
@@ -179,7 +179,7 @@ func (f *follower) restore(ctx context.Context) error {
 		return nil
 	}
 	for _, lost := range f.docs.sorted() {
-		_, err := f.modify(ctx, lost.Service, false, func(doc Document) (Document, error) { return doc.restoring(lost), nil })
+		err := f.modify(ctx, lost.Service, false, func(doc Document) (Document, error) { return doc.restoring(lost), nil })
 		if errors.Is(err, ErrRefused) {
 			f.log.Error("cannot write a service's rules back to the recreated store", "service", lost.Service, "error", err)
 		} else if err != nil {

@@ -113,11 +113,8 @@ func (e *Entry) Size() int {
 // Room returns how many rules, and bytes of entries, the other sources leave to
 // the configurator.
 func (d Document) Room() (rules, bytes int) {
-	const (
-		maxRules = 1000 // as schema checks
-		envelope = 8192 // the service's name, and the record of writes
-	)
-	rules, bytes = maxRules, maxDocumentBytes-envelope
+	const maxRules = 1000 // as schema checks
+	rules, bytes = maxRules, maxDocumentBytes-envelopeBytes-encodedSize(d.Journal)
 	for i := range d.Rules {
 		if e := &d.Rules[i]; e.Source != SourceRLC {
 			rules, bytes = rules-1, bytes-e.Size()
@@ -141,7 +138,7 @@ func (s *Store) Generate(ctx context.Context, base Document, entries []Entry, or
 		e.Rule, e.Source = canonical(e.Rule), SourceRLC
 		own[i] = e
 	}
-	_, err := s.modify(ctx, base.Service, false, func(doc Document) (Document, error) {
+	err := s.modify(ctx, base.Service, false, func(doc Document) (Document, error) {
 		// A recreated store counts its revisions from the start again.
 		last, wrote := doc.Writes[SourceRLC]
 		if doc.Revision != base.Revision || !last.At.Equal(base.Writes[SourceRLC].At) {

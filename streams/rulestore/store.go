@@ -1,5 +1,5 @@
 // Package rulestore keeps rules in a JetStream key-value bucket: one JSON
-// document for each service, with its last 64 revisions.
+// document for each service, with a journal of what people changed.
 //
 // Each rule is owned by a source, and a write replaces only its own source's
 // rules. Writes are revision-checked, so concurrent writers lose nothing.
@@ -43,7 +43,9 @@ var (
 	// or from a newer release.
 	ErrUnreadable = errors.New("the stored document cannot be read")
 
-	errNotConnected = errors.New("not connected to NATS")
+	errNotConnected  = errors.New("not connected to NATS")
+	errNothingToUndo = errors.New("its history has no change to a rule file's rules that is left to undo")
+	errOvertaken     = errors.New("someone has just changed its rules; look at the history, then try again")
 )
 
 type refusal struct{ error }
@@ -121,7 +123,7 @@ func (s *Store) Update(ctx context.Context, service string, change Change, edit 
 		return Result{}, refusal{err}
 	}
 	var result Result
-	revision, err := s.modify(ctx, service, change.Force, func(doc Document) (Document, error) {
+	err := s.modify(ctx, service, change.Force, func(doc Document) (Document, error) {
 		rules, err := edit(doc)
 		if err == nil {
 			doc, result, err = doc.with(rules, change, time.Now().UTC())
@@ -131,17 +133,16 @@ func (s *Store) Update(ctx context.Context, service string, change Change, edit 
 	if err != nil {
 		return Result{}, serviceError(service, err)
 	}
-	result.Revision = revision
 	return result, nil
 }
 
-// modify is the one read-modify-write, and returns the revision that it leaves.
-func (s *Store) modify(ctx context.Context, service string, force bool, edit func(Document) (Document, error)) (uint64, error) {
+// modify is the one read-modify-write.
+func (s *Store) modify(ctx context.Context, service string, force bool, edit func(Document) (Document, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	kv, err := s.provision(ctx)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	key := servicePrefix + bus.Token(service)
 	for backoff := time.Millisecond; ; backoff = min(2*backoff, 50*time.Millisecond) {
@@ -153,30 +154,30 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 			current.Revision = revision
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
+		current = current.Current(time.Now())
 		next, err := edit(current)
 		if err != nil || !repair && reflect.DeepEqual(next, current) {
-			return current.Revision, err
+			return err
 		}
 		data, err := next.encode()
 		if err != nil {
-			return 0, err
+			return err
 		}
-		var revision uint64
 		if current.Revision == 0 {
-			revision, err = kv.Create(ctx, key, data) // unlike Update, it steps over a deletion
+			_, err = kv.Create(ctx, key, data) // unlike Update, it steps over a deletion
 		} else {
-			revision, err = kv.Update(ctx, key, data, current.Revision)
+			_, err = kv.Update(ctx, key, data, current.Revision)
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
-			return 0, refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload", len(data))}
+			return refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload", len(data))}
 		}
 		if !lostRace(err) {
-			return revision, err
+			return err
 		}
 		if !pause(ctx, mathrand.N(backoff)) {
-			return 0, fmt.Errorf("other writers kept changing the rules: %w", ctx.Err())
+			return fmt.Errorf("other writers kept changing the rules: %w", ctx.Err())
 		}
 	}
 }
@@ -221,6 +222,29 @@ func lastReadable(ctx context.Context, kv jetstream.KeyValue, key, service strin
 		}
 	}
 	return newDocument(service), nil
+}
+
+// Get returns one service's document, which is empty if the store has none.
+// Where it cannot be read, Get does as List does.
+func (s *Store) Get(ctx context.Context, service string) (Document, error) {
+	if err := (&schema.RuleSet{Service: service}).Validate(); err != nil {
+		return Document{}, refusal{err}
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	docs := documents{service: newDocument(service)}
+	kv, err := s.open(ctx)
+	var entry jetstream.KeyValueEntry
+	if err == nil {
+		entry, err = kv.Get(ctx, servicePrefix+bus.Token(service))
+	}
+	if err == nil {
+		err = docs.take(ctx, kv, entry)
+	}
+	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrKeyNotFound) {
+		err = nil
+	}
+	return docs[service], err
 }
 
 // List returns every document, sorted by service. Where one cannot be read it

@@ -1,0 +1,103 @@
+package rulestore
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+)
+
+const maxThrottle = 30 * 24 * time.Hour
+
+// A Throttle is a global limit that ends by itself.
+type Throttle struct {
+	Service string
+	// Caller and Procedure are names or prefixes. Empty means all.
+	Caller, Procedure string
+	// Limit is in requests a second. Zero blocks.
+	Limit float64
+	For   time.Duration
+}
+
+var notInNames = regexp.MustCompile(`[^a-zA-Z0-9]+`)
+
+// Name returns the name of the throttle's rule, which depends only on its
+// caller and procedure.
+func (t Throttle) Name() string {
+	caller, procedure := orAll(t.Caller), orAll(t.Procedure)
+	words := notInNames.ReplaceAllString(fmt.Sprintf("throttle %.32s %.32s", caller, procedure), "-")
+	// The hash tells apart names that differ only in what the words leave out.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", caller, procedure))
+	return fmt.Sprintf("%s-%x", strings.TrimSuffix(words, "-"), sum[:3])
+}
+
+func orAll(name string) string {
+	if name == "" {
+		return "*"
+	}
+	return name
+}
+
+// Rule returns the rule of a throttle that begins now.
+func (t Throttle) Rule(now time.Time) (schema.Rule, error) {
+	if t.For < time.Second || t.For > maxThrottle {
+		return schema.Rule{}, refusal{fmt.Errorf("a throttle lasts from a second to 30 days, not %v; put a lasting limit in a rule file", t.For)}
+	}
+	only := func(name string) schema.Patterns {
+		if orAll(name) == "*" {
+			return nil
+		}
+		return schema.Patterns{schema.Pattern(name)}
+	}
+	rule := canonical(schema.Rule{
+		Name: t.Name(), Callers: only(t.Caller), Procedures: only(t.Procedure),
+		Limit: t.Limit, Expires: now.Add(t.For).Truncate(time.Millisecond),
+	})
+	if err := (&schema.RuleSet{Service: t.Service, Rules: []schema.Rule{rule}}).Validate(); err != nil {
+		return schema.Rule{}, refusal{err}
+	}
+	return rule, nil
+}
+
+// Throttle stores t, in place of any throttle on the same caller and procedure.
+// The end is part of the rule, so it needs nobody to stay and lift it.
+func (s *Store) Throttle(ctx context.Context, t Throttle, change Change) (schema.Rule, error) {
+	rule, err := t.Rule(time.Now())
+	if err != nil {
+		return rule, err
+	}
+	change.Source = SourceThrottle
+	_, err = s.Update(ctx, t.Service, change, func(doc Document) ([]schema.Rule, error) {
+		return append(doc.throttlesBut(rule.Name), rule), nil
+	})
+	return rule, err
+}
+
+// Lift ends the throttle with that name now.
+func (s *Store) Lift(ctx context.Context, service, name string, change Change) error {
+	change.Source = SourceThrottle
+	_, err := s.Update(ctx, service, change, func(doc Document) ([]schema.Rule, error) {
+		rest := doc.throttlesBut(name)
+		if len(rest) == len(doc.RulesOf(SourceThrottle)) {
+			return nil, refusal{fmt.Errorf("no throttle named %.128q is in force", name)}
+		}
+		return rest, nil
+	})
+	return err
+}
+
+func (d Document) throttlesBut(name string) []schema.Rule {
+	return slices.DeleteFunc(d.RulesOf(SourceThrottle), func(r schema.Rule) bool { return r.Name == name })
+}
+
+// Current returns the document without the throttles that have ended. Every
+// write starts from it, which is how they are cleared away.
+func (d Document) Current(now time.Time) Document {
+	d.Rules = slices.DeleteFunc(slices.Clone(d.Rules), func(e Entry) bool { return e.Source == SourceThrottle && e.Expired(now) })
+	return d
+}
