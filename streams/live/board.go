@@ -32,8 +32,8 @@ type board struct {
 type stream struct {
 	totals []heard[wire.Totals] // one replica's for each mask of shards
 	ratios heard[schema.Ratios]
-	// totalled is when the last totals came, and asking is when they began to
-	// ask for ratios. Either may be Never.
+	// totalled is when the last totals came, and asking is when they first
+	// asked for ratios that have not come. Either may be Never.
 	totalled, asking time.Duration
 }
 
@@ -74,9 +74,9 @@ func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
 		return
 	}
 	s.totalled = now
-	if !t.WantsRatios {
+	if t.Clients == 0 {
 		s.asking = Never
-	} else if s.asking == Never {
+	} else if t.WantsRatios && s.asking == Never {
 		s.asking = now
 	}
 }
@@ -147,7 +147,7 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 		z.TotalsAge = now - s.totalled
 	}
 	if s.asking != Never {
-		z.Unanswered = s.totalled - s.asking
+		z.Unanswered = now - s.asking
 	}
 	if z.Ratios != nil {
 		z.RatiosAge = now - s.ratios.at

@@ -42,8 +42,8 @@ type Zone struct {
 	Traffic
 	// TotalsAge and RatiosAge are the times since each was heard, or Never.
 	TotalsAge, RatiosAge time.Duration
-	// Unanswered is how long every totals has asked for ratios, which clients
-	// do while they fail open.
+	// Unanswered is how long a request for ratios has waited. Clients ask while
+	// they fail open, and a controller answers within a second.
 	Unanswered time.Duration
 	// Ratios is the latest message, which may have expired, or nil. It is
 	// shared, so do not change it.
