@@ -91,6 +91,8 @@ func parseUpstream(text string) (*url.URL, error) {
 	}
 	u, err := url.Parse(text)
 	switch {
+	case err != nil && strings.Contains(text, "@"): // The cause would quote the password.
+		return nil, errors.New("upstream: want http://host:port or https://host:port, with no user")
 	case err != nil:
 		return nil, fmt.Errorf("upstream: %w", err)
 	case u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https"):

@@ -14,6 +14,9 @@ import (
 // Connect returns a connection that never gives up and never replays stale
 // messages. It succeeds with NATS down, and connects when it can.
 func Connect(url, name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
+	if err := checkLogins(url); err != nil {
+		return nil, err
+	}
 	// One line for an outage, not one for each attempt.
 	var down atomic.Bool
 	lost := func(_ *nats.Conn, err error) {

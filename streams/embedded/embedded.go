@@ -8,11 +8,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 const readyTimeout = 30 * time.Second
@@ -27,6 +29,8 @@ type Config struct {
 	MonitorListen string
 	// DataDir is created if need be. Only one server can use it at a time.
 	DataDir string
+	// File is a NATS config file with TLS, users and limits. It is optional.
+	File string
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -36,6 +40,7 @@ type Server struct {
 	nats   *server.Server
 	lock   *flock.Flock
 	url    string
+	own    []nats.Option
 	closed sync.Once
 }
 
@@ -45,6 +50,7 @@ func Start(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	password := addOwnUser(opts)
 	ns, err := server.NewServer(opts)
 	if err != nil {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
@@ -54,6 +60,12 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{nats: ns, lock: lock}
+	if cfg.File != "" {
+		s.own = append(s.own, nats.InProcessServer(ns))
+	}
+	if password != "" {
+		s.own = append(s.own, nats.UserInfo(ownUser, password))
+	}
 	log := newLogger(cfg.Logger)
 	ns.SetLogger(log, false, false)
 
@@ -75,7 +87,14 @@ func Start(cfg Config) (*Server, error) {
 func (s *Server) URL() string { return s.url }
 
 // Addr returns the bound host:port for clients.
-func (s *Server) Addr() string { return s.url[len("nats://"):] }
+func (s *Server) Addr() string {
+	_, addr, _ := strings.Cut(s.url, "://")
+	return addr
+}
+
+// Own returns what this process connects with. It has every permission, and
+// needs no certificate, whatever the config file asks of others.
+func (s *Server) Own() (url string, options []nats.Option) { return "nats://" + s.Addr(), s.own }
 
 // MonitorAddr returns the bound host:port of the monitoring pages, or "".
 func (s *Server) MonitorAddr() string {
@@ -98,16 +117,14 @@ func (cfg Config) options() (*server.Options, error) {
 	if cfg.DataDir == "" {
 		return nil, errors.New("embedded NATS needs a data folder")
 	}
-	opts := &server.Options{
-		Host:      "127.0.0.1",
-		Port:      server.RANDOM_PORT,
-		NoSigs:    true, // The process decides the order of its own shutdown.
-		JetStream: true,
-		StoreDir:  cfg.DataDir,
-		// The default syncs every two minutes, so a power cut could undo a rule.
-		SyncAlways: true,
+	opts, err := readFile(cfg.File)
+	if err != nil {
+		return nil, err
 	}
-	var err error
+	opts.Host, opts.Port = "127.0.0.1", server.RANDOM_PORT
+	opts.NoSigs = true // The process decides the order of its own shutdown.
+	opts.JetStream, opts.StoreDir = true, cfg.DataDir
+	opts.SyncAlways = true // The default syncs every two minutes, so a power cut could undo a rule.
 	if cfg.Listen != "" {
 		if opts.Host, opts.Port, err = splitAddr(cfg.Listen); err != nil {
 			return nil, fmt.Errorf("embedded NATS: %w", err)

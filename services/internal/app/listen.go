@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+
+	"github.com/grl/grl/streams/embedded"
 )
 
 // ListenFlags holds for every command.
@@ -57,4 +59,19 @@ func (p *Process) allowOpen(name, addr, otherFix string, log *slog.Logger) (stri
 
 func logListening(log *slog.Logger, name, addr string) {
 	log.Info("listening", "listener", name, "addr", addr)
+}
+
+// startEmbedded holds the server's listeners to the rule of Listen.
+func (p *Process) startEmbedded(cfg embedded.Config) (*embedded.Server, error) {
+	authenticates, err := cfg.Authenticates()
+	if err == nil && !authenticates && cfg.Listen != "" {
+		cfg.Listen, err = p.allowOpen("nats", cfg.Listen, "give it users with --nats-config", cfg.Logger)
+	}
+	if err == nil && cfg.MonitorListen != "" {
+		cfg.MonitorListen, err = p.allowOpen("nats-monitor", cfg.MonitorListen, "", cfg.Logger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return embedded.Start(cfg)
 }

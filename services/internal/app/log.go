@@ -13,7 +13,7 @@ type LogFlags struct {
 
 // Logger returns the logger that the flags describe.
 func (f LogFlags) Logger(w io.Writer) *slog.Logger {
-	opts := &slog.HandlerOptions{Level: f.LogLevel}
+	opts := &slog.HandlerOptions{Level: f.LogLevel, ReplaceAttr: redactAttr}
 	if f.LogFormat == "json" {
 		return slog.New(slog.NewJSONHandler(w, opts))
 	}

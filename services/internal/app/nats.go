@@ -10,30 +10,6 @@ import (
 	"github.com/grl/grl/streams/embedded"
 )
 
-// NATSFlags is embedded by each command that connects to NATS.
-type NATSFlags struct {
-	NATS  string `name:"nats" group:"NATS" default:"nats://127.0.0.1:4222" help:"Server URL, or several with commas between."`
-	Creds string `name:"nats-creds" group:"NATS" type:"existingfile" placeholder:"FILE" help:"Credentials file."`
-	CA    string `name:"nats-ca" group:"NATS" type:"existingfile" placeholder:"FILE" help:"Certificates that may sign the server's."`
-	Cert  string `name:"nats-cert" group:"NATS" type:"existingfile" placeholder:"FILE" and:"nats-cert" help:"Client certificate."`
-	Key   string `name:"nats-key" group:"NATS" type:"existingfile" placeholder:"FILE" and:"nats-cert" help:"Key of the client certificate."`
-}
-
-// Options returns the credentials that the flags name.
-func (f NATSFlags) Options() []nats.Option {
-	var opts []nats.Option
-	if f.Creds != "" {
-		opts = append(opts, nats.UserCredentials(f.Creds))
-	}
-	if f.CA != "" {
-		opts = append(opts, nats.RootCAs(f.CA))
-	}
-	if f.Cert != "" {
-		opts = append(opts, nats.ClientCert(f.Cert, f.Key))
-	}
-	return opts
-}
-
 // Connect returns at once, even with NATS down. The server lists the
 // connection under the command's name.
 func (f NATSFlags) Connect(command string, log *slog.Logger) (*nats.Conn, error) {
@@ -51,7 +27,7 @@ func NATS(flags NATSFlags, command string) fx.Option {
 func EmbeddedNATS(cfg embedded.Config, command string) fx.Option {
 	return fx.Provide(func(p *Process, log *slog.Logger) (*nats.Conn, error) {
 		cfg.Logger = log
-		server, err := embedded.Start(cfg)
+		server, err := p.startEmbedded(cfg)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +36,12 @@ func EmbeddedNATS(cfg embedded.Config, command string) fx.Option {
 		if addr := server.MonitorAddr(); addr != "" {
 			logListening(log, "nats-monitor", addr)
 		}
-		return p.connect(NATSFlags{NATS: server.URL()}, command, log)
+		url, options := server.Own()
+		nc, err := bus.Connect(url, "grl "+command, log, options...)
+		if err == nil {
+			p.Defer(nc.Close)
+		}
+		return nc, err
 	})
 }
 
@@ -70,5 +51,6 @@ func (p *Process) connect(flags NATSFlags, command string, log *slog.Logger) (*n
 		return nil, err
 	}
 	p.Defer(nc.Close)
+	p.announcer.use(nc)
 	return nc, nil
 }
