@@ -112,7 +112,7 @@ func waitFailingOpen(t *testing.T, proxies []proxy, want float64) {
 // apply stores rules with grl rules apply.
 func (f *fleet) apply(rules string) {
 	f.t.Helper()
-	grl(f.t, "rules", "apply", rulesFile(f.t, rules), "--nats", f.nats)
+	grl(f.t, "rules", "apply", rulesFile(f.t, rules), "--no-preview", "--nats", f.nats)
 }
 
 func rulesFile(t *testing.T, rules string) string {

@@ -93,7 +93,7 @@ func TestRLCExportForGitNeedsNoServerAndApplies(t *testing.T) {
 
 	server.Restart()
 	wantRules(t, []string{"check", file}, 0, `a: "b" #c .* enforce +schedule=`, `^$`)
-	wantRules(t, []string{"apply", file}, 0, `^maps: added rlc:caller:`, `^$`)
+	wantRules(t, []string{"apply", file, "--no-preview"}, 0, `^maps: added rlc:caller:`, `^$`)
 	// The rules are now a person's, and the next export must still have them.
 	wantRLC(t, 0, `name: "rlc:caller:`, `^$`, "export")
 }
@@ -101,7 +101,7 @@ func TestRLCExportForGitNeedsNoServerAndApplies(t *testing.T) {
 func TestRulesListShowsTheLimitNowInForce(t *testing.T) {
 	t.Setenv("GRL_NATS", natstest.Start(t).URL())
 	rules := fmt.Sprintf("service: maps\nrules: [{name: r, schedule: {start: %s, step: 1h, limits: [10, 20, 30]}}]\n", rfc3339(time.Now().Add(-90*time.Minute)))
-	wantRules(t, []string{"apply", tempRuleFile(t, rules)}, 0, `added`, `^$`)
+	wantRules(t, []string{"apply", tempRuleFile(t, rules), "--no-preview"}, 0, `added`, `^$`)
 	wantRules(t, []string{"list"}, 0, ` 20/s +global +enforce +schedule=10/s\.\.30/s `, `^$`)
 	wantRules(t, []string{"list", "--json"}, 0, `"limit":30,.*"limit_now":20}`, `^$`)
 }

@@ -1,31 +1,39 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os/user"
-	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
+	editorschema "github.com/grl/grl/deploy/schema"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/rulefiles"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 type rulesCmd struct {
 	Check rulesCheckCmd `cmd:"" help:"Check rule files, and show how they read. Needs no server."`
+	Diff  rulesDiffCmd  `cmd:"" help:"Show what applying the files would change, and what it would drop."`
 	Apply rulesApplyCmd `cmd:"" help:"Replace the file-owned rules of each service in the files."`
 	List  rulesListCmd  `cmd:"" help:"Show the stored rules."`
 
+	Explain  rulesExplainCmd  `cmd:"" help:"Show which rules limit a caller and procedure, and what they drop now."`
+	History  rulesHistoryCmd  `cmd:"" help:"Show who changed or throttled what, when and why."`
+	Rollback rulesRollbackCmd `cmd:"" help:"Put a service's file-owned rules back as they were."`
+
 	Import rulesImportCmd `cmd:"" help:"Convert the YAML of envoyproxy/ratelimit, and list what has no equivalent."`
+	Schema rulesSchemaCmd `cmd:"" help:"Print the JSON Schema of rule files, for editors."`
 }
 
 // rulePath is the argument of the commands that read rule files.
@@ -72,6 +80,15 @@ func (c *rulesCheckCmd) Run(env *app.Env) error {
 	return err
 }
 
+type rulesSchemaCmd struct {
+	output.Flags // accepted as everywhere, though there is no other form
+}
+
+func (*rulesSchemaCmd) Run(env *app.Env) error {
+	_, err := fmt.Fprint(env.Stdout, editorschema.Rules)
+	return err
+}
+
 type authorFlags struct {
 	Author string `help:"Who makes the change. The default is your user name."`
 }
@@ -81,74 +98,6 @@ func (f authorFlags) author() string {
 		return me.Username
 	}
 	return f.Author
-}
-
-type rulesApplyCmd struct {
-	rulePath
-	authorFlags
-	Reason string `help:"Why; it is stored with each rule that changes."`
-	Force  bool   `help:"Overwrite a stored document that is malformed or from a newer grl."`
-	output.Flags
-	app.NATSFlags
-}
-
-func (c *rulesApplyCmd) Run(ctx context.Context, env *app.Env) error {
-	sets, problems := c.load()
-	if problems != nil {
-		return fmt.Errorf("the rules are not valid, so nothing was applied:\n%w", problems)
-	}
-	store, closeStore, err := openRuleStore(c.NATSFlags, "rules apply")
-	if err != nil {
-		return err
-	}
-	defer closeStore()
-
-	change := rulestore.Change{Source: rulestore.SourceFile, Author: c.author(), Reason: c.Reason, Force: c.Force}
-	results := []rulestore.Result{}
-	var failures error
-	for _, set := range sets {
-		result, err := store.Replace(ctx, set, change)
-		if err == nil {
-			results = append(results, result)
-			continue
-		}
-		if errors.Is(err, rulestore.ErrUnreadable) {
-			err = fmt.Errorf("%w (--force overwrites it)", err)
-		}
-		if failures = errors.Join(failures, err); !errors.Is(err, rulestore.ErrRefused) {
-			break // The store is gone, and each further service would wait for it.
-		}
-	}
-	if failures != nil {
-		failures = fmt.Errorf("applied %d of %d services:\n%w", len(results), len(sets), failures)
-	}
-	if c.JSON {
-		return errors.Join(failures, output.JSON(env.Stdout, struct {
-			Services []rulestore.Result `json:"services"`
-		}{results}))
-	}
-	return errors.Join(failures, printResults(env.Stdout, results))
-}
-
-func printResults(w io.Writer, results []rulestore.Result) error {
-	var text strings.Builder
-	for _, r := range results {
-		var parts []string
-		note := func(verb string, names []string) {
-			if len(names) > 0 {
-				parts = append(parts, verb+" "+strings.Join(names, ", "))
-			}
-		}
-		note("added", r.Added)
-		note("changed", r.Changed)
-		note("removed", r.Removed)
-		if r.Unchanged() {
-			parts = []string{"unchanged"}
-		}
-		fmt.Fprintln(&text, output.Text(r.Service+": "+strings.Join(parts, "; ")))
-	}
-	_, err := io.WriteString(w, text.String())
-	return err
 }
 
 // connectNow is for commands that do one job and end: unlike a role, they do not
@@ -161,14 +110,67 @@ func connectNow(flags app.NATSFlags, command string) (*nats.Conn, error) {
 	return nc, nil
 }
 
-func openRuleStore(flags app.NATSFlags, command string) (store *rulestore.Store, closeStore func(), err error) {
+// A ruleDesk is a connection, and the rule store on it.
+type ruleDesk struct {
+	*rulestore.Store
+	nc *nats.Conn
+}
+
+func openRuleDesk(flags app.NATSFlags, command string) (ruleDesk, error) {
 	nc, err := connectNow(flags, command)
 	if err != nil {
-		return nil, nil, err
+		return ruleDesk{}, err
 	}
-	if store, err = rulestore.New(nc, rulestore.Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	store, err := rulestore.New(nc, rulestore.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
 		nc.Close()
-		return nil, nil, err
 	}
-	return store, nc.Close, nil
+	return ruleDesk{store, nc}, err
+}
+
+func (d ruleDesk) close() { d.nc.Close() }
+
+// documents returns one service's document, or all if service is empty. Like
+// List, it may return the last good rules together with an error.
+func (d ruleDesk) documents(ctx context.Context, service string) ([]rulestore.Document, error) {
+	if service == "" {
+		return d.List(ctx)
+	}
+	doc, err := d.Get(ctx, service)
+	return []rulestore.Document{doc}, err
+}
+
+// storeFailed reports whether a read's error leaves nothing to show.
+func storeFailed(err error) bool { return err != nil && !errors.Is(err, rulestore.ErrUnreadable) }
+
+// listen returns the traffic of these services. It takes live.Settle.
+func (d ruleDesk) listen(ctx context.Context, services ...string) ([]live.Service, error) {
+	views := make([]*live.View, len(services))
+	for i, service := range services {
+		view, err := live.Watch(d.nc, service)
+		if err != nil {
+			return nil, err
+		}
+		defer view.Close()
+		views[i] = view
+	}
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(live.Settle):
+	}
+	traffic := make([]live.Service, len(services))
+	for i, view := range views {
+		// Without leave to hear totals, every service would look idle.
+		if err := cmp.Or(view.Missed(), d.nc.LastError()); err != nil {
+			return nil, fmt.Errorf("listen to current traffic: %w", err)
+		}
+		traffic[i] = view.Service(services[i])
+	}
+	return traffic, nil
+}
+
+func openRuleStore(flags app.NATSFlags, command string) (store *rulestore.Store, closeStore func(), err error) {
+	desk, err := openRuleDesk(flags, command)
+	return desk.Store, desk.close, err
 }

@@ -50,8 +50,8 @@ func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
 	}
 	services := []listedService{}
 	for _, doc := range docs {
-		if len(doc.Rules) > 0 && (c.Service == "" || c.Service == doc.Service) {
-			s := listedService{Service: doc.Service, Revision: doc.Revision}
+		if doc = doc.Current(time.Now()); len(doc.Rules) > 0 && (c.Service == "" || c.Service == doc.Service) {
+			s := listedService{Service: doc.Service, Revision: doc.Journal.Latest()}
 			for _, e := range doc.Rules {
 				s.Rules = append(s.Rules, listedRule{e, e.LimitAt(time.Now())})
 			}

@@ -46,10 +46,11 @@ func TestRulesCheck(t *testing.T) {
 func TestRulesApplyAndList(t *testing.T) {
 	server := natstest.Start(t)
 	t.Setenv("GRL_NATS", server.URL())
+	t.Setenv("GRL_PREVIEW", "false")
 	wantRules(t, []string{"list"}, 0, `^$`, `No rules`)
 	wantRules(t, []string{"list", "--json"}, 0, `^{"services":\[\]}\n$`, `^$`)
 
-	wantRules(t, []string{"apply", exampleRules, "--author", "ana\x1b", "--reason", "launch"}, 0, `^web: added web-total, batch-jobs\n$`, `^$`)
+	wantRules(t, []string{"apply", exampleRules, "--author", "ana\x1b", "--reason", "launch"}, 0, `^web: added web-total, batch-jobs\n  \+ batch-jobs: callers \[batch\], limit 2/s\n  \+ web-total: limit 10/s\n$`, `^$`)
 	wantRules(t, []string{"apply", exampleRules}, 0, `^web: unchanged\n$`, `^$`)
 	wantRules(t, []string{"list"}, 0, `web +batch-jobs +batch +\* +2/s +global +enforce +- +file +\d{4}-\S+Z +ana\\x1b`, `^$`)
 	wantRules(t, []string{"list", "--json"}, 0, `"source":"file","changed":"\d{4}-.*"reason":"launch"`, `^$`)
@@ -58,7 +59,7 @@ func TestRulesApplyAndList(t *testing.T) {
 	const lower = "service: web\nrules: [{name: web-total, limit: 5}]\n"
 	wantRules(t, []string{"apply", tempRuleFile(t, lower+"---\nservice: other\n")}, 1, `^$`, `(?s)nothing was applied.*rules.yaml:4: rules is missing`)
 	wantRules(t, []string{"apply", tempRuleFile(t, lower), "--json"}, 0,
-		`^{"services":\[{"service":"web","changed":\["web-total"\],"removed":\["batch-jobs"\],"revision":2}\]}`, `^$`)
+		`^{"services":\[{"service":"web","changed":\["web-total"\],"removed":\["batch-jobs"\],"revision":2,"edits":.*"applied":true}`, `^$`)
 
 	server.Stop()
 	wantRules(t, []string{"list"}, 1, `^$`, `connect to NATS: .*--nats`)

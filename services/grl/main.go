@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
@@ -33,14 +34,18 @@ type cli struct {
 	Archiver   archiverCmd   `cmd:"" help:"Move closed seconds from JetStream to Kafka."`
 	History    historyCmd    `cmd:"" help:"Keep, export and import past traffic."`
 	RLC        rlcCmd        `cmd:"" name:"rlc" help:"Keep limits right by themselves, from policies and history."`
+	Console    consoleCmd    `cmd:"" help:"Serve the web console."`
 	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Gateway    gatewayCmd    `cmd:"" help:"Decide requests for Envoy, nginx, Traefik and Caddy."`
-	Rules      rulesCmd      `cmd:"" help:"Check, apply and list rules."`
+	Rules      rulesCmd      `cmd:"" help:"Check, apply, explain and roll back rules."`
+	Throttle   throttleCmd   `cmd:"" help:"Set a limit that ends by itself; list or lift such limits."`
+	Status     statusCmd     `cmd:"" help:"Show who is being dropped and whether the fleet is well; fail if it is not."`
 	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
 	Sim        simCmd        `cmd:"" help:"Run a scenario in virtual time, and score how the limit was held."`
 	Replay     replayCmd     `cmd:"" help:"Try rules on recorded traffic, or send that traffic to loopback."`
 	Load       loadCmd       `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
+	Completion completionCmd `cmd:"" help:"Print the script that completes grl in bash, zsh or fish."`
 }
 
 // Exit statuses.
@@ -61,6 +66,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer, options .
 	var flags cli
 	answered := false // by --help or --version
 	parser := newParser(&flags, append(options, kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }))...)
+	if kongplete.Complete(parser); answered { // a shell asked, through COMP_LINE
+		return 0
+	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -69,12 +77,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer, options .
 		return 0
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "grl: %s\nSee '%s --help'.\n", output.Lines(err.Error()), commandPath(err))
+		fmt.Fprintf(stderr, "grl: %s\nSee '%s --help'.\n", output.Lines(app.Redact(err.Error())), commandPath(err))
 		return exitUsage
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(&app.Env{Stdout: stdout, Stderr: stderr, Log: flags.Logger(stderr), ListenFlags: flags.ListenFlags}); err != nil {
-		fmt.Fprintf(stderr, "grl: %s\n", output.Lines(err.Error()))
+		fmt.Fprintf(stderr, "grl: %s\n", output.Lines(app.Redact(err.Error())))
 		if _, ok := errors.AsType[differences](err); ok {
 			return exitDiffers
 		}

@@ -87,7 +87,7 @@ func TestRolesRunAloneAndWaitForNATS(t *testing.T) {
 	}
 
 	nats.Restart()
-	if apply := launch(t, "rules", "apply", tempRuleFile(t, blockEats), "--nats", nats.URL()); apply.wait() != 0 {
+	if apply := launch(t, "rules", "apply", tempRuleFile(t, blockEats), "--no-preview", "--nats", nats.URL()); apply.wait() != 0 {
 		t.Fatal(&apply.stderr)
 	}
 	awaitBlock(t, nats.URL())

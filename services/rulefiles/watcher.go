@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/fleet"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -47,6 +48,7 @@ type Watcher struct {
 	synced   time.Time         // zero while there is something to write
 	failing  bool
 	ready    atomic.Bool
+	behind   atomic.Bool // the store does not hold what the files say
 
 	reloads *prometheus.CounterVec
 	inStep  prometheus.Gauge
@@ -69,7 +71,7 @@ func New(path string, store *rulestore.Store, log *slog.Logger, reg prometheus.R
 	w := &Watcher{
 		files:   files{path: path},
 		store:   store,
-		change:  rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Origin: origin},
+		change:  rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Reason: "read from the watched files", Origin: origin},
 		log:     log,
 		sets:    sets,
 		given:   map[string][]schema.Rule{},
@@ -94,6 +96,13 @@ func (w *Watcher) Ready() error {
 		return errors.New("the rule files have not reached the store yet")
 	}
 	return nil
+}
+
+// Describe says in the watcher's NATS stats if the files are not in force.
+func (w *Watcher) Describe(r *fleet.Report) {
+	if w.behind.Load() {
+		r.Trouble(fmt.Errorf("%s has not been applied, and older rules are in force; see its log", w.files.path))
+	}
 }
 
 // Run watches until ctx ends, then returns nil.
@@ -124,10 +133,10 @@ func (w *Watcher) step(ctx context.Context, now time.Time) {
 		}
 		w.failing = err != nil
 	}
-	if w.fileError == "" && !w.failing && len(w.refused) == 0 {
-		w.inStep.Set(1)
-	} else {
+	if w.behind.Store(w.fileError != "" || w.failing || len(w.refused) > 0); w.behind.Load() {
 		w.inStep.Set(0)
+	} else {
+		w.inStep.Set(1)
 	}
 }
 

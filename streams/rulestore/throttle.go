@@ -72,23 +72,29 @@ func (s *Store) Throttle(ctx context.Context, t Throttle, change Change) (schema
 		return rule, err
 	}
 	change.Source = SourceThrottle
-	_, err = s.Update(ctx, t.Service, change, func(doc Document) ([]schema.Rule, error) {
-		return append(doc.throttlesBut(rule.Name), rule), nil
-	})
+	_, err = s.Update(ctx, t.Service, change, func(doc Document) ([]schema.Rule, error) { return doc.Throttling(rule), nil })
 	return rule, err
 }
 
 // Lift ends the throttle with that name now.
 func (s *Store) Lift(ctx context.Context, service, name string, change Change) error {
 	change.Source = SourceThrottle
-	_, err := s.Update(ctx, service, change, func(doc Document) ([]schema.Rule, error) {
-		rest := doc.throttlesBut(name)
-		if len(rest) == len(doc.RulesOf(SourceThrottle)) {
-			return nil, refusal{fmt.Errorf("no throttle named %.128q is in force", name)}
-		}
-		return rest, nil
-	})
+	_, err := s.Update(ctx, service, change, func(doc Document) ([]schema.Rule, error) { return doc.Lifting(name) })
 	return err
+}
+
+// Throttling returns the document's throttles with rule among them.
+func (d Document) Throttling(rule schema.Rule) []schema.Rule {
+	return append(d.throttlesBut(rule.Name), rule)
+}
+
+// Lifting returns the document's throttles without the one of that name.
+func (d Document) Lifting(name string) ([]schema.Rule, error) {
+	rest := d.throttlesBut(name)
+	if len(rest) == len(d.RulesOf(SourceThrottle)) {
+		return nil, refusal{fmt.Errorf("no throttle named %.128q is in force; grl throttle list shows those that are", name)}
+	}
+	return rest, nil
 }
 
 func (d Document) throttlesBut(name string) []schema.Rule {

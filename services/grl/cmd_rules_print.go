@@ -1,0 +1,169 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/preview"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// shownBuckets keeps a table of traffic on one screen. JSON has every row.
+const shownBuckets = 20
+
+// A ruleText gathers lines and tables, with users' text made safe for a terminal.
+type ruleText struct{ text strings.Builder }
+
+func (p *ruleText) line(format string, args ...any) {
+	fmt.Fprintln(&p.text, output.Text(fmt.Sprintf(format, args...)))
+}
+
+func (p *ruleText) table(header []string, rows [][]string) {
+	_ = output.Table(&p.text, header, rows) // a Builder cannot fail
+}
+
+func (p *ruleText) buckets(header []string, rows [][]string) {
+	p.table(header, rows[:min(len(rows), shownBuckets)])
+	if more := len(rows) - shownBuckets; more > 0 {
+		p.line("%d more rows are in --json.", more)
+	}
+}
+
+func (p *ruleText) print(w io.Writer) error {
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
+func printChanges(w io.Writer, changes []ruleChange, written bool) error {
+	verbs := []string{"would add", "would change", "would remove"}
+	if written {
+		verbs = []string{"added", "changed", "removed"}
+	}
+	var p ruleText
+	for _, c := range changes {
+		var parts []string
+		for i, names := range [][]string{c.Added, c.Changed, c.Removed} {
+			if len(names) > 0 {
+				parts = append(parts, verbs[i]+" "+strings.Join(names, ", "))
+			}
+		}
+		p.line("%s: %s", c.Service, cmp.Or(strings.Join(parts, "; "), "unchanged"))
+		p.edits(c.Edits)
+		for _, note := range c.Notes {
+			p.line("  %s", note)
+		}
+	}
+	return p.print(w)
+}
+
+// edits spells out added and removed rules, and the fields that differ in others.
+func (p *ruleText) edits(edits []rulestore.Edit) {
+	for _, e := range edits {
+		var parts []string
+		sign, before, after := "~", ruleFields(e.Before), ruleFields(e.After)
+		for i, field := range after {
+			switch was := before[i].value; {
+			case was == field.value:
+			case e.Before == nil:
+				sign, parts = "+", append(parts, field.key+" "+field.value)
+			case e.After == nil:
+				sign, parts = "-", append(parts, field.key+" "+was)
+			default:
+				parts = append(parts, fmt.Sprintf("%s %s -> %s", field.key, cmp.Or(was, field.absent), cmp.Or(field.value, field.absent)))
+			}
+		}
+		p.line("  %s %s: %s", sign, e.Name, strings.Join(parts, ", "))
+	}
+}
+
+// A ruleField's value is empty where the field has its default, which absent names.
+type ruleField struct{ key, value, absent string }
+
+func ruleFields(rule *schema.Rule) []ruleField {
+	r := cmp.Or(rule, &schema.Rule{})
+	field := func(key, value, absent string) ruleField {
+		if rule == nil || value == absent {
+			value = ""
+		}
+		return ruleField{key, value, absent}
+	}
+	var schedule, expires, tiers string
+	if s := r.Schedule; s != nil {
+		schedule = fmt.Sprintf("%v each %ds from %s", s.Limits, s.StepSeconds, s.Start.Format(time.RFC3339))
+	}
+	if !r.Expires.IsZero() {
+		expires = r.Expires.Format(time.RFC3339)
+	}
+	for _, t := range r.Priority {
+		tiers += fmt.Sprintf("(%s on %s)", cmp.Or(everyName(t.Callers), "all"), cmp.Or(everyName(t.Procedures), "all"))
+	}
+	return []ruleField{
+		field("callers", everyName(r.Callers), "all"), field("procedures", everyName(r.Procedures), "all"),
+		field("limit", perSecond(r.Limit), ""), field("schedule", schedule, "none"),
+		field("scope", string(r.Scope), "global"), field("mode", string(r.Mode), "enforce"),
+		field("per", string(r.Per), "none"), field("where", everyName(r.Where), "everywhere"),
+		field("enforce_in", everyName(r.EnforceIn), "everywhere"), field("shed", string(r.Shed), "equal"),
+		field("priority", tiers, "none"), field("expires", expires, "never"),
+	}
+}
+
+// everyName leaves none out, since any may be the one that changed.
+func everyName[T ~string](names []T) string {
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprint(names)
+}
+
+func printPreviews(w io.Writer, changes []ruleChange) error {
+	var p ruleText
+	for _, c := range changes {
+		if c.Preview != nil {
+			p.line("")
+			p.impact(c.Service, *c.Preview)
+		}
+	}
+	return p.print(w)
+}
+
+func (p *ruleText) impact(service string, impact preview.Impact) {
+	if impact.Offered == 0 {
+		p.line("%s: no traffic was heard, so there is nothing to drop now.", service)
+		return
+	}
+	p.line("%s: of %s offered now, the rules drop %s before this change and %s (%.0f%%) after it.", service,
+		roughRate(impact.Offered), roughRate(impact.Before.Dropped), roughRate(impact.After.Dropped), 100*impact.After.Dropped/impact.Offered)
+	fromTo := func(from, to float64) string { return roughRate(from) + " -> " + roughRate(to) }
+	var rows [][]string
+	for _, b := range impact.Buckets {
+		rows = append(rows, []string{
+			b.Caller, b.Procedure, roughRate(b.Offered), fromTo(b.Before.Dropped, b.After.Dropped),
+			fromTo(b.Before.ShadowDropped, b.After.ShadowDropped), cmp.Or(commas(b.Rules), "-"),
+		})
+	}
+	if len(rows) > 0 {
+		p.buckets([]string{"CALLER", "PROCEDURE", "OFFERED", "DROPPED", "IN SHADOW", "BY"}, rows)
+	}
+	if len(impact.Idle) > 0 {
+		p.line("No current traffic matches %s; check the spelling of callers and procedures.", strings.Join(impact.Idle, ", "))
+	}
+}
+
+// roughRate is perSecond for a measured rate, whose last digits are noise.
+func roughRate(rate float64) string {
+	if rate >= 10 {
+		return perSecond(math.Round(rate))
+	}
+	return perSecond(math.Round(10*rate) / 10)
+}
+
+// provenance says who made a change, when and why.
+func provenance(at time.Time, author, reason string) string {
+	return fmt.Sprintf("%s by %s: %s", at.Format(time.RFC3339), cmp.Or(author, "nobody named"), cmp.Or(reason, "no reason given"))
+}

@@ -1,0 +1,52 @@
+package preview
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/live"
+)
+
+func zone(name schema.Zone, eats, rides float64) live.Zone {
+	return live.Zone{Name: name, Clients: 1, Shards: math.MaxUint64, Buckets: []live.Bucket{
+		{Caller: "eats", Procedure: "/geocode", Traffic: live.Traffic{Rate: eats}},
+		{Caller: "rides", Procedure: "/eta", Traffic: live.Traffic{Rate: rides}},
+	}}
+}
+
+func TestDropsFollowThePolicy(t *testing.T) {
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	traffic := live.Service{Name: "maps", Zones: []live.Zone{zone("eu/a", 100, 100), zone("us/a", 500, 300)}}
+	eats := schema.Patterns{"eats"}
+	for name, c := range map[string]struct {
+		rules []schema.Rule
+		want  Drops
+	}{
+		"none":               {nil, Drops{}},
+		"within":             {[]schema.Rule{{Name: "r", Limit: 2000}}, Drops{}},
+		"global":             {[]schema.Rule{{Name: "r", Limit: 400}}, Drops{Dropped: 600}},
+		"zonal":              {[]schema.Rule{{Name: "r", Limit: 400, Scope: schema.ScopeZonal}}, Drops{Dropped: 400}},
+		"block":              {[]schema.Rule{{Name: "r", Callers: eats}}, Drops{Dropped: 600}},
+		"shadow":             {[]schema.Rule{{Name: "r", Limit: 400, Mode: schema.ModeShadow}}, Drops{ShadowDropped: 600}},
+		"narrow, then broad": {[]schema.Rule{{Name: "all", Limit: 600}, {Name: "eats", Callers: eats, Limit: 100}}, Drops{Dropped: 500}},
+		"about to end":       {[]schema.Rule{{Name: "r", Limit: 400, Expires: now.Add(time.Second)}}, Drops{Dropped: 600}},
+		"ended":              {[]schema.Rule{{Name: "r", Limit: 400, Expires: now}}, Drops{}},
+	} {
+		got := Compare(now, traffic, nil, c.rules)
+		off := math.Abs(got.After.Dropped-c.want.Dropped) + math.Abs(got.After.ShadowDropped-c.want.ShadowDropped)
+		if got.Offered != 1000 || got.Before != (Drops{}) || off > 1 {
+			t.Errorf("%s: got %+v, want %+v", name, got.Effect, c.want)
+		}
+	}
+
+	got := Compare(now, traffic,
+		[]schema.Rule{{Name: "old", Callers: schema.Patterns{"rides"}}},
+		[]schema.Rule{{Name: "new", Callers: eats}, {Name: "typo", Callers: schema.Patterns{"east"}}})
+	if b := got.Buckets; len(b) != 2 || b[0].After.Dropped != 600 || !slices.Equal(b[0].Rules, []string{"new"}) ||
+		b[1].Before.Dropped != 400 || b[1].After.Dropped != 0 || !slices.Equal(got.Idle, []string{"typo"}) {
+		t.Errorf("moving a block gave %+v", got)
+	}
+}
