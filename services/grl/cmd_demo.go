@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
@@ -11,6 +12,8 @@ import (
 )
 
 type demoCmd struct {
+	Stay   bool   `help:"Keep a few services' traffic going, and serve the console until interrupted."`
+	Listen string `default:"127.0.0.1:8429" help:"Address of the console, with --stay."`
 	output.Flags
 }
 
@@ -24,6 +27,11 @@ func (c *demoCmd) Run(ctx context.Context, env *app.Env) error {
 	log := slog.New(slog.DiscardHandler)
 	if env.Log.Enabled(ctx, slog.LevelDebug) {
 		log = env.Log
+	}
+	if c.Stay && c.JSON {
+		return errors.New("--stay has no report for --json to print")
+	} else if c.Stay {
+		return c.stay(ctx, env, log)
 	}
 
 	fmt.Fprintf(env.Stderr, "Starting NATS, aggregators, controllers and limiters. The demo takes %v.\n", script.Duration())

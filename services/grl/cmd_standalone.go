@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
@@ -26,9 +24,11 @@ type standaloneCmd struct {
 	Policies      string     `placeholder:"PATH" help:"Policy file or folder. With it the configurator runs too, and follows changes to it."`
 	RLCInterval   app.Period `name:"rlc-interval" default:"1h" help:"Time between the configurator's plans."`
 	Data          string     `default:"./grl-data" help:"Folder that keeps the rules and history across restarts."`
-	Listen        string     `default:"127.0.0.1:8420" help:"Address of /metrics, /healthz and /readyz."`
-	NATSListen    string     `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server, which asks for no credentials."`
+	Listen        string     `default:"127.0.0.1:8420" help:"Address of the console, /metrics, /healthz and /readyz."`
+	NATSListen    string     `name:"nats-listen" default:"127.0.0.1:4222" help:"Address of the embedded NATS server."`
+	NATSConfig    string     `name:"nats-config" type:"existingfile" placeholder:"FILE" help:"NATS config file that gives that server TLS, users and permissions."`
 	MonitorListen string     `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
+	consoleFlags
 	retentionFlags
 	streamFlags
 	app.KafkaFlags
@@ -39,6 +39,9 @@ type standaloneCmd struct {
 }
 
 func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) (err error) {
+	if err := c.admit(c.Listen, env); err != nil {
+		return err
+	}
 	if c.stream, err = c.limits(0); err != nil {
 		return err
 	}
@@ -55,9 +58,8 @@ func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) (err error) {
 
 func (c *standaloneCmd) parts() fx.Option {
 	return fx.Options(
-		app.Admin(c.Listen),
-		fx.Invoke(serveIndex),
-		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data}, "standalone"),
+		c.admin(c.Listen),
+		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig}, "standalone"),
 		ruleStore(1),
 		ruleFilesRole(c.Rules),
 		// Roles stop in reverse, so each hands its last seconds to one that still runs.
@@ -65,6 +67,7 @@ func (c *standaloneCmd) parts() fx.Option {
 		controllerRole(controller.Config{}),
 		aggregatorRole(aggregator.Config{Archive: c.stream}),
 		configuratorRole(c.Policies, configurator.Config{Interval: c.RLCInterval.Duration, Guest: true}),
+		c.consoleRole(ownMonitor(c.MonitorListen)...),
 	)
 }
 
@@ -85,10 +88,4 @@ func ruleFilesRole(path string) fx.Option {
 		func(store *rulestore.Store, log *slog.Logger, reg prometheus.Registerer) (*rulefiles.Watcher, error) {
 			return rulefiles.New(path, store, log, reg)
 		})
-}
-
-func serveIndex(mux *http.ServeMux) {
-	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, "grl standalone %s\n\n/metrics\n/healthz\n/readyz\n", app.Version())
-	})
 }

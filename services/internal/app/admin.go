@@ -17,16 +17,26 @@ import (
 // parts add to the *http.ServeMux. List it first: it then stops last, and
 // answers probes while the roles drain.
 func Admin(addr string) fx.Option {
+	return admin(addr, (*Process).Listen, func(h http.Handler) http.Handler { return h })
+}
+
+// GuardedAdmin is Admin with /metrics behind guard, so it may listen anywhere.
+// Parts that add to the mux must guard their own pages.
+func GuardedAdmin(addr string, guard func(http.Handler) http.Handler) fx.Option {
+	return admin(addr, (*Process).ListenAnywhere, guard)
+}
+
+func admin(addr string, listen func(p *Process, name, addr string, log *slog.Logger) (net.Listener, error), guard func(http.Handler) http.Handler) fx.Option {
 	return fx.Invoke(func(p *Process, lc fx.Lifecycle, mux *http.ServeMux, metrics prometheus.Gatherer, log *slog.Logger) error {
-		listener, err := p.Listen("admin", addr, log)
+		listener, err := listen(p, "admin", addr, log)
 		if err != nil {
 			return err
 		}
 		errorLog := slog.NewLogLogger(log.Handler(), slog.LevelWarn)
-		mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{
+		mux.Handle("GET /metrics", guard(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{
 			ErrorLog:      errorLog,
 			ErrorHandling: promhttp.ContinueOnError, // One bad series must not hide the rest.
-		}))
+		})))
 		mux.Handle("GET /healthz", probe(func() error { return nil }))
 		mux.Handle("GET /readyz", probe(p.ready))
 		server := &http.Server{Handler: mux, ErrorLog: errorLog, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}

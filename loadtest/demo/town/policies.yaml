@@ -1,0 +1,5 @@
+service: search
+generate: [caller]
+rollout:
+  soak: 0s
+  approval: true

@@ -1,0 +1,119 @@
+// The dialogs that change rules. Each names what it will do before it does it.
+import { get, post, token } from "./api.js";
+import { h, name, note } from "./dom.js";
+import { rate } from "./format.js";
+
+const dialog = document.querySelector("dialog");
+let toastTimer;
+
+const field = (label, attributes) => h("label", null, label, h("input", { autocomplete: "off", spellcheck: "false", ...attributes }));
+const tokenField = () => field("Token", { name: "token", type: "password", required: true, pattern: "\\s*[!-~]+\\s*" });
+const reasonField = (required) => field("Reason", { name: "reason", required, maxlength: 256 });
+const changed = () => dispatchEvent(new Event("refresh"));
+
+function toast(text) {
+  const element = document.getElementById("toast");
+  element.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.textContent = ""), 6000);
+}
+
+function ask(title, body, verb, submit) {
+  const error = h("p.error", { role: "alert" });
+  const button = verb && h("button.primary", null, verb);
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    try {
+      toast(await submit(Object.fromEntries(new FormData(event.target))));
+      dialog.close();
+      changed();
+    } catch (cause) {
+      error.textContent = cause.message;
+    }
+    button.ariaBusy = null;
+  }
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, verb ? "Cancel" : "Close");
+  dialog.replaceChildren(h("form", { onsubmit }, h("h2", { id: "dialog-title" }, title), body, error, h("div.buttons", null, cancel, button)));
+  dialog.showModal();
+}
+
+async function useToken(text) {
+  token.set(text.trim());
+  if ((await get("session")).signed_in) return;
+  token.set("");
+  throw new Error("That is not this console's token.");
+}
+
+export async function sign() {
+  const session = await get("session");
+  if (!session.has_token) return explainReadOnly();
+  if (session.signed_in) {
+    token.set("");
+    return changed();
+  }
+  ask("Sign in", [note("The token is the one that the console was started with. This tab keeps it until it closes."), tokenField()], "Sign in", async (form) => {
+    await useToken(form.token);
+    return "Signed in.";
+  });
+}
+
+function explainReadOnly() {
+  ask("This console is read-only", h("p", null, "To enable changes, restart it with ", h("code", null, "--console-token-file FILE"), " or ",
+    h("code", null, "GRL_CONSOLE_TOKEN"), " set. ", h("code", null, "openssl rand -hex 16"), " makes a good token."));
+}
+
+// change also asks who is making it, and for the token if the tab has none.
+async function change(title, body, verb, submit) {
+  const session = await get("session").catch((cause) => toast(`The console does not answer: ${cause.message}`));
+  if (!session) return;
+  if (!session.has_token) return explainReadOnly();
+  const author = field("Your name", { name: "author", required: true, maxlength: 200, value: localStorage.getItem("author") });
+  ask(title, [body, author, !session.signed_in && tokenField()], verb, async ({ token: text, ...form }) => {
+    if (text) await useToken(text);
+    localStorage.setItem("author", form.author);
+    return submit(form);
+  });
+}
+
+export function throttle(service, { caller = "", procedure = "", offered }) {
+  const lengths = [[5, "5 minutes"], [10, "10 minutes"], [30, "30 minutes"], [60, "1 hour"], [240, "4 hours"], [1440, "1 day"]];
+  change(["Throttle ", name(service)], [
+    note(`One limit across all zones, which ends by itself. 0 blocks. This traffic now offers ${rate(offered)}.`),
+    h("div.pair", null,
+      field("Caller", { name: "caller", value: caller, placeholder: "all" }),
+      field("Procedure", { name: "procedure", value: procedure, placeholder: "all" }),
+      field("Requests a second", { name: "limit", type: "number", min: 0, step: "any", required: true, autofocus: true }),
+      h("label", null, "For", h("select", { name: "seconds" }, lengths.map(([minutes, text]) => h("option", { value: 60 * minutes, selected: minutes === 10 }, text))))),
+    reasonField(true),
+  ], "Throttle", async (form) => {
+    const rule = await post("throttle", { ...form, service, limit: Number(form.limit), seconds: Number(form.seconds) });
+    return `Set ${rule.name} at ${rate(rule.limit)}.`;
+  });
+}
+
+function lift(service, rule) {
+  change(["Lift ", name(rule.name)], [note("The throttle on ", name(service), " ends now. Its other rules still hold."), reasonField(false)], "Lift", async (form) => {
+    await post("lift", { ...form, service, rule: rule.name });
+    return `Lifted ${rule.name}.`;
+  });
+}
+
+function approve(service, rule) {
+  change(["Approve ", name(rule.name)], [
+    note("The limit of ", rate(rule.limit_now), " on ", name(service), ` takes its next step towards being enforced. It now meets ${rate(rule.offered)}.`),
+    rule.stage === "soaking" && h("p.error", null, "Its soak is not over, or has failed."),
+  ], "Approve", async (form) => {
+    await post("approve", { ...form, service, rule: rule.name });
+    return `Approved ${rule.name}.`;
+  });
+}
+
+// ruleAction is the button, if any, that a rule offers.
+export function ruleAction(service, rule) {
+  const button = (verb, act) =>
+    h("button", { "data-key": `${verb}\n${service}\n${rule.name}`, "aria-label": `${verb} ${rule.name}`, onclick: () => act(service, rule) }, verb);
+  if (rule.source === "throttle") return button("Lift", lift);
+  return rule.stage && rule.stage !== "enforced" && button("Approve", approve);
+}
