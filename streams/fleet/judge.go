@@ -125,6 +125,10 @@ func (e *evidence) judgeZones(s *Status) {
 	for _, name := range names {
 		z := facts[name]
 		z.addRoles(e.roles)
+		if z.totalled && z.Aggregators+z.Controllers+e.reporting[name] == 0 {
+			s.note("zone %s is known only by its totals, so it is left to its own region's NATS", name)
+			continue
+		}
 		for _, r := range readers {
 			if lag := r.zones[name]; z.ArchiveLag == nil || lag > *z.ArchiveLag {
 				z.ArchiveLag = &lag

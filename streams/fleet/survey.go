@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -156,7 +157,8 @@ func ask(ctx context.Context, nc *nats.Conn, role string) (roles []Role, err err
 	if err != nil {
 		return nil, err
 	}
-	inbox := nc.NewInbox()
+	// Not an _INBOX: a role that could answer there could forge JetStream's answers too.
+	inbox := "grl.survey." + rand.Text()
 	err = collect(ctx, nc, inbox, maxAnswers, func() error { return nc.PublishRequest(subject, inbox, nil) }, func(msg *nats.Msg) {
 		if r, ok := decodeRole(role, msg.Data); ok {
 			roles = append(roles, r)

@@ -19,7 +19,7 @@ func (f NATSFlags) Connect(command string, log *slog.Logger) (*nats.Conn, error)
 // NATS provides a *nats.Conn to the server that the flags name.
 func NATS(flags NATSFlags, command string) fx.Option {
 	return fx.Provide(func(p *Process, log *slog.Logger) (*nats.Conn, error) {
-		return p.connect(flags, command, log)
+		return p.adopt(flags.Connect(command, log))
 	})
 }
 
@@ -37,16 +37,12 @@ func EmbeddedNATS(cfg embedded.Config, command string) fx.Option {
 			logListening(log, "nats-monitor", addr)
 		}
 		url, options := server.Own()
-		nc, err := bus.Connect(url, "grl "+command, log, options...)
-		if err == nil {
-			p.Defer(nc.Close)
-		}
-		return nc, err
+		return p.adopt(bus.Connect(url, "grl "+command, log, options...))
 	})
 }
 
-func (p *Process) connect(flags NATSFlags, command string, log *slog.Logger) (*nats.Conn, error) {
-	nc, err := flags.Connect(command, log)
+// adopt makes a new connection the process's own.
+func (p *Process) adopt(nc *nats.Conn, err error) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
