@@ -110,7 +110,7 @@ func (t *Town) Stop() {
 func (t *Town) live(ctx context.Context) {
 	const (
 		surgeFrom, surgeTo, surgeFactor = 15 * time.Second, 45 * time.Second, 6 // in each minute
-		longestStep                     = time.Second                           // A laptop that wakes must not catch up.
+		longestStep                     = 20 * time.Millisecond                 // Catching up after a stall would look like a surge.
 	)
 	owed, last := make([]float64, len(habits)), time.Duration(0)
 	for since := range ticks(ctx) {

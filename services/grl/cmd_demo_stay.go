@@ -20,6 +20,10 @@ import (
 
 // stay runs grl standalone in a temporary folder, with a town's traffic.
 func (c *demoCmd) stay(ctx context.Context, env *app.Env, log *slog.Logger) error {
+	listen, err := onLoopback(c.Listen)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "grl-demo-")
 	if err != nil {
 		return err
@@ -33,12 +37,9 @@ func (c *demoCmd) stay(ctx context.Context, env *app.Env, log *slog.Logger) erro
 		return err
 	}
 
-	s := standaloneCmd{Rules: files.Rules, Policies: files.Policies, Data: files.Data, NATSListen: "127.0.0.1:0"}
+	s := standaloneCmd{Rules: files.Rules, Policies: files.Policies, Data: files.Data, Listen: listen, NATSListen: "127.0.0.1:0"}
 	s.RLCInterval.Duration, s.Retention.Duration = time.Minute, store.DefaultRetention
 	if s.stream, err = s.limits(0); err != nil {
-		return err
-	}
-	if s.Listen, err = onLoopback(c.Listen); err != nil {
 		return err
 	}
 	secret := rand.Text()

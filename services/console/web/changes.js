@@ -5,6 +5,7 @@ import { rate } from "./format.js";
 
 const dialog = document.querySelector("dialog");
 let toastTimer;
+addEventListener("hashchange", () => dialog.close()); // It belongs to the page that opened it.
 
 const field = (label, attributes) => h("label", null, label, h("input", { autocomplete: "off", spellcheck: "false", ...attributes }));
 const tokenField = () => field("Token", { name: "token", type: "password", required: true, pattern: "\\s*[!-~]+\\s*" });

@@ -63,7 +63,7 @@ export function service(params) {
     render(limited, card("limited", "Who is being limited", table(data.limited.rows, s.stale ? "Not known: the service's totals have stopped." : "Nobody.", [
       ["Caller", (b) => name(b.caller), "lead"],
       ["Procedure", (b) => name(b.procedure)],
-      ["Rule", (b) => [name(b.rule), " ", b.shadow && badge("shadow", "shadow"), small(b.zones.join(", "))]],
+      ["Rule", (b) => [name(b.rule), " ", b.shadow && badge("shadow", "shadow"), small(b.zones.join(", "))], "wide"],
       ["Drop ratio", (b) => h(b.shadow ? "b.shadow" : "b.bad", null, percent(b.ratio)), "num"],
       ["Offered", (b) => rate(b.offered), "num"],
       ["Dropped", (b) => (b.shadow ? [loss(b.offered * b.ratio, "shadow"), small("if enforced")] : loss(b.dropped, "bad")), "num"],
