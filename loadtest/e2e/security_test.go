@@ -142,8 +142,9 @@ func (f *secured) waitForDrop(p proxy, want float64) {
 			return err
 		}
 		m, err := bus.Ratios.Decode(msg)
-		if err != nil || !slices.ContainsFunc(m.Ratios, func(r schema.Ratio) bool { return math.Abs(r.Drop-want) < 0.05 }) {
-			return fmt.Errorf("want a drop of %v in %s (%v)", want, msg.Data, err)
+		must(f.t, err)
+		if !slices.ContainsFunc(m.Ratios, func(r schema.Ratio) bool { return math.Abs(r.Drop-want) < 0.05 }) {
+			return fmt.Errorf("want a drop of %v in %s", want, msg.Data)
 		}
 		return nil
 	})
