@@ -1,0 +1,35 @@
+{{- if .Values.sidecarExample }}
+{{- $v := .Values }}
+{{- $zone := first $v.zones }}
+{{- $web := dict "root" $ "values" (dict "resources" (dict "requests" (dict "cpu" "100m" "memory" "64Mi")))
+  "zone" $zone "port" 9081 "ports" (dict "http" 8081)
+  "name" "web" "user" (printf "proxy-%s-%s" $v.region $zone.name)
+  "args" (list "proxy" "--service=web" (printf "--zone=%s/%s" $v.region $zone.name) "--upstream=http://127.0.0.1:8000"
+    "--listen=0.0.0.0:8081" "--admin=0.0.0.0:9081" "--insecure-listen") }}
+---
+apiVersion: apps/v1
+kind: Deployment
+{{ include "grl.metadata" $web }}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {{- include "grl.labels" $web | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "grl.labels" $web | nindent 8 }}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9081"}
+    spec:
+      {{- include "grl.pod" $web | nindent 6 }}
+      # A sidecar starts before the service and stops after it. The proxy is ready
+      # with NATS down, so GRL's outage takes no pod out of the Service.
+      initContainers:
+        - restartPolicy: Always
+          {{- include "grl.container" $web | nindent 10 }}
+      containers:
+        - name: web
+          image: traefik/whoami:v1.11.0
+          args: [--port=8000]
+          readinessProbe: {httpGet: {path: /health, port: 8000}}
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+{{- include "grl.service" $web }}
+{{- end }}
