@@ -1,5 +1,87 @@
-# Alerting rules for Prometheus. Name this file under rule_files.
+# Alerting rules for one region. Name this file under rule_files.
 groups:
+  - name: grl-limits
+    rules:
+      # Every client fails open for a moment when it starts.
+      - alert: GRLFailingOpen
+        expr: count by (job) (min_over_time(grl_failing_open[1m]) == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No limit holds at {{ $value }} of the clients in {{ $labels.job }}.
+          description: They have no live ratios, and admit everything. NATS, the zone's aggregators or the region's controllers are down.
+          runbook: docs/runbook.md#grlfailingopen
+
+      - alert: GRLSustainedDrops
+        expr: |
+          sum by (service, caller) (rate(grl_requests_total{outcome="dropped"}[2m]))
+            / sum by (service, caller) (rate(grl_requests_total[2m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.service }} drops {{ $value | humanizePercentage }} of the requests from {{ $labels.caller }}.'
+          description: This has gone on for 10 minutes. The caller sends too much, or the limit is too low.
+          runbook: docs/runbook.md#grlsustaineddrops
+
+      - alert: GRLShadowWouldDrop
+        expr: |
+          sum by (service, caller) (rate(grl_requests_total{outcome="shadow_dropped"}[2m]))
+            / sum by (service, caller) (rate(grl_requests_total[2m])) > 0.01
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: A shadow rule of {{ $labels.service }} would drop {{ $value | humanizePercentage }} of the requests from {{ $labels.caller }}.
+          description: These requests pass for now. Look before the rule is enforced.
+          runbook: docs/runbook.md#grlshadowwoulddrop
+
+      - alert: GRLRuleNearLimit
+        expr: max by (service, rule) (grl_controller_limit_used_ratio{mode="enforce"}) > 0.8
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: The rule {{ $labels.rule }} of {{ $labels.service }} is at {{ $value | humanizePercentage }} of its limit.
+          description: It has been above 80% for 15 minutes, and drops above 100%.
+          runbook: docs/runbook.md#grlrulenearlimit
+
+      - alert: GRLRuleFilesNotApplied
+        expr: grl_rule_files_applied == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The rule files at {{ $labels.instance }} are not in force.
+          description: They are invalid, or cannot be stored. The earlier rules still hold.
+          runbook: docs/runbook.md#grlrulefilesnotapplied
+
+  - name: grl-configurator
+    rules:
+      # Looking back a day keeps this firing when the process, and so its series, is gone.
+      - alert: GRLConfiguratorStale
+        expr: time() - max(max_over_time(grl_rlc_last_success_timestamp_seconds[1d])) > 3 * 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No configurator has finished a plan in the last 3 hours.
+          description: Generated rules still hold, but no longer follow traffic, and rollouts stand still.
+          runbook: docs/runbook.md#grlconfiguratorstale
+
+      - alert: GRLConfiguratorHistoryStale
+        expr: min(grl_rlc_history_stale) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: The configurator lacks recent history.
+          description: For the services concerned, no limit falls and no soak ends.
+          runbook: docs/runbook.md#grlconfiguratorhistorystale
+
+      - alert: GRLPoliciesRefused
+        expr: grl_rlc_policies_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The configurator {{ $labels.instance }} refuses its policy files.
+          description: It plans by the last good ones, and will not start again until they are mended.
+          runbook: docs/runbook.md#grlpoliciesrefused
+
   - name: grl-archive
     rules:
       # The unless clauses are for a counter that was already above
@@ -14,6 +96,7 @@ groups:
         annotations:
           summary: The archive stream discarded records that {{ $labels.reader }} had not read.
           description: History will have a gap; limits still hold. Restore Kafka or the reader, or raise --archive-max-bytes and --archive-max-age.
+          runbook: docs/runbook.md#grlarchiveloss
 
       - alert: GRLArchiveLossAtAggregator
         expr: |
@@ -24,6 +107,7 @@ groups:
         annotations:
           summary: The aggregator {{ $labels.instance }} is leaving counts out of the archive.
           description: JetStream has been unreachable for too long, a clock is more than 150 s off, or a table is full. Its log says which.
+          runbook: docs/runbook.md#grlarchivelossataggregator
 
       - alert: GRLArchiveLag
         expr: max by (reader) (grl_archive_lag_seconds) > 120
@@ -32,6 +116,7 @@ groups:
         annotations:
           summary: Records have waited {{ $value | humanizeDuration }} for {{ $labels.reader }}.
           description: Kafka is down or too slow. Nothing is lost until the stream reaches its limit of size or age.
+          runbook: docs/runbook.md#grlarchivelag
 
       - alert: GRLArchiveUnread
         expr: sum(rate(grl_aggregator_archive_records_total[5m])) > 0 and on () absent(grl_archive_lag_records)
@@ -40,6 +125,7 @@ groups:
         annotations:
           summary: Aggregators fill the archive stream, and no archiver reads it.
           description: Lag and loss are measured by the reader, so they cannot show until one runs.
+          runbook: docs/runbook.md#grlarchiveunread
 
       - alert: GRLHistoryStoreFailing
         expr: increase(grl_history_store_errors_total[2m]) > 0
@@ -48,3 +134,4 @@ groups:
         annotations:
           summary: History at {{ $labels.instance }} cannot {{ $labels.operation }} its store.
           description: The disk is full, or the file is damaged or locked; the log says which. Records wait in Kafka or the archive stream until they expire there.
+          runbook: docs/runbook.md#grlhistorystorefailing

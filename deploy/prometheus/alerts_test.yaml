@@ -1,0 +1,151 @@
+# For promtool test rules. Each test has a series that must fire, and one that must not.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: failing open fires for an outage, not for a start, and ends
+    input_series:
+      - {series: 'grl_failing_open{job="proxy", instance="a"}', values: 0x4 1x5 0x5}
+      - {series: 'grl_failing_open{job="proxy", instance="b"}', values: 0x4 1x5 0x5}
+      - {series: 'grl_failing_open{job="gateway", instance="starting"}', values: _x7 1 0x8}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: GRLFailingOpen}
+      - eval_time: 8m
+        alertname: GRLFailingOpen
+        exp_alerts:
+          - exp_labels: {job: proxy, severity: critical}
+            exp_annotations:
+              summary: No limit holds at 2 of the clients in proxy.
+              description: They have no live ratios, and admit everything. NATS, the zone's aggregators or the region's controllers are down.
+              runbook: docs/runbook.md#grlfailingopen
+      - {eval_time: 12m, alertname: GRLFailingOpen}
+
+  - name: drops fire when they last, summed over proxies; shadow drops fire apart
+    input_series:
+      - {series: 'grl_requests_total{instance="a", service="maps", caller="eats", outcome="admitted"}', values: 0+600x20}
+      - {series: 'grl_requests_total{instance="b", service="maps", caller="eats", outcome="admitted"}', values: 0+300x20}
+      - {series: 'grl_requests_total{instance="b", service="maps", caller="eats", outcome="dropped"}', values: 0+300x20}
+      - {series: 'grl_requests_total{service="maps", caller="burst", outcome="admitted"}', values: 0+600x20}
+      - {series: 'grl_requests_total{service="maps", caller="burst", outcome="dropped"}', values: 0x9 0+9000x3 27000x7}
+      - {series: 'grl_requests_total{service="maps", caller="slight", outcome="admitted"}', values: 0+1000x20}
+      - {series: 'grl_requests_total{service="maps", caller="slight", outcome="dropped"}', values: 0+20x20}
+      - {series: 'grl_requests_total{service="maps", caller="slight", outcome="shadow_dropped"}', values: 0+5x20}
+      - {series: 'grl_requests_total{service="maps", caller="rides", outcome="admitted"}', values: 0+900x20}
+      - {series: 'grl_requests_total{service="maps", caller="rides", outcome="shadow_dropped"}', values: 0+100x20}
+      - {series: 'grl_requests_total{service="maps", caller="idle", outcome="dropped"}', values: 50x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GRLSustainedDrops}
+      - {eval_time: 9m, alertname: GRLShadowWouldDrop}
+      - eval_time: 14m
+        alertname: GRLSustainedDrops
+        exp_alerts:
+          - exp_labels: {service: maps, caller: eats, severity: warning}
+            exp_annotations:
+              summary: maps drops 25% of the requests from eats.
+              description: This has gone on for 10 minutes. The caller sends too much, or the limit is too low.
+              runbook: docs/runbook.md#grlsustaineddrops
+      - eval_time: 14m
+        alertname: GRLShadowWouldDrop
+        exp_alerts:
+          - exp_labels: {service: maps, caller: rides, severity: info}
+            exp_annotations:
+              summary: A shadow rule of maps would drop 10% of the requests from rides.
+              description: These requests pass for now. Look before the rule is enforced.
+              runbook: docs/runbook.md#grlshadowwoulddrop
+
+  - name: a rule near its limit fires once for all replicas
+    input_series:
+      - {series: 'grl_controller_limit_used_ratio{instance="a", service="maps", rule="full", mode="enforce"}', values: 0.9x20}
+      - {series: 'grl_controller_limit_used_ratio{instance="b", service="maps", rule="full", mode="enforce"}', values: 0.89x20}
+      - {series: 'grl_controller_limit_used_ratio{service="maps", rule="spike", mode="enforce"}', values: 0.6x9 0.95x10}
+      - {series: 'grl_controller_limit_used_ratio{service="maps", rule="trial", mode="shadow"}', values: 0.9x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: GRLRuleNearLimit
+        exp_alerts:
+          - exp_labels: {service: maps, rule: full, severity: info}
+            exp_annotations:
+              summary: The rule full of maps is at 90% of its limit.
+              description: It has been above 80% for 15 minutes, and drops above 100%.
+              runbook: docs/runbook.md#grlrulenearlimit
+
+  - name: refused files fire unless they are soon mended
+    input_series:
+      - {series: 'grl_rule_files_applied{instance="broken"}', values: 0x10}
+      - {series: 'grl_rule_files_applied{instance="mended"}', values: 0x3 1x7}
+      - {series: 'grl_rlc_policies_valid{instance="broken"}', values: 0x10}
+      - {series: 'grl_rlc_policies_valid{instance="mended"}', values: 0x3 1x7}
+    promql_expr_test:
+      - {eval_time: 3m, expr: &firing 'count by (alertname, instance, reader) (ALERTS{alertstate="firing"})'}
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLRuleFilesNotApplied", instance="broken"}', value: 1}
+          - {labels: '{alertname="GRLPoliciesRefused", instance="broken"}', value: 1}
+
+  - name: a configurator is stale 3 hours after its last plan, even if it is gone
+    interval: 5m
+    input_series:
+      - {series: 'grl_rlc_last_success_timestamp_seconds{instance="a"}', values: 0x11 3600x5 stale}
+    promql_expr_test:
+      - {eval_time: 4h, expr: *firing}
+      - {eval_time: 4h15m, expr: *firing, exp_samples: [{labels: '{alertname="GRLConfiguratorStale"}', value: 1}]}
+
+  - name: one replica that plans is enough, but not on old history
+    interval: 5m
+    input_series:
+      - {series: 'grl_rlc_last_success_timestamp_seconds{instance="a"}', values: 0x50}
+      - {series: 'grl_rlc_last_success_timestamp_seconds{instance="b"}', values: 0+300x50}
+      - {series: 'grl_rlc_history_stale{instance="a"}', values: 1x50}
+      - {series: 'grl_rlc_history_stale{instance="b"}', values: 0x19 1x30}
+    promql_expr_test:
+      - {eval_time: 3h30m, expr: *firing}
+      - {eval_time: 4h, expr: *firing, exp_samples: [{labels: '{alertname="GRLConfiguratorHistoryStale"}', value: 1}]}
+
+  - name: archive lag fires when it lasts
+    input_series:
+      - {series: 'grl_archive_lag_seconds{reader="archiver"}', values: 0+60x10}
+      - {series: 'grl_archive_lag_seconds{reader="history"}', values: 0 0 0 0 0 130 190 0 0 0}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: GRLArchiveLag}
+      - eval_time: 6m
+        alertname: GRLArchiveLag
+        exp_alerts:
+          - exp_labels: {reader: archiver, severity: warning}
+            exp_annotations:
+              summary: Records have waited 6m 0s for archiver.
+              description: Kafka is down or too slow. Nothing is lost until the stream reaches its limit of size or age.
+              runbook: docs/runbook.md#grlarchivelag
+
+  - name: loss fires, even from before the first scrape, and ends
+    input_series:
+      - {series: 'grl_archive_lost_records_total{reader="archiver"}', values: 0x19 7x30}
+      - {series: 'grl_archive_lost_records_total{reader="history"}', values: _x20 7x30}
+      - {series: 'grl_aggregator_archive_lost_records_total{instance="a"}', values: 0x19 7x30}
+      - {series: 'grl_aggregator_unarchived_requests_total{instance="b"}', values: _x20 7x30}
+      - {series: 'grl_aggregator_unarchived_requests_total{instance="well"}', values: 0x50}
+    promql_expr_test:
+      - {eval_time: 19m, expr: *firing}
+      - eval_time: 22m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLArchiveLoss", reader="archiver"}', value: 1}
+          - {labels: '{alertname="GRLArchiveLoss", reader="history"}', value: 1}
+          - {labels: '{alertname="GRLArchiveLossAtAggregator", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLArchiveLossAtAggregator", instance="b"}', value: 1}
+      - {eval_time: 40m, expr: *firing}
+
+  - name: an unread archive fires until a reader starts
+    input_series:
+      - {series: 'grl_aggregator_archive_records_total{instance="a"}', values: 0+60x20}
+      - {series: 'grl_archive_lag_records{reader="archiver"}', values: _x10 0x10}
+    promql_expr_test:
+      - {eval_time: 8m, expr: *firing, exp_samples: [{labels: '{alertname="GRLArchiveUnread"}', value: 1}]}
+      - {eval_time: 11m, expr: *firing}
+
+  - name: a store that keeps failing fires, and one error does not
+    input_series:
+      - {series: 'grl_history_store_errors_total{instance="full", operation="write"}', values: 0+10x10}
+      - {series: 'grl_history_store_errors_total{instance="once", operation="write"}', values: 0x5 1x5}
+    promql_expr_test:
+      - {eval_time: 7m, expr: *firing, exp_samples: [{labels: '{alertname="GRLHistoryStoreFailing", instance="full"}', value: 1}]}
