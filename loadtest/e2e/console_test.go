@@ -49,7 +49,7 @@ rules:
 	b.press(input.Enter)
 	b.await("#limited tbody tr", `^eats /geocode eats-geocode us/a [678]\d(\.\d)?% `)
 	b.await("#rules tbody", `eats-geocode enforced eats → all procedures 20/s global .*file`)
-	b.await(".u-legend", `Offered \d+/s Admitted \d+/s Limit 20/s`)
+	b.await(".u-legend", `Offered\d+/sAdmitted\d+/sLimit20/s`)
 	b.await("#callers tbody", regexp.QuoteMeta(hostile)+` [\d.]+/s [\d.]+/s 0 Throttle`)
 
 	b.activate(`#callers [aria-label="Throttle ` + hostile + `"]`)

@@ -48,6 +48,7 @@ type Core struct {
 }
 
 type client struct {
+	zone string
 	lag  pace.Lag
 	seen pace.Seen
 	// left is the sequence number of its final report.
@@ -99,7 +100,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 			c.ledger.refuse(r)
 			return
 		}
-		from = new(client)
+		from = &client{zone: r.Zone}
 		c.clients[r.Stamp.Source] = from
 	}
 	if !from.seen.First(r.Stamp.Seq) {
@@ -153,6 +154,7 @@ func (c *Core) Learn(m *schema.Ratios) {
 	if s := c.streams[streamKey{string(m.Zone), m.Service}]; s != nil {
 		s.folder = s.folder.Refreshed(m)
 		s.unruled = m.EarlyGapMillis == 0
+		s.learnt = c.advanced
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -46,6 +48,7 @@ type Service struct {
 	log  *slog.Logger
 
 	publisher *archive.Publisher // nil unless an archive is kept
+	lostAt    atomic.Pointer[time.Time]
 }
 
 // New returns an aggregator that has not started.

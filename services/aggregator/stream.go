@@ -36,6 +36,7 @@ type stream struct {
 	entry   pace.Entry[*stream]
 	folder  *wire.Folder // nil until a ratio message has been seen
 	unruled bool
+	learnt  time.Duration // about when the last one was
 
 	shares    map[*client]*share
 	byKey     map[wire.Key]*bucket

@@ -17,6 +17,7 @@ import (
 
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/streams/archive"
+	"github.com/grl/grl/streams/fleet"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/retry"
 )
@@ -93,6 +94,12 @@ func (s *Service) Ready() error {
 		kafkaErr = errors.New("connecting to Kafka")
 	}
 	return errors.Join(s.reader.Ready(), kafkaErr)
+}
+
+// Describe adds to the archiver's NATS stats what a guest's readiness leaves out.
+func (s *Service) Describe(r *fleet.Report) {
+	r.Reads = s.reader.Name()
+	r.Trouble(s.outage.Err(), s.reader.Loss(fleet.Recently))
 }
 
 // forward returns nil, which acknowledges the batch, only once Kafka has it.

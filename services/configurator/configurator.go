@@ -64,6 +64,7 @@ type Configurator struct {
 	metrics  *metrics
 
 	unready atomic.Pointer[error]
+	health  atomic.Pointer[health]
 	// refused is why the policy files were last refused. Only Run uses it.
 	refused string
 }
@@ -93,6 +94,7 @@ func New(cfg Config, policies string, history usage.Reader, store *rulestore.Sto
 		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: newMetrics(reg),
 	}
 	c.policies.Store(set)
+	c.health.Store(&health{planned: cfg.Now()})
 	c.unready.Store(new(errors.New("no run has finished yet")))
 	return c, nil
 }
@@ -173,6 +175,7 @@ func (c *Configurator) Run(ctx context.Context) error {
 	}
 	var due time.Time // of the next full plan
 	var trouble string
+	planned := c.cfg.Now()
 	retry := shortestPause
 	for {
 		now := c.cfg.Now()
@@ -198,11 +201,12 @@ func (c *Configurator) Run(ctx context.Context) error {
 		} else {
 			pause, retry = min(pause, max(plan.pace, shortestPause)), shortestPause
 			if full {
-				due = now.Add(c.cfg.Interval)
+				planned, due = now, now.Add(c.cfg.Interval)
 				c.logNotes(plan)
 			}
 		}
 		trouble = c.logTrouble(trouble, plan, err)
+		c.health.Store(&health{planned: planned, heldUp: trouble, refused: c.refused != ""})
 
 		select {
 		case <-time.After(pause):

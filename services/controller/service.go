@@ -18,6 +18,7 @@ import (
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/loop"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/fleet"
 )
 
 // Config says which zones a controller serves.
@@ -63,6 +64,9 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 	s.loop.Counter("passes_total", "Runs of one service's rules.", func() int { return s.core.Stats().Passes })
 	s.loop.Gauge("services", "Services with fresh totals.", func() int { return s.core.Stats().Services })
 	s.loop.Gauge("rules", "Rules loaded.", func() int { return s.core.Stats().Rules })
+	if reg != nil {
+		reg.MustRegister(usageCollector{s})
+	}
 	return s, nil
 }
 
@@ -134,6 +138,9 @@ func (s *Service) followAbroad(services []string) {
 		_ = sub.Unsubscribe()
 	}
 }
+
+// Describe adds the controller's region to its NATS stats.
+func (s *Service) Describe(r *fleet.Report) { r.Place = s.region }
 
 // Ready returns nil once the controller has its rules and is connected and warm.
 func (s *Service) Ready() error {

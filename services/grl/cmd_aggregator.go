@@ -61,7 +61,7 @@ func (c *aggregatorCmd) Run(ctx context.Context, env *app.Env) (err error) {
 }
 
 func (c *aggregatorCmd) parts() fx.Option {
-	return fx.Options(app.Admin(c.Listen), app.NATS(c.NATSFlags, "aggregator"), aggregatorRole(c.config))
+	return fx.Options(app.Admin(c.Listen), app.NATS(c.NATSFlags, "aggregator "+c.Zone+" "+c.Shard), aggregatorRole(c.config))
 }
 
 func aggregatorRole(cfg aggregator.Config) fx.Option {

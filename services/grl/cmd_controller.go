@@ -40,7 +40,7 @@ func (c *controllerCmd) Run(ctx context.Context, env *app.Env) error {
 func (c *controllerCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Listen),
-		app.NATS(c.NATSFlags, "controller"),
+		app.NATS(c.NATSFlags, "controller "+c.Region),
 		ruleStore(c.StoreReplicas),
 		controllerRole(c.config),
 	)

@@ -41,7 +41,7 @@ func (c *gatewayCmd) Run(ctx context.Context, env *app.Env) error {
 func (c *gatewayCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Listen),
-		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl gateway", Zone: c.Zone, Services: c.Service}),
+		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl gateway " + c.Zone, Zone: c.Zone, Services: c.Service}),
 		app.Role[*gateway.Gateway]("gateway", c.newGateway),
 		fx.StopTimeout(c.DrainDelay+fx.DefaultTimeout),
 	)
@@ -65,7 +65,7 @@ func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enf
 // last report has their last requests.
 func provideLimiter(flags app.NATSFlags, cfg enforcement.Config) fx.Option {
 	return fx.Provide(func(p *app.Process, log *slog.Logger, reg prometheus.Registerer) (*enforcement.Limiter, error) {
-		cfg.NATS, cfg.NATSOptions, cfg.Logger = flags.NATS, flags.Options(), log
+		cfg.NATS, cfg.NATSOptions, cfg.Logger = flags.NATS, append(flags.Options(), p.AnnounceOn(cfg.Zone)), log
 		limiter, err := enforcement.New(cfg)
 		if err != nil {
 			return nil, err

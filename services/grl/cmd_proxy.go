@@ -47,7 +47,7 @@ func (c *proxyCmd) Run(ctx context.Context, env *app.Env) error { return app.Run
 func (c *proxyCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Admin),
-		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl proxy", Zone: c.Zone, Services: []string{c.Service}}),
+		provideLimiter(c.NATSFlags, enforcement.Config{Name: "grl proxy " + c.Zone + " " + c.Service, Zone: c.Zone, Services: []string{c.Service}}),
 		app.Role[*proxy.Proxy]("proxy", c.newProxy),
 		fx.StopTimeout(c.DrainDelay+c.DrainTimeout+fx.DefaultTimeout),
 	)

@@ -16,12 +16,15 @@ import (
 
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/streams/archive"
+	"github.com/grl/grl/streams/fleet"
 	"github.com/grl/grl/streams/historyapi"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/retry"
 )
 
 const maintainEvery = 30 * time.Second
+
+var errOpening = errors.New("opening the store")
 
 // Config says where history comes from and where it is kept.
 type Config struct {
@@ -141,6 +144,18 @@ func (s *Service) answered(query string, err error) {
 	s.metrics.queries.WithLabelValues(query, outcome).Inc()
 }
 
+// Describe adds to history's NATS stats what a guest's readiness leaves out.
+func (s *Service) Describe(r *fleet.Report) {
+	if !s.serving.Load() {
+		r.Trouble(errOpening)
+	}
+	r.Trouble(s.writes.Err())
+	if s.stream != nil {
+		r.Reads = s.stream.Name()
+		r.Trouble(s.stream.Loss(fleet.Recently))
+	}
+}
+
 // Ready returns nil while history answers questions and can write. Kafka may be
 // down: what is stored is still worth asking for, and its age is a metric.
 func (s *Service) Ready() error {
@@ -148,7 +163,7 @@ func (s *Service) Ready() error {
 	case s.cfg.Guest:
 		return nil
 	case !s.serving.Load():
-		return errors.New("opening the store")
+		return errOpening
 	case !s.nc.IsConnected():
 		return errors.New("not connected to NATS")
 	}

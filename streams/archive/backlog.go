@@ -20,6 +20,7 @@ type backlog struct {
 	lost      prometheus.Counter
 	// oldest is when the stream stored the batch that is being handled.
 	oldest atomic.Pointer[time.Time]
+	lostAt atomic.Pointer[time.Time]
 
 	// Losses up to this sequence number, in the stream created then, are counted.
 	counted uint64
@@ -65,6 +66,7 @@ func (b *backlog) check(ctx context.Context, stream jetstream.Stream, consumer j
 	if safe := max(b.counted, place.Delivered.Stream); held.State.FirstSeq > safe+1 {
 		b.counted = held.State.FirstSeq - 1
 		b.lost.Add(float64(b.counted - safe))
+		b.lostAt.Store(new(time.Now()))
 		b.sometimes.Do(func() {
 			b.log.Error("the archive stream overflowed, and records are lost", "records", b.counted-safe, "oldest_kept", held.State.FirstTime)
 		})

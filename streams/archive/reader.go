@@ -65,6 +65,17 @@ func (r *Reader) Ready() error {
 	return errors.New("waiting for the archive stream in NATS")
 }
 
+// Name returns the name of the Reader's consumer.
+func (r *Reader) Name() string { return r.name }
+
+// Loss returns an error if the Reader has lately found records discarded unread.
+func (r *Reader) Loss(lately time.Duration) error {
+	if at := r.backlog.lostAt.Load(); at != nil && time.Since(*at) < lately {
+		return errors.New("archive loss: the stream has just discarded records unread")
+	}
+	return nil
+}
+
 // Run acknowledges each batch once handle has returned nil, however long that
 // takes, and returns handle's error. It outlasts restarts of NATS and the loss
 // of its store. When ctx ends it takes up to 3 s more to hand over what the

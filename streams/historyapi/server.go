@@ -35,7 +35,7 @@ type server struct {
 // each subject. It tells answered of each: "services", "list" or "read", and
 // nil, an ErrRefused or another error.
 func Serve(nc *nats.Conn, history usage.Reader, answered func(query string, err error)) (stop func(), err error) {
-	service, err := micro.AddService(nc, micro.Config{Name: "grl-history", Version: "1.0.0", Description: "Past traffic of each bucket"})
+	service, err := micro.AddService(nc, micro.Config{Name: "grl-history-queries", Version: "1.0.0", Description: "Past traffic of each bucket"})
 	if err != nil {
 		return nil, err
 	}

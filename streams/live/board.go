@@ -32,9 +32,11 @@ type board struct {
 type stream struct {
 	totals []heard[wire.Totals] // one replica's for each mask of shards
 	ratios heard[schema.Ratios]
-	// totalled is when the last totals came, and asking is when they first
-	// asked for ratios that have not come. Either may be Never.
-	totalled, asking time.Duration
+	// totalled is when the last totals came, or Never.
+	totalled time.Duration
+	// asking is when they began to ask for ratios that have not come, or Never,
+	// and asked is when they last did.
+	asking, asked time.Duration
 }
 
 // heard is the last message of the replica that is followed.
@@ -76,8 +78,11 @@ func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
 	s.totalled = now
 	if t.Clients == 0 {
 		s.asking = Never
-	} else if t.WantsRatios && s.asking == Never {
-		s.asking = now
+	} else if t.WantsRatios {
+		if s.asking == Never || now-s.asked > pace.Hold {
+			s.asking = now
+		}
+		s.asked = now
 	}
 }
 
@@ -146,7 +151,8 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 	if s.totalled != Never {
 		z.TotalsAge = now - s.totalled
 	}
-	if s.asking != Never {
+	// One request proves nothing: its answer may have overtaken it.
+	if s.asking != Never && s.asked-s.asking > pace.Interval/2 && now-s.asked <= pace.Hold {
 		z.Unanswered = now - s.asking
 	}
 	if z.Ratios != nil {

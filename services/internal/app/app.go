@@ -44,7 +44,7 @@ func Run(ctx context.Context, env *Env, parts ...fx.Option) error {
 	p.insecureListen = env.InsecureListen
 	defer p.release()
 
-	graph := fx.New(base(env, p), fx.Options(parts...))
+	graph := fx.New(base(env, p), fx.Options(parts...), fx.Invoke(announce))
 	if err := graph.Err(); err != nil {
 		return dig.RootCause(err) // The constructor's own words, without the path that led to it.
 	}

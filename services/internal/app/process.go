@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
 )
 
@@ -16,6 +17,8 @@ type Process struct {
 	checks   []check
 	deferred []func()
 	stopping atomic.Bool
+
+	announcer announcer
 
 	insecureListen bool
 
@@ -31,6 +34,7 @@ type check struct {
 
 func newProcess() *Process {
 	p := new(Process)
+	p.announcer.conn = make(chan *nats.Conn, 1)
 	p.failed, p.fail = context.WithCancelCause(context.Background())
 	return p
 }
@@ -72,13 +76,14 @@ type Runner interface {
 	Ready() error
 }
 
-// Role runs the R that constructor returns. If its Run ends before it is told
-// to, the process fails.
+// Role runs the R that constructor returns, and announces it as the NATS service
+// grl-<name>. If its Run ends before it is told to, the process fails.
 func Role[R Runner](name string, constructor any) fx.Option {
 	return fx.Options(
 		fx.Provide(constructor),
 		fx.Invoke(func(role R, p *Process, lc fx.Lifecycle) {
 			p.Check(name, role.Ready)
+			p.announcer.roles = append(p.announcer.roles, announced{name, role})
 			lc.Append(p.supervise(name, role.Run))
 		}),
 	)

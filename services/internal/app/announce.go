@@ -1,0 +1,159 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+	"go.uber.org/fx"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/fleet"
+)
+
+// A Describer is a role with more to say in its NATS stats than whether it is ready.
+type Describer interface {
+	// Describe may be called at any time, and must be quick.
+	Describe(*fleet.Report)
+}
+
+// An announcer makes each role of a process a NATS service.
+type announcer struct {
+	roles   []announced
+	place   schema.Place
+	metrics prometheus.Gatherer
+	// conn delivers the process's connection, once it has one.
+	conn chan *nats.Conn
+	// overrun is when a subscription last dropped messages that came too fast.
+	overrun atomic.Pointer[time.Time]
+}
+
+type announced struct {
+	name string
+	role Runner
+}
+
+// AnnounceOn is for a process whose only connection is a limiter's. With this
+// option, the roles are announced on it and as serving the zone. That saves a
+// second connection for each proxy, and gives the limiter nothing to know of.
+func (p *Process) AnnounceOn(zone string) nats.Option {
+	p.announcer.place, _ = schema.ParsePlace(zone) // The limiter reports a bad one.
+	return func(o *nats.Options) error {
+		connected := o.ConnectedCB
+		o.ConnectedCB = func(nc *nats.Conn) {
+			p.announcer.use(nc)
+			if connected != nil {
+				connected(nc)
+			}
+		}
+		return nil
+	}
+}
+
+func (a *announcer) use(nc *nats.Conn) {
+	select {
+	case a.conn <- nc:
+	default: // The first will do.
+	}
+}
+
+// announce goes after the parts. The services end with their connection, so
+// they answer while the roles drain.
+func announce(p *Process, lc fx.Lifecycle, metrics prometheus.Gatherer, log *slog.Logger) {
+	a := &p.announcer
+	a.metrics = metrics
+	lc.Append(p.supervise("announcer", func(ctx context.Context) error {
+		select {
+		case nc := <-a.conn:
+			a.watchOverruns(nc)
+			for _, r := range a.roles {
+				if err := fleet.Announce(nc, r.name, Version(), func() fleet.Report { return a.report(r, p.stopping.Load()) }); err != nil {
+					log.Warn("grl status will not see this role", "role", r.name, "error", err)
+				}
+			}
+		case <-ctx.Done():
+		}
+		<-ctx.Done()
+		return nil
+	}))
+}
+
+// watchOverruns catches the slow consumers that the server cannot see.
+func (a *announcer) watchOverruns(nc *nats.Conn) {
+	next := nc.ErrorHandler()
+	nc.SetErrorHandler(func(nc *nats.Conn, sub *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrSlowConsumer) {
+			a.overrun.Store(new(time.Now()))
+		}
+		if next != nil {
+			next(nc, sub, err)
+		}
+	})
+}
+
+func (a *announcer) report(r announced, stopping bool) fleet.Report {
+	report := fleet.Report{Place: a.place, Metrics: a.figures(r.name)}
+	if stopping {
+		report.NotReady = "shutting down"
+	} else if err := r.role.Ready(); err != nil {
+		report.NotReady = err.Error()
+	}
+	if at := a.overrun.Load(); at != nil && time.Since(*at) < fleet.Recently {
+		report.Trouble(errors.New("its process is a slow consumer, and dropped messages in the last minute"))
+	}
+	if d, ok := r.role.(Describer); ok {
+		d.Describe(&report)
+	}
+	return report
+}
+
+// otherPrefixes names a role's metrics that do not start with grl_<role>_.
+var otherPrefixes = map[string][]string{
+	"proxy":        {"grl_requests_", "grl_reports_", "grl_failing_open"},
+	"gateway":      {"grl_requests_", "grl_reports_", "grl_failing_open"},
+	"configurator": {"grl_rlc_"},
+	"rule files":   {"grl_rule_file"},
+}
+
+// figures returns a role's metrics, small enough for one message.
+func (a *announcer) figures(role string) map[string]float64 {
+	prefixes := append([]string{"grl_" + role + "_"}, otherPrefixes[role]...)
+	families, _ := a.metrics.Gather() // It returns all that it could gather.
+	sums := map[string]float64{}
+	for _, family := range families {
+		if !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(family.GetName(), prefix) }) {
+			continue
+		}
+		for _, m := range family.GetMetric() {
+			name, whole := seriesName(family.GetName(), m.GetLabel())
+			if m.Counter != nil {
+				sums[name] += m.Counter.GetValue()
+			} else if value := m.Gauge.GetValue(); m.Gauge != nil && whole && !math.IsNaN(value) && !math.IsInf(value, 0) {
+				sums[name] = value
+			}
+		}
+	}
+	return sums
+}
+
+// seriesName leaves out the labels that hold users' names, and reports whether there were none.
+func seriesName(family string, labels []*dto.LabelPair) (name string, whole bool) {
+	var kept []string
+	for _, l := range labels {
+		if !slices.Contains([]string{"service", "caller", "procedure", "rule"}, l.GetName()) {
+			kept = append(kept, l.GetName()+"="+l.GetValue())
+		}
+	}
+	if len(kept) > 0 {
+		family += "{" + strings.Join(kept, ",") + "}"
+	}
+	return family, len(kept) == len(labels)
+}

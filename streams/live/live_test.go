@@ -1,0 +1,148 @@
+package live
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/natstest"
+)
+
+const (
+	all, even, odd = ^uint64(0), uint64(0x5555555555555555), uint64(0xaaaaaaaaaaaaaaaa)
+
+	ms = time.Millisecond
+)
+
+// totals has one bucket, of which a quarter is dropped.
+func totals(source string, at time.Duration, shards uint64, rate float32) *wire.Totals {
+	return &wire.Totals{
+		Version: wire.Version, Stamp: &wire.Stamp{Source: source, Seq: uint64(at/ms) + 1, UptimeMs: at.Milliseconds()},
+		Zone: "us/a", Service: "maps", Shards: shards, Clients: 2,
+		Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/geocode", Rate: rate, Offered: 8, Dropped: 2, ShadowDropped: 1}},
+	}
+}
+
+func ratios(source string, at time.Duration, entries ...schema.Ratio) *schema.Ratios {
+	return &schema.Ratios{
+		Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 5000, Ratios: entries,
+		Source: source, Seq: uint64(at/ms) + 1, UptimeMillis: at.Milliseconds(),
+	}
+}
+
+func (b *board) zone(now time.Duration) Zone { return b.service(now, "maps").Zones[0] }
+
+func TestReplicasCountOnceAndShardsAddUp(t *testing.T) {
+	var b board
+	hear := func(source string, at time.Duration, shards uint64, rate float32, want float64) {
+		t.Helper()
+		b.hearTotals(at, totals(source, at, shards, rate))
+		if got := b.zone(at).Traffic; got != (Traffic{want, want / 4, want / 8}) {
+			t.Errorf("after %s at %v: %+v, want a rate of %v", source, at, got, want)
+		}
+	}
+	hear("even", 0, even, 80, 80)
+	hear("odd", 10*ms, odd, 40, 120)
+	hear("replica", 20*ms, even, 88, 120)
+	hear("odd", 1010*ms, odd, 48, 128)
+	hear("replica", 1400*ms, even, 88, 136) // the first has fallen silent
+	hear("whole", 1500*ms, all, 160, 160)
+
+	if z := b.zone(5 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
+		t.Errorf("silence is shown as %+v", z)
+	}
+	if b.sweep(2 * memory); len(b.services) != 0 || b.streams != 0 {
+		t.Errorf("a silent service is kept: %+v", b)
+	}
+}
+
+func TestOldMessagesAreNotTakenForNews(t *testing.T) {
+	var b board
+	b.hearTotals(time.Second, totals("a", time.Second, all, 80))
+	b.hearTotals(1100*ms, totals("a", 900*ms, all, 8))  // out of order
+	b.hearTotals(3000*ms, totals("a", 1200*ms, all, 8)) // a backlog
+	if z := b.zone(3 * time.Second); z.Rate != 80 {
+		t.Errorf("rate = %v, want 80", z.Rate)
+	}
+}
+
+func TestBucketsCarryTheRatioInForce(t *testing.T) {
+	var b board
+	m := totals("a", 0, all, 80)
+	m.Buckets = append(m.Buckets,
+		&wire.BucketTotal{Caller: "bot1", Procedure: "/x", Rate: 5},
+		&wire.BucketTotal{Caller: string(wire.NewProcedure) + "eats", Procedure: "/y", Rate: 80})
+	b.hearTotals(4*time.Second, m)
+	b.hearRatios(0, ratios("c", 0,
+		schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 0.25, Rule: "exact"},
+		schema.Ratio{Caller: "*", Procedure: "*", Drop: 1, Rule: "rest", Pattern: true}))
+	b.hearRatios(10*ms, ratios("replica", 10*ms))
+	for at, want := range map[time.Duration][]string{4500 * ms: {"rest", "exact", ""}, 5 * time.Second: {"", "", ""}} {
+		z := b.zone(at)
+		var rules []string
+		for _, bucket := range z.Buckets {
+			rules = append(rules, bucket.Ratio.Rule)
+		}
+		if !slices.Equal(rules, want) || z.Rate != 85 {
+			t.Errorf("at %v: rules %q and rate %v, want %q and 85", at, rules, z.Rate, want)
+		}
+	}
+}
+
+func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
+	var b board
+	step := func(at time.Duration, wants bool, want time.Duration) {
+		t.Helper()
+		m := totals("a", at, all, 1)
+		m.WantsRatios = wants
+		if b.hearTotals(at, m); b.zone(at).Unanswered != want {
+			t.Errorf("at %v: unanswered for %v, want %v", at, b.zone(at).Unanswered, want)
+		}
+	}
+	step(0, true, 0)
+	step(2000*ms, false, 0)
+	step(4000*ms, true, 0)
+	step(4500*ms, false, 0)
+	step(5000*ms, true, time.Second)
+	b.hearRatios(5100*ms, ratios("c", 0))
+	step(5500*ms, false, 0)
+}
+
+func TestWatchHearsItsService(t *testing.T) {
+	nc, err := nats.Connect(natstest.Start(t).URL())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nc.Close()
+	view, err := Watch(nc, "maps")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer view.Close()
+	other, sent := totals("a", 0, all, 1), ratios("c", 0, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 0.25, Rule: "r"})
+	other.Service = "other"
+	handled := make(chan struct{})
+	for _, err := range []error{
+		nc.Publish("grl.totals.us.a.maps", []byte("junk")),
+		bus.Totals.Publish(nc, other), bus.Totals.Publish(nc, totals("a", 0, all, 80)), bus.Ratios.Publish(nc, sent),
+		nc.Flush(), nc.Barrier(func() { close(handled) }),
+	} {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	<-handled
+	if got := view.Services(); !slices.Equal(got, []string{"maps"}) {
+		t.Fatalf("services = %q", got)
+	}
+	want := []Bucket{{"eats", "/geocode", Traffic{80, 20, 10}, sent.Ratios[0]}}
+	if got := view.Service("maps").Zones[0].Buckets; !reflect.DeepEqual(got, want) {
+		t.Errorf("buckets = %+v, want %+v", got, want)
+	}
+}
