@@ -50,6 +50,25 @@ tasks:
       - go vet -tags e2e ./...
       - golangci-lint run ./...
 
+  deploy:check:
+    desc: Check the Dockerfile, Compose file, Helm chart and release config, each with its validator
+    vars:
+      CHART: deploy/helm/grl --values deploy/helm/grl/ci/full-values.yaml
+    cmds:
+      - hadolint deploy/docker/Dockerfile
+      - docker-compose --file deploy/compose/compose.yaml config --quiet
+      - helm lint --quiet --strict --kube-version 1.30.0 {{.CHART}}
+      - mkdir -p .task
+      - helm template grl {{.CHART}} > .task/chart.yaml
+      - kubernetes-validate --strict --quiet --kubernetes-version 1.30 .task/chart.yaml
+      - goreleaser check --config deploy/release.yaml
+
+  release:
+    desc: Build archives for Linux and macOS, and their checksums, in bin/release. A commit with no tag gives a snapshot
+    vars:
+      TAG: {sh: git tag --points-at HEAD}
+    cmd: goreleaser release --clean --config deploy/release.yaml {{if not .TAG}}--snapshot{{end}} {{.CLI_ARGS}}
+
   generate:
     desc: Regenerate the wire messages
     dir: schema/wire
