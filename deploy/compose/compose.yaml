@@ -6,26 +6,35 @@ x-grl: &grl
   build: {context: ../.., dockerfile: deploy/docker/Dockerfile}
   environment: &environment
     GRL_NATS: nats://nats:4222
-  depends_on: [nats]
+  # Roles retry NATS and Kafka for ever, so this only spares their logs.
+  depends_on: {nats: {condition: service_healthy}}
   restart: unless-stopped
-  stop_grace_period: 40s
+  stop_grace_period: 40s # a proxy drains for 20 s at most, and a role stops in 15
   read_only: true
-  tmpfs: [/tmp]
+  tmpfs: ["/tmp:mode=1777"]
   cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
 
 # grl load sends only to loopback, so it shares the proxy's network. It ends after an hour.
 x-load: &load
   <<: *grl
   network_mode: service:proxy
-  depends_on: [proxy, sample]
+  depends_on:
+    proxy: {condition: service_started, restart: true}
+    sample: {condition: service_started}
+    rules: {condition: service_completed_successfully}
   restart: "no"
 
 services:
   nats:
-    image: nats:2.15-alpine
+    image: nats:2.15.3-alpine
     command: [--jetstream, --store_dir=/data, --http_port=8222]
     ports: ["127.0.0.1:4222:4222", "127.0.0.1:8222:8222"]
     volumes: ["nats:/data"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+      interval: 2s
+      retries: 30
     restart: unless-stopped
 
   kafka:
@@ -38,9 +47,11 @@ services:
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false" # the archiver makes the topic, with its retention
       KAFKA_LOG_DIRS: /var/lib/kafka/data
       KAFKA_HEAP_OPTS: -Xmx512m
     volumes: ["kafka:/var/lib/kafka/data"]
+    stop_grace_period: 40s
     restart: unless-stopped
 
   aggregator:
@@ -83,11 +94,13 @@ services:
     <<: *grl
     command: [rules, apply, /etc/grl/rules, --author=compose, --no-preview]
     volumes: ["./rules:/etc/grl/rules:ro"]
-    restart: on-failure
+    restart: "no"
 
   sample:
     image: traefik/whoami:v1.11.0
     command: [--port=8000]
+    user: "65532"
+    cap_drop: [ALL]
     restart: unless-stopped
 
   proxy:
@@ -101,7 +114,7 @@ services:
 
   load-batch:
     <<: *load
-    command: [load, "--target=http://127.0.0.1:8081", --caller=batch, --path=/export, --rate=30, --for=1h]
+    command: [load, "--target=http://127.0.0.1:8081", --caller=batch, --path=/export, --rate=400, --for=1h]
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -3,7 +3,7 @@ service: web
 rules:
   - name: batch-jobs
     callers: [batch]
-    limit: 10/s
+    limit: 300/s
 
   - name: search-trial
     procedures: [/search]
@@ -11,4 +11,4 @@ rules:
     mode: shadow
 
   - name: web-total
-    limit: 58/s
+    limit: 375/s

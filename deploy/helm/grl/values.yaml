@@ -1,5 +1,5 @@
-# Built from deploy/docker/Dockerfile, and pushed where your cluster can pull it.
-image: grl:latest
+# Required. Build deploy/docker/Dockerfile, and push it with a new tag for each version.
+image: ""
 imagePullSecrets: []
 
 region: us
@@ -9,15 +9,19 @@ zones:
 
 # The chart takes the names of Secrets, and never a secret itself.
 nats:
-  url: nats://nats:4222
+  url: tls://nats:4222
   # Servers that hold a copy of the rules and the archive stream: 3 in a cluster.
   replicas: 1
   # A Secret with ca.crt, the certificates that may sign the servers'.
   caSecret: ""
+  # A Secret with tls.crt and tls.key, if the servers ask for a client certificate.
+  certSecret: ""
   # One of these two: a Secret with a key for each user of deploy/nats, such as
   # aggregator-us-a, that holds its password or its credentials file.
   passwordSecret: ""
   credsSecret: ""
+  # Allows a NATS with no login or no TLS, through which others could stop your services.
+  insecure: false
 
 # With no brokers there is no archiver, and history reads the archive stream.
 kafka:
@@ -25,8 +29,16 @@ kafka:
   tls: false
   # A Secret with ca.crt.
   caSecret: ""
+  # A Secret with tls.crt and tls.key.
+  certSecret: ""
   # A Secret with mechanism, user and password.
   saslSecret: ""
+
+# Metrics and the gateway ask for no credentials, so only these peers may connect.
+networkPolicy:
+  enabled: true
+  # To every role: add your Prometheus. The default is the release's namespace.
+  from: [{podSelector: {}}]
 
 # File names and their text. Rules are applied after each install and upgrade.
 rules: {}
@@ -54,13 +66,15 @@ configurator:
   resources: {requests: {cpu: 100m, memory: 128Mi}}
 gateway:
   replicas: 0 # in each zone
+  # Further peers of its network policy: your Envoys, if they are in other namespaces.
+  from: []
   resources: {requests: {cpu: 500m, memory: 128Mi}}
 console:
   replicas: 1
   # A Secret with token. With none, there is no console.
   tokenSecret: ""
-  # Names by which browsers reach it, besides localhost.
-  hosts: []
+  # Further peers of its network policy, such as an ingress controller.
+  from: []
   resources: {requests: {cpu: 100m, memory: 128Mi}}
 
 # A sample service named web in the first zone, with grl proxy as its sidecar.

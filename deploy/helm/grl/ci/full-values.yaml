@@ -1,4 +1,5 @@
 # Everything switched on, for the users and permissions of deploy/nats.
+image: registry.example.com/grl:v1.0.0
 zones:
   - name: a
     nodeSelector: {topology.kubernetes.io/zone: us-east-1a}
@@ -6,6 +7,8 @@ zones:
     nodeSelector: {topology.kubernetes.io/zone: us-east-1b}
 nats:
   url: tls://nats:4222
+  replicas: 3
+  certSecret: nats-client
   caSecret: nats-ca
   passwordSecret: nats-passwords
 kafka:
@@ -16,14 +19,15 @@ rules:
   web.yaml: |
     service: web
     rules:
-      - {name: web-total, limit: 100/s}
+      - {name: web-total, limit: 400/s}
 policies:
   web.yaml: |
     service: web
     generate: caller
 gateway:
   replicas: 2
+  from:
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: edge}}
 console:
   tokenSecret: grl-console
-  hosts: [grl.example.com]
 sidecarExample: true

@@ -6,7 +6,8 @@ The templates here and in _role.tpl take a dict:
   args    its command line
   port    of /metrics and the probes, if it has them
   values  its section of the values
-and where they apply: zone, kafka, files (the name of a ConfigMap), data, token.
+and where they apply: zone, kafka, files (the name of a ConfigMap), data, token,
+started (the startup probe's path), sidecar (another such dict, for a second container of the pod).
 */}}
 
 {{- define "grl.name" -}}
@@ -32,11 +33,8 @@ metadata:
 
 {{- define "grl.container" -}}
 {{- $nats := .root.Values.nats }}
-{{- $kafka := .kafka | default dict }}
-{{- if and $nats.passwordSecret $nats.credsSecret }}
-{{- fail "set nats.passwordSecret or nats.credsSecret, not both" }}
-{{- end -}}
-name: grl
+{{- $kafka := .kafka | default dict -}}
+name: {{ first .args }}
 image: {{ .root.Values.image | quote }}
 args:
   {{- range concat .args (.values.extraArgs | default list) }}
@@ -47,6 +45,10 @@ env:
   - {name: GRL_NATS, value: {{ quote $nats.url }}}
   {{- if $nats.caSecret }}
   - {name: GRL_NATS_CA, value: /etc/grl/nats-ca/ca.crt}
+  {{- end }}
+  {{- if $nats.certSecret }}
+  - {name: GRL_NATS_CERT, value: /etc/grl/nats-cert/tls.crt}
+  - {name: GRL_NATS_KEY, value: /etc/grl/nats-cert/tls.key}
   {{- end }}
   {{- if $nats.credsSecret }}
   - {name: GRL_NATS_CREDS, value: /etc/grl/nats-creds/{{ .user }}}
@@ -62,6 +64,10 @@ env:
   {{- if $kafka.caSecret }}
   - {name: GRL_KAFKA_CA, value: /etc/grl/kafka-ca/ca.crt}
   {{- end }}
+  {{- if $kafka.certSecret }}
+  - {name: GRL_KAFKA_CERT, value: /etc/grl/kafka-cert/tls.crt}
+  - {name: GRL_KAFKA_KEY, value: /etc/grl/kafka-cert/tls.key}
+  {{- end }}
   {{- with $kafka.saslSecret }}
   {{- include "grl.fromSecret" (list "GRL_KAFKA_SASL" . "mechanism") | nindent 2 }}
   {{- include "grl.fromSecret" (list "GRL_KAFKA_USER" . "user") | nindent 2 }}
@@ -74,7 +80,7 @@ env:
 ports:
   - {name: admin, containerPort: {{ . }}}
 # Liveness asks nothing of NATS or Kafka, so their outage restarts no pod.
-startupProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 1, failureThreshold: 60}
+startupProbe: {httpGet: {path: {{ $.started | default "/healthz" }}, port: {{ . }}}, periodSeconds: 1, failureThreshold: 120}
 livenessProbe: {httpGet: {path: /healthz, port: {{ . }}}, periodSeconds: 10, timeoutSeconds: 5}
 readinessProbe: {httpGet: {path: /readyz, port: {{ . }}}, periodSeconds: 2, timeoutSeconds: 2}
 {{- end }}
@@ -90,17 +96,28 @@ volumeMounts:
   {{- end }}
 {{- end }}
 
-{{/* What is mounted under /etc/grl. Of a Secret, a pod sees only the key that it needs. */}}
+{{/* A volume of the keys that follow its name and its Secret's, if that is set. */}}
+{{- define "grl.secretVolume" }}
+{{- if index . 1 }}
+- name: {{ index . 0 }}
+  secret:
+    secretName: {{ index . 1 | quote }}
+    defaultMode: 288 # 0440, which fsGroup makes readable
+    items:
+      {{- range slice . 2 | compact }}
+      - {key: {{ . }}, path: {{ . }}}
+      {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What is mounted under /etc/grl. Of a Secret, a pod sees only the keys that it needs. */}}
 {{- define "grl.volumes" -}}
-{{- with .root.Values.nats.caSecret }}
-- {name: nats-ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
-{{- end }}
-{{- with .root.Values.nats.credsSecret }}
-- {name: nats-creds, secret: {secretName: {{ quote . }}, items: [{key: {{ $.user }}, path: {{ $.user }}}]}}
-{{- end }}
-{{- with (.kafka).caSecret }}
-- {name: kafka-ca, secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}}
-{{- end }}
+{{- $nats := .root.Values.nats }}
+{{- include "grl.secretVolume" (list "nats-ca" $nats.caSecret "ca.crt") }}
+{{- include "grl.secretVolume" (list "nats-cert" $nats.certSecret "tls.crt" "tls.key") }}
+{{- include "grl.secretVolume" (list "nats-creds" $nats.credsSecret .user (.sidecar).user) }}
+{{- include "grl.secretVolume" (list "kafka-ca" (.kafka).caSecret "ca.crt") }}
+{{- include "grl.secretVolume" (list "kafka-cert" (.kafka).certSecret "tls.crt" "tls.key") }}
 {{- with .files }}
 - {name: {{ . }}, configMap: {name: {{ $.root.Release.Name }}-{{ . }}}}
 {{- end }}
@@ -110,10 +127,10 @@ volumeMounts:
 {{- define "grl.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false # grl reads its flags from GRL_ variables too
-terminationGracePeriodSeconds: 45
+terminationGracePeriodSeconds: 45 # 5 s to leave a Service, 20 for a proxy to drain, 15 to stop
 imagePullSecrets: {{ toJson .root.Values.imagePullSecrets }}
 nodeSelector: {{ (.zone).nodeSelector | default dict | toJson }}
-securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+securityContext: {runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch, seccompProfile: {type: RuntimeDefault}}
 volumes:
   - {name: tmp, emptyDir: {}}
   {{- include "grl.volumes" . | indent 2 }}

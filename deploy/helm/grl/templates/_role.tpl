@@ -1,4 +1,4 @@
-{{/* A role's workload, and its disruption budget. _pod.tpl describes the argument. */}}
+{{/* A role's workload, its disruption budget and its network policy. _pod.tpl describes the argument. */}}
 {{- define "grl.role" }}
 ---
 apiVersion: apps/v1
@@ -6,6 +6,8 @@ kind: {{ if .data }}StatefulSet{{ else }}Deployment{{ end }}
 {{ include "grl.metadata" . }}
 spec:
   replicas: {{ .values.replicas }}
+  # Time for a new replica to hear whole seconds, and to show that it does not crash.
+  minReadySeconds: 5
   selector:
     matchLabels: {{- include "grl.labels" . | nindent 6 }}
   {{- if .data }}
@@ -39,6 +41,12 @@ spec:
       containers:
         - {{ include "grl.container" . | indent 10 | trim }}
 {{- if gt (int .values.replicas) 1 }}
+{{- include "grl.budget" . }}
+{{- end }}
+{{- include "grl.networkPolicy" . }}
+{{- end }}
+
+{{- define "grl.budget" }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -49,6 +57,31 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "grl.labels" . | nindent 6 }}
+{{- end }}
+
+{{/* Admits the chosen peers to a role's ports, and anyone to the port named public. */}}
+{{- define "grl.networkPolicy" }}
+{{- if .root.Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "grl.metadata" . }}
+spec:
+  podSelector:
+    matchLabels: {{- include "grl.labels" . | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    {{- /* A rule with no peers would admit everyone. */}}
+    {{- with concat .root.Values.networkPolicy.from (.values.from | default list) }}
+    - from: {{ toJson . }}
+      ports:
+        {{- range append (values ($.ports | default dict)) $.port | uniq | sortAlpha }}
+        - port: {{ . }}
+        {{- end }}
+    {{- end }}
+    {{- with .public }}
+    - ports: [{port: {{ . }}}]
+    {{- end }}
 {{- end }}
 {{- end }}
 

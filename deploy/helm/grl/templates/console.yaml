@@ -1,12 +1,8 @@
 {{- $v := .Values }}
 {{- with $v.console.tokenSecret }}
 {{- /* With no --insecure-listen, reading needs the token too. */}}
-{{- $args := list "console" "--listen=0.0.0.0:8428" }}
-{{- range $v.console.hosts }}
-{{- $args = append $args (print "--console-host=" .) }}
-{{- end }}
 {{- $console := dict "root" $ "values" $v.console "token" . "port" 8428 "ports" (dict "http" 8428)
-  "name" "console" "user" "operator" "args" $args }}
+  "name" "console" "user" "operator" "args" (list "console" "--listen=0.0.0.0:8428") }}
 {{- include "grl.role" $console }}
 {{- include "grl.service" $console }}
 {{- end }}

@@ -5,8 +5,6 @@
 {{- include "grl.role" (dict "root" $ "values" $v.archiver "kafka" $kafka "port" 8423
   "name" "archiver" "user" "archiver"
   "args" (list "archiver" "--listen=0.0.0.0:8423" "--insecure-listen")) }}
-{{- else if gt (int $v.history.replicas) 1 }}
-{{- fail "history.replicas above 1 needs kafka.brokers: without Kafka, each replica would get only part of the archive" }}
 {{- end }}
 
 {{- $history := dict "root" $ "values" $v.history "kafka" $kafka "data" true "port" 8424 "ports" (dict "admin" 8424)

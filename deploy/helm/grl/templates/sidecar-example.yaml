@@ -2,7 +2,7 @@
 {{- $v := .Values }}
 {{- $zone := first $v.zones }}
 {{- $web := dict "root" $ "values" (dict "resources" (dict "requests" (dict "cpu" "100m" "memory" "64Mi")))
-  "zone" $zone "port" 9081 "ports" (dict "http" 8081)
+  "zone" $zone "port" 9081 "public" 8081 "ports" (dict "http" 8081)
   "name" "web" "user" (printf "proxy-%s-%s" $v.region $zone.name)
   "args" (list "proxy" "--service=web" (printf "--zone=%s/%s" $v.region $zone.name) "--upstream=http://127.0.0.1:8000"
     "--listen=0.0.0.0:8081" "--admin=0.0.0.0:9081" "--insecure-listen") }}
@@ -12,6 +12,7 @@ kind: Deployment
 {{ include "grl.metadata" $web }}
 spec:
   replicas: 2
+  strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   selector:
     matchLabels: {{- include "grl.labels" $web | nindent 6 }}
   template:
@@ -30,6 +31,11 @@ spec:
           image: traefik/whoami:v1.11.0
           args: [--port=8000]
           readinessProbe: {httpGet: {path: /health, port: 8000}}
+          # Requests still arrive while the pod leaves the Service, and the sidecar stops last.
+          lifecycle: {preStop: {sleep: {seconds: 5}}}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 {{- include "grl.service" $web }}
+{{- include "grl.budget" $web }}
+{{- /* Port 8000 stays closed, so no caller can go round the proxy. */}}
+{{- include "grl.networkPolicy" $web }}
 {{- end }}
