@@ -34,13 +34,14 @@ groups:
           description: These requests pass for now. Look before the rule is enforced.
           runbook: docs/runbook.md#grlshadowwoulddrop
 
+      # Default headroom puts a generated rule's usual peak at 0.83.
       - alert: GRLRuleNearLimit
-        expr: max by (service, rule) (grl_controller_limit_used_ratio{mode="enforce"}) > 0.8
+        expr: max by (service, rule) (grl_controller_limit_used_ratio{mode="enforce"}) > 0.9
         for: 15m
         labels: {severity: info}
         annotations:
           summary: The rule {{ $labels.rule }} of {{ $labels.service }} is at {{ $value | humanizePercentage }} of its limit.
-          description: It has been above 80% for 15 minutes, and drops above 100%.
+          description: It has been above 90% for 15 minutes, and drops above 100%.
           runbook: docs/runbook.md#grlrulenearlimit
 
       - alert: GRLRuleFilesNotApplied
@@ -81,6 +82,14 @@ groups:
           summary: The configurator {{ $labels.instance }} refuses its policy files.
           description: It plans by the last good ones, and will not start again until they are mended.
           runbook: docs/runbook.md#grlpoliciesrefused
+
+      - alert: GRLLimitRolledBack
+        expr: sum(increase(grl_rlc_rollbacks_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The configurator undid a change that dropped ordinary traffic.
+          description: The earlier limit or stage is back. grl rlc status names the rule.
+          runbook: docs/runbook.md#grllimitrolledback
 
   - name: grl-archive
     rules:

@@ -4,6 +4,7 @@ evaluation_interval: 1m
 
 tests:
   - name: failing open fires for an outage, not for a start, and ends
+    interval: 1m
     input_series:
       - {series: 'grl_failing_open{job="proxy", instance="a"}', values: 0x4 1x5 0x5}
       - {series: 'grl_failing_open{job="proxy", instance="b"}', values: 0x4 1x5 0x5}
@@ -21,6 +22,7 @@ tests:
       - {eval_time: 12m, alertname: GRLFailingOpen}
 
   - name: drops fire when they last, summed over proxies; shadow drops fire apart
+    interval: 1m
     input_series:
       - {series: 'grl_requests_total{instance="a", service="maps", caller="eats", outcome="admitted"}', values: 0+600x20}
       - {series: 'grl_requests_total{instance="b", service="maps", caller="eats", outcome="admitted"}', values: 0+300x20}
@@ -54,22 +56,25 @@ tests:
               runbook: docs/runbook.md#grlshadowwoulddrop
 
   - name: a rule near its limit fires once for all replicas
+    interval: 1m
     input_series:
-      - {series: 'grl_controller_limit_used_ratio{instance="a", service="maps", rule="full", mode="enforce"}', values: 0.9x20}
-      - {series: 'grl_controller_limit_used_ratio{instance="b", service="maps", rule="full", mode="enforce"}', values: 0.89x20}
+      - {series: 'grl_controller_limit_used_ratio{instance="a", service="maps", rule="full", mode="enforce"}', values: 0.95x20}
+      - {series: 'grl_controller_limit_used_ratio{instance="b", service="maps", rule="full", mode="enforce"}', values: 0.94x20}
+      - {series: 'grl_controller_limit_used_ratio{service="maps", rule="usual", mode="enforce"}', values: 0.83x20}
       - {series: 'grl_controller_limit_used_ratio{service="maps", rule="spike", mode="enforce"}', values: 0.6x9 0.95x10}
-      - {series: 'grl_controller_limit_used_ratio{service="maps", rule="trial", mode="shadow"}', values: 0.9x20}
+      - {series: 'grl_controller_limit_used_ratio{service="maps", rule="trial", mode="shadow"}', values: 0.95x20}
     alert_rule_test:
       - eval_time: 16m
         alertname: GRLRuleNearLimit
         exp_alerts:
           - exp_labels: {service: maps, rule: full, severity: info}
             exp_annotations:
-              summary: The rule full of maps is at 90% of its limit.
-              description: It has been above 80% for 15 minutes, and drops above 100%.
+              summary: The rule full of maps is at 95% of its limit.
+              description: It has been above 90% for 15 minutes, and drops above 100%.
               runbook: docs/runbook.md#grlrulenearlimit
 
   - name: refused files fire unless they are soon mended
+    interval: 1m
     input_series:
       - {series: 'grl_rule_files_applied{instance="broken"}', values: 0x10}
       - {series: 'grl_rule_files_applied{instance="mended"}', values: 0x3 1x7}
@@ -102,7 +107,18 @@ tests:
       - {eval_time: 3h30m, expr: *firing}
       - {eval_time: 4h, expr: *firing, exp_samples: [{labels: '{alertname="GRLConfiguratorHistoryStale"}', value: 1}]}
 
+  - name: a rollback fires for an hour, and a restart does not
+    interval: 1m
+    input_series:
+      - {series: 'grl_rlc_rollbacks_total{instance="a"}', values: 0x9 1x80}
+      - {series: 'grl_rlc_rollbacks_total{instance="restarted"}', values: 3x4 0x85}
+    promql_expr_test:
+      - {eval_time: 9m, expr: *firing}
+      - {eval_time: 11m, expr: *firing, exp_samples: [{labels: '{alertname="GRLLimitRolledBack"}', value: 1}]}
+      - {eval_time: 75m, expr: *firing}
+
   - name: archive lag fires when it lasts
+    interval: 1m
     input_series:
       - {series: 'grl_archive_lag_seconds{reader="archiver"}', values: 0+60x10}
       - {series: 'grl_archive_lag_seconds{reader="history"}', values: 0 0 0 0 0 130 190 0 0 0}
@@ -118,6 +134,7 @@ tests:
               runbook: docs/runbook.md#grlarchivelag
 
   - name: loss fires, even from before the first scrape, and ends
+    interval: 1m
     input_series:
       - {series: 'grl_archive_lost_records_total{reader="archiver"}', values: 0x19 7x30}
       - {series: 'grl_archive_lost_records_total{reader="history"}', values: _x20 7x30}
@@ -136,6 +153,7 @@ tests:
       - {eval_time: 40m, expr: *firing}
 
   - name: an unread archive fires until a reader starts
+    interval: 1m
     input_series:
       - {series: 'grl_aggregator_archive_records_total{instance="a"}', values: 0+60x20}
       - {series: 'grl_archive_lag_records{reader="archiver"}', values: _x10 0x10}
@@ -144,6 +162,7 @@ tests:
       - {eval_time: 11m, expr: *firing}
 
   - name: a store that keeps failing fires, and one error does not
+    interval: 1m
     input_series:
       - {series: 'grl_history_store_errors_total{instance="full", operation="write"}', values: 0+10x10}
       - {series: 'grl_history_store_errors_total{instance="once", operation="write"}', values: 0x5 1x5}
