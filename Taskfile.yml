@@ -23,6 +23,26 @@ tasks:
     deps: [kafka:fetch]
     cmd: go test -tags e2e -p 1 -count 1 -timeout 15m ./loadtest/e2e/... {{.CLI_ARGS}}
 
+  soak:
+    desc: Churn names, rules and clients through real processes, and require flat memory. FOR=20m
+    cmd: go test -tags e2e -count 1 -v -timeout 0 -run '^TestSoak$' ./loadtest/e2e -soak {{.FOR | default "20m" | shellQuote}}
+
+  fuzz:
+    desc: Run each fuzz target in turn. FOR=10s each; ONLY=PATTERN chooses by package and name
+    cmd: .ci/fuzz {{.FOR | default "10s" | shellQuote}} {{.ONLY | default "" | shellQuote}}
+
+  compat:
+    desc: Fail if an offered package, a command, a metric or the protobuf schema has lost anything
+    cmds:
+      - buf breaking schema/wire --against schema/wire/testdata/schema.binpb
+      - go test -count 1 -run '^TestPromised' ./services/grl
+
+  compat:record:
+    desc: Make all that there is today the baseline of compat
+    cmds:
+      - buf build schema/wire --exclude-source-info --output schema/wire/testdata/schema.binpb
+      - go test -count 1 -run '^TestPromised' ./services/grl -record
+
   kafka:
     desc: Run Apache Kafka on 127.0.0.1:9092 until interrupted, with its data in .tools
     deps: [kafka:fetch]
