@@ -3,6 +3,7 @@ package core
 import (
 	"math"
 
+	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
 
@@ -10,7 +11,7 @@ const (
 	// A report is split here. One full service on top stays under NATS's 1 MiB.
 	splitBytes = 128 << 10
 	// What an entry adds to its names, at most.
-	entryBytes = 48
+	entryBytes = 53
 )
 
 // report describes the given services. A regular report also carries the
@@ -33,7 +34,7 @@ func (m *Meter) report(services []*service, regular bool) []*wire.Report {
 			})
 			size = 0
 		}
-		part := s.report(&m.line, second != 0)
+		part := s.report(&m.line, regular, second != 0)
 		last := reports[len(reports)-1]
 		last.Services = append(last.Services, part)
 		size += len(s.name) + entryBytes
@@ -44,8 +45,10 @@ func (m *Meter) report(services []*service, regular bool) []*wire.Report {
 	return reports
 }
 
-func (s *service) report(line *timeline, withCounts bool) *wire.ServiceReport {
+func (s *service) report(line *timeline, regular, withCounts bool) *wire.ServiceReport {
 	part := &wire.ServiceReport{Service: s.name, WantsRatios: s.policy == nil}
+	// A gap of several looks says that the zone is too large for early reports alone.
+	part.Sample = regular && s.policy != nil && s.policy.earlyGap > pace.Look
 	s.trend.tell(line)
 	for _, b := range s.buckets {
 		var counts wire.Counts
@@ -64,6 +67,9 @@ func (s *service) report(line *timeline, withCounts bool) *wire.ServiceReport {
 		}
 		if window < 1 {
 			entry.WindowMs = uint32(math.Ceil(window * 1000))
+		}
+		if part.Sample {
+			entry.RecentRate = float32(min(b.trend.rateSince(line, line.tick-wire.SampleLooks), wire.MaxRate))
 		}
 		part.Buckets = append(part.Buckets, entry)
 	}

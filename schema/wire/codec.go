@@ -26,6 +26,8 @@ const (
 	AllShards = 1<<Shards - 1
 	// MaxRate bounds any rate in a message, so that sums cannot overflow.
 	MaxRate = 1e9
+	// SampleLooks is how many looks a sample's recent rate covers.
+	SampleLooks = 2
 	// MaxTTL bounds how long a ratio message can hold.
 	MaxTTL = 5 * time.Minute
 
@@ -51,7 +53,7 @@ func DecodeReport(data []byte) (*Report, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) ||
+			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.RecentRate) ||
 				b.Dropped > b.Offered || b.ShadowDropped > b.Offered-b.Dropped {
 				return nil, errBucket
 			}

@@ -184,7 +184,10 @@ type ServiceReport struct {
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	Buckets []*BucketReport        `protobuf:"bytes,2,rep,name=buckets,proto3" json:"buckets,omitempty"`
 	// The client has no live ratios for the service.
-	WantsRatios   bool `protobuf:"varint,3,opt,name=wants_ratios,json=wantsRatios,proto3" json:"wants_ratios,omitempty"`
+	WantsRatios bool `protobuf:"varint,3,opt,name=wants_ratios,json=wantsRatios,proto3" json:"wants_ratios,omitempty"`
+	// The buckets have recent_rate, and the moment of this report did not depend
+	// on traffic. Only regular reports in a large zone are samples.
+	Sample        bool `protobuf:"varint,4,opt,name=sample,proto3" json:"sample,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +243,13 @@ func (x *ServiceReport) GetWantsRatios() bool {
 	return false
 }
 
+func (x *ServiceReport) GetSample() bool {
+	if x != nil {
+		return x.Sample
+	}
+	return false
+}
+
 type BucketReport struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Caller    string                 `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -254,6 +264,8 @@ type BucketReport struct {
 	Offered       uint64 `protobuf:"varint,6,opt,name=offered,proto3" json:"offered,omitempty"`
 	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
+	// Offered requests a second in the last 50 ms, if the report is a sample.
+	RecentRate    float32 `protobuf:"fixed32,9,opt,name=recent_rate,json=recentRate,proto3" json:"recent_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +352,13 @@ func (x *BucketReport) GetDropped() uint64 {
 func (x *BucketReport) GetShadowDropped() uint64 {
 	if x != nil {
 		return x.ShadowDropped
+	}
+	return 0
+}
+
+func (x *BucketReport) GetRecentRate() float32 {
+	if x != nil {
+		return x.RecentRate
 	}
 	return 0
 }
@@ -803,11 +822,12 @@ const file_wire_proto_rawDesc = "" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x126\n" +
 	"\bservices\x18\x04 \x03(\v2\x1a.grl.wire.v1.ServiceReportR\bservices\x12\x16\n" +
 	"\x06second\x18\x05 \x01(\x03R\x06second\x12\x14\n" +
-	"\x05final\x18\x06 \x01(\bR\x05final\"\x81\x01\n" +
+	"\x05final\x18\x06 \x01(\bR\x05final\"\x99\x01\n" +
 	"\rServiceReport\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x123\n" +
 	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketReportR\abuckets\x12!\n" +
-	"\fwants_ratios\x18\x03 \x01(\bR\vwantsRatios\"\xf1\x01\n" +
+	"\fwants_ratios\x18\x03 \x01(\bR\vwantsRatios\x12\x16\n" +
+	"\x06sample\x18\x04 \x01(\bR\x06sample\"\x92\x02\n" +
 	"\fBucketReport\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x12\n" +
@@ -817,7 +837,9 @@ const file_wire_proto_rawDesc = "" +
 	"\twindow_ms\x18\x05 \x01(\rR\bwindowMs\x12\x18\n" +
 	"\aoffered\x18\x06 \x01(\x04R\aoffered\x12\x18\n" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
-	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\"\x99\x02\n" +
+	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\x12\x1f\n" +
+	"\vrecent_rate\x18\t \x01(\x02R\n" +
+	"recentRate\"\x99\x02\n" +
 	"\x06Totals\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.grl.wire.v1.StampR\x05stamp\x12\x12\n" +

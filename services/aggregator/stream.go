@@ -43,6 +43,7 @@ type stream struct {
 	buckets   []*bucket
 	whole     bucket    // the sum of them all
 	displaced []*bucket // scratch for update
+	sampled   int       // reports in the polls' current round
 
 	moved, prompted            bool
 	nextRegular, sent, prompts time.Duration
@@ -56,6 +57,17 @@ type bucket struct {
 	cell              int // where the archive last counted it
 	told              float64
 	arriving, arrived wire.Counts
+
+	poll   *poll
+	polled *sums // set while the poll is ahead of the sums
+}
+
+// best returns the figures to pass on.
+func (b *bucket) best() *sums {
+	if b.polled != nil {
+		return b.polled
+	}
+	return &b.sums
 }
 
 // A share is what one client last said of a stream.
@@ -110,6 +122,9 @@ func (s *stream) update(now time.Duration, from *client, seq uint64, r *wire.Ser
 		s.whole.add(p.sums)
 		sh.parts = append(sh.parts, p)
 	}
+	if r.Sample {
+		s.sample(now, sh.parts, r)
+	}
 	s.judge(sh.parts)
 }
 
@@ -126,7 +141,9 @@ func (b *bucket) is(entry *wire.BucketReport) bool {
 	return b.key.Caller == entry.Caller && b.key.Procedure == entry.Procedure
 }
 
-func (b *bucket) moved() bool { return pace.Moved(b.perSecond(), b.told, earlyChange, earlyDeviations) }
+func (b *bucket) moved() bool {
+	return pace.Moved(b.best().perSecond(), b.told, earlyChange, earlyDeviations)
+}
 
 func (s *stream) takeOut(parts []part) {
 	for _, p := range parts {
@@ -195,6 +212,9 @@ func (s *stream) closeInterval(now time.Duration) {
 	}
 	s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket) bool {
 		b.arrived, b.arriving = b.arriving, wire.Counts{}
+		if b.polled != nil && now-b.poll.change.at > pace.Hold {
+			b.polled = nil // samples have stopped coming
+		}
 		if b.holders == 0 {
 			delete(s.byKey, b.key)
 		}

@@ -17,14 +17,17 @@ type sums struct {
 }
 
 func newSums(now time.Duration, b *wire.BucketReport) sums {
-	rate, last := int64(float64(b.Rate)*1000), int64(float64(b.LastSecond)*1000)
-	s := sums{rate: rate, variance: rate, slope: rate - last}
-	if b.WindowMs != 0 {
-		// A short window with few requests is no proof of a low rate.
-		s.variance = max(rate, last) * 1000 / int64(b.WindowMs)
+	rate, last := float64(b.Rate), float64(b.LastSecond)
+	if b.WindowMs == 0 {
+		return sumsAt(now, rate, last, rate)
 	}
-	s.origin = last*1000 - s.slope*now.Milliseconds()
-	return s
+	// A short window with few requests is no proof of a low rate.
+	return sumsAt(now, rate, last, max(rate, last)*1000/float64(b.WindowMs))
+}
+
+func sumsAt(now time.Duration, rate, lastSecond, variance float64) sums {
+	r, last := int64(rate*1000), int64(lastSecond*1000)
+	return sums{rate: r, variance: int64(variance * 1000), origin: last*1000 - (r-last)*now.Milliseconds(), slope: r - last}
 }
 
 func (s *sums) add(d sums) {

@@ -24,18 +24,18 @@ func (s *stream) totals(now time.Duration, regular bool) *wire.Totals {
 	s.moved, s.prompted, s.sent = false, false, now
 	s.whole.told = s.whole.perSecond()
 	for _, b := range s.buckets {
-		b.told = b.perSecond()
+		b.told = b.best().perSecond()
 	}
 
 	buckets := s.folded()
 	entries := make([]wire.BucketTotal, len(buckets))
 	t.Buckets = make([]*wire.BucketTotal, len(buckets))
 	for i, b := range buckets {
-		e := &entries[i]
+		e, best := &entries[i], b.best()
 		e.Caller, e.Procedure = b.key.Caller, b.key.Procedure
-		e.Rate = float32(min(b.perSecond(), wire.MaxRate))
-		e.LastSecond = float32(min(b.lastSecond(now), wire.MaxRate))
-		e.Variance = float32(max(0, b.variance)) / 1e3
+		e.Rate = float32(min(best.perSecond(), wire.MaxRate))
+		e.LastSecond = float32(min(best.lastSecond(now), wire.MaxRate))
+		e.Variance = float32(max(0, best.variance)) / 1e3
 		e.Offered, e.Dropped, e.ShadowDropped = b.arrived.Offered, b.arrived.Dropped, b.arrived.ShadowDropped
 		t.Buckets[i] = e
 	}
@@ -53,14 +53,14 @@ func (s *stream) folded() []*bucket {
 	}
 	var out []*bucket
 	byKey := make(map[wire.Key]*bucket, wire.MaxBuckets)
-	for i, key := range s.folder.Fold(keys, func(i int) float64 { return s.buckets[i].perSecond() }) {
+	for i, key := range s.folder.Fold(keys, func(i int) float64 { return s.buckets[i].best().perSecond() }) {
 		into := byKey[key]
 		if into == nil {
 			into = &bucket{key: key}
 			byKey[key] = into
 			out = append(out, into)
 		}
-		into.add(s.buckets[i].sums)
+		into.add(*s.buckets[i].best())
 		into.arrived = into.arrived.Plus(s.buckets[i].arrived)
 	}
 	return out
