@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/usage"
@@ -35,6 +36,8 @@ type Config struct {
 	Approve func(ctx context.Context, service, rule, author string) error
 	// Fleet tunes the surveys.
 	Fleet fleet.Config
+	// Registerer, if not nil, receives the console's metrics.
+	Registerer prometheus.Registerer
 }
 
 // A Console is a role, and its pages.
@@ -46,6 +49,7 @@ type Console struct {
 	history usage.Reader
 	view    *live.View
 	survey  lastSurvey
+	metrics metrics
 
 	mu sync.Mutex
 	// docs and services are replaced whole, so a reader may keep them.
@@ -64,7 +68,10 @@ func New(cfg Config, nc *nats.Conn, store *rulestore.Store, log *slog.Logger) (*
 		return nil, err
 	}
 	cfg.Fleet.View = view
-	return &Console{cfg: cfg, nc: nc, log: log, store: store, history: historyapi.New(nc), view: view, trails: trails{}}, nil
+	return &Console{
+		cfg: cfg, nc: nc, log: log, store: store, history: historyapi.New(nc), view: view,
+		metrics: newMetrics(cfg.Registerer), trails: trails{},
+	}, nil
 }
 
 // Run samples the traffic each second, until ctx ends.
@@ -159,6 +166,7 @@ func (c *Console) sample(now time.Time) {
 		services[i] = describe(c.view.Service(name), docs[name], now)
 	}
 	slices.SortStableFunc(services, byPressure)
+	c.metrics.services.Set(float64(len(services)))
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/grl/grl/streams/rulestore"
@@ -36,9 +37,9 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		"GET /api/history":  access.Reading(answer(c.readHistory)),
 		"GET /api/fleet":    access.Reading(answer(c.readFleet)),
 
-		"POST /api/throttle": change(c, c.throttle),
-		"POST /api/lift":     change(c, c.lift),
-		"POST /api/approve":  change(c, c.approve),
+		"POST /api/throttle": c.metrics.count("throttle", change(c, c.throttle)),
+		"POST /api/lift":     c.metrics.count("lift", change(c, c.lift)),
+		"POST /api/approve":  c.metrics.count("approve", change(c, c.approve)),
 	} {
 		mux.Handle(pattern, strict(access.checkHost(handler)))
 	}
@@ -94,6 +95,9 @@ func change[R signed, A any](c *Console, write func(context.Context, R, rulestor
 		body.DisallowUnknownFields() // A misspelt caller would throttle everyone.
 		if err := body.Decode(&request); err != nil {
 			return a, refusal{http.StatusBadRequest, fmt.Errorf("want a JSON object of at most %d bytes: %w", maxBodyBytes, err)}
+		}
+		if _, err := body.Token(); !errors.Is(err, io.EOF) {
+			return a, refusal{http.StatusBadRequest, errors.New("want one JSON object, and nothing after it")}
 		}
 		by, err := request.change()
 		if err != nil {

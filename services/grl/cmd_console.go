@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/services/configurator"
@@ -75,10 +76,11 @@ func (f *consoleFlags) admin(listen string) fx.Option {
 
 func (f *consoleFlags) consoleRole(monitors ...string) fx.Option {
 	return app.Role[*console.Console]("console",
-		func(nc *nats.Conn, store *rulestore.Store, mux *http.ServeMux, log *slog.Logger) (*console.Console, error) {
+		func(nc *nats.Conn, store *rulestore.Store, mux *http.ServeMux, log *slog.Logger, reg prometheus.Registerer) (*console.Console, error) {
 			c, err := console.New(console.Config{
-				Access: f.access,
-				Fleet:  fleet.Config{Monitors: monitors},
+				Access:     f.access,
+				Fleet:      fleet.Config{Monitors: monitors},
+				Registerer: reg,
 				Approve: func(ctx context.Context, service, rule, author string) error {
 					_, err := configurator.Approve(ctx, store, service, rule, author)
 					return err
