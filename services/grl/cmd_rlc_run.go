@@ -32,7 +32,7 @@ func (c *rlcRunCmd) Run(ctx context.Context, env *app.Env) error {
 func (c *rlcRunCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Listen),
-		app.NATS(c.NATSFlags, "rlc"),
+		app.NATS(c.NATSFlags, "configurator"),
 		ruleStore(c.StoreReplicas),
 		configuratorRole(c.Policies, configurator.Config{Interval: c.Interval.Duration}),
 	)

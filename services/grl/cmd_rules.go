@@ -104,7 +104,9 @@ func (f authorFlags) author() string {
 // wait for NATS to come up.
 func connectNow(flags app.NATSFlags, command string) (*nats.Conn, error) {
 	nc, err := bus.Connect(flags.NATS, "grl "+command, slog.New(slog.DiscardHandler), append(flags.Options(), nats.RetryOnFailedConnect(false))...)
-	if err != nil {
+	if errors.Is(err, nats.ErrAuthorization) {
+		return nil, fmt.Errorf("%w; check --nats-user and its password, --nats-nkey or --nats-creds", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; check that grl standalone or NATS is running, and that --nats names it", err)
 	}
 	return nc, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -80,7 +81,11 @@ func printFleet(w io.Writer, s fleet.Status) error {
 		} else if len(r.Troubles) > 0 {
 			state = "in trouble"
 		}
-		return []string{r.Name, cmp.Or(string(r.Place), "all"), r.Host, r.Version, fleet.In(max(0, s.Time.Sub(r.Started))).String(), state}
+		serves := cmp.Or(string(r.Place), "all")
+		if n := bits.OnesCount64(r.Shards); n > 0 && n < wire.Shards {
+			serves += fmt.Sprintf(", %d of %d shards", n, wire.Shards)
+		}
+		return []string{r.Name, serves, r.Host, r.Version, fleet.In(max(0, s.Time.Sub(r.Started))).String(), state}
 	})
 	statusTable(&page, s.Servers, "NATS|VERSION|CONNECTIONS|SLOW NOW|SLOW EVER|JETSTREAM", func(v fleet.Server) []string {
 		disk := "off"
@@ -99,6 +104,7 @@ func printFleet(w io.Writer, s fleet.Status) error {
 	case more > 0:
 		fmt.Fprintf(&page, "%d more buckets are limited; --json lists them.\n", more)
 	case len(s.Limited) > 0:
+	case len(s.Problems) > 0: // A broken loop may hide both clients and drops.
 	case len(s.Zones) > 0:
 		page.WriteString("Nobody is being dropped.\n")
 	case len(s.Roles) > 0:
@@ -145,12 +151,12 @@ func zoneRow(z fleet.Zone) []string {
 }
 
 func limitedRow(l fleet.Limited) []string {
-	mode, zones := "enforce", fmt.Sprintf("%d zones", len(l.Zones))
+	mode, dropped, zones := "enforce", fmt.Sprintf("%.0f", l.Dropped), fmt.Sprintf("%d zones", len(l.Zones))
 	if l.Shadow {
-		mode = "shadow"
+		mode, dropped = "shadow", "would be "+dropped
 	}
 	if len(l.Zones) <= 3 {
 		zones = strings.Trim(fmt.Sprint(l.Zones), "[]")
 	}
-	return []string{l.Service, l.Caller, l.Procedure, l.Rule, mode, fmt.Sprintf("%.1f%%", 100*l.Ratio), fmt.Sprintf("%.0f", l.Offered), fmt.Sprintf("%.0f", l.Dropped), zones}
+	return []string{l.Service, l.Caller, l.Procedure, l.Rule, mode, fmt.Sprintf("%.1f%%", 100*l.Ratio), fmt.Sprintf("%.0f", l.Offered), dropped, zones}
 }

@@ -161,3 +161,17 @@ func TestStatusPrintsNamesAsText(t *testing.T) {
 		t.Errorf("%v:\n%s", err, &page)
 	}
 }
+
+func TestStatusClaimsOnlyWhatItSaw(t *testing.T) {
+	var broken, trial strings.Builder
+	err := printFleet(&broken, fleet.Status{Problems: []string{"no controller"}, Zones: []fleet.Zone{{Name: "us/a", Dropped: 40}}})
+	if err != nil || strings.Contains(broken.String(), "Nobody") {
+		t.Errorf("drops whose ratios were not heard: %v\n%s", err, &broken)
+	}
+	err = printFleet(&trial, fleet.Status{
+		Roles: []fleet.Role{{Report: fleet.Report{Place: "us/a", Shards: 0b101}}}, Limited: []fleet.Limited{{Shadow: true, Dropped: 40}},
+	})
+	if err != nil || !strings.Contains(trial.String(), "would be 40") || !strings.Contains(trial.String(), "us/a, 2 of 64 shards") {
+		t.Errorf("a shadow rule, and part of a zone: %v\n%s", err, &trial)
+	}
+}

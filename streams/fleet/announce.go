@@ -14,6 +14,7 @@ import (
 const (
 	aggregator   = "aggregator"
 	controller   = "controller"
+	archiver     = "archiver"
 	configurator = "configurator"
 	history      = "history"
 )
@@ -29,7 +30,7 @@ var kinds = []struct {
 	{role: aggregator, description: "Sums clients' counts into totals"},
 	{role: controller, description: "Turns totals and rules into drop ratios"},
 	{role: "rule files", description: "Applies rule files as they change"},
-	{role: "archiver", description: "Moves closed seconds to Kafka"},
+	{role: archiver, description: "Moves closed seconds to Kafka"},
 	{role: history, description: "Stores past traffic"},
 	{role: configurator, description: "Keeps generated rules right"},
 	{role: "console", description: "Serves the console"},

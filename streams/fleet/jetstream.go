@@ -31,6 +31,14 @@ type readerState struct {
 	zones map[schema.Zone]Seconds
 }
 
+// isNoJetStream covers a server that has none, and an account that may not use it.
+func isNoJetStream(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
+// ours is false for somebody's own consumer, which no role will claim.
+func (r readerState) ours() bool { return r.Reader == archiver || r.Reader == history }
+
 func readArchive(ctx context.Context, nc *nats.Conn, zones []schema.Zone) (a archiveState) {
 	js, err := jetstream.New(nc)
 	if err != nil {
@@ -145,15 +153,18 @@ func (e *evidence) judgeArchive(s *Status) {
 	}
 	for _, r := range readers {
 		s.Archive = append(s.Archive, r.Backlog)
-		absent := ""
-		if !e.running(func(role Role) bool { return role.Reads == r.Reader }) {
-			absent = ", and is not running"
-		}
-		if r.Lag.Duration() > e.cfg.MaxLag {
-			s.problem("archive lag: %s is %v behind, with %s waiting%s", r.Reader, r.Lag, count(r.Waiting, "record"), absent)
+		switch {
+		case r.ours() && !e.running(func(role Role) bool { return role.Reads == r.Reader }):
+			s.problem("no %s is running: the archive stream holds %s for it", r.Reader, count(r.Waiting, "record"))
+		case r.Lag.Duration() > e.cfg.MaxLag:
+			s.problem("archive lag: %s is %v behind, with %s waiting", r.Reader, r.Lag, count(r.Waiting, "record"))
 		}
 		if r.Lost > 0 {
-			s.problem("archive loss: %s has missed %s that the stream discarded%s", r.Reader, count(r.Lost, "record"), absent)
+			s.problem("archive loss: %s has missed %s that the stream discarded", r.Reader, count(r.Lost, "record"))
 		}
+	}
+	// History that reads Kafka has no place in the stream by which to miss it.
+	if len(readers) == 1 && readers[0].Reader == archiver && !e.running(func(r Role) bool { return r.Name == history }) {
+		s.note("no history is running")
 	}
 }

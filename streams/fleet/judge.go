@@ -37,7 +37,7 @@ func (s *Status) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
-// judge puts first the problems that stop limits from holding.
+// judge puts causes before their effects, and the loop before the archive.
 func (e *evidence) judge() Status {
 	s := newStatus(e.now)
 	if e.refused != nil {
@@ -46,11 +46,17 @@ func (e *evidence) judge() Status {
 	if e.missed != nil {
 		s.note("the rates may be low: %v", e.missed)
 	}
+	noJetStream := isNoJetStream(e.archive.err)
+	if noJetStream {
+		s.problem("NATS has no JetStream, so rules cannot be loaded or changed, and nothing is archived")
+	}
 	e.judgeZones(&s)
 	e.judgeRoles(&s)
 	e.judgeServers(&s)
-	e.judgeRules(&s)
-	e.judgeArchive(&s)
+	if !noJetStream {
+		e.judgeRules(&s)
+		e.judgeArchive(&s)
+	}
 	s.Limited = append(s.Limited, limited(e.services)...)
 	return s
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/live"
 )
@@ -61,12 +63,17 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 		{"named monitor down", func(e *evidence) { e.servers[0].err = errors.New("refused") }, []string{"http://n1 cannot be read"}},
 		{"guessed monitor down", func(e *evidence) { e.servers[0].err, e.cfg.MonitorsGuessed = errors.New("refused"), true }, nil},
 		{"lag", func(e *evidence) { e.archive.readers[0].Lag = 90 }, []string{"history is 1m30s behind, with 1 record waiting"}},
+		{"reader just stopped", func(e *evidence) { e.roles = e.roles[:2] }, []string{"no history is running"}},
+		{"somebody's own reader", func(e *evidence) { e.archive.readers[0].Reader = "audit" }, nil},
 		{"history has moved to Kafka", func(e *evidence) { e.archive.readers[0].Lag, e.roles[2].Reads = 90, "" }, nil},
 		{"configurator just gone", func(e *evidence) { e.rules = ruleState{generated: 1, planned: e.now.Add(-time.Hour)} }, nil},
 		{"configurator long gone", func(e *evidence) { e.rules = ruleState{generated: 1, planned: e.now.Add(-25 * time.Hour)} }, []string{"the configurator is stale"}},
 		{"configurator with nothing to change", func(e *evidence) {
 			e.rules, e.roles = ruleState{generated: 1}, append(e.roles, Role{Name: configurator})
 		}, nil},
+		{"no JetStream", func(e *evidence) {
+			e.archive, e.rules.err, e.roles[1].NotReady = archiveState{err: nats.ErrNoResponders}, nats.ErrNoResponders, "no rules"
+		}, []string{"NATS has no JetStream", "not ready: no rules"}},
 		{"not permitted", func(e *evidence) { e.refused = errors.New("violation") }, []string{"these credentials"}},
 	} {
 		e := healthy()
@@ -74,6 +81,12 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 		if got := e.judge().Problems; !slices.EqualFunc(got, c.want, strings.Contains) {
 			t.Errorf("%s: problems = %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestAWrongLoginIsNotCalledAnOutage(t *testing.T) {
+	if got := Unreachable(nats.ErrAuthorization).Problems; !slices.EqualFunc(got, []string{"NATS refuses this login"}, strings.HasPrefix) {
+		t.Errorf("problems = %q", got)
 	}
 }
 

@@ -98,10 +98,14 @@ func Survey(ctx context.Context, nc *nats.Conn, cfg Config) (Status, error) {
 	return e.judge(), nil
 }
 
-// Unreachable is the Status of a fleet whose NATS does not answer.
+// Unreachable is the Status of a fleet whose NATS cannot be asked.
 func Unreachable(cause error) Status {
 	s := newStatus(time.Now())
-	s.problem("NATS is unreachable: %v", cause)
+	if errors.Is(cause, nats.ErrAuthorization) {
+		s.problem("NATS refuses this login: %v", cause)
+	} else {
+		s.problem("NATS is unreachable: %v", cause)
+	}
 	return s
 }
 

@@ -75,7 +75,7 @@ func TestSurveyFindsWhatOnlyTheServerKnows(t *testing.T) {
 	want := []string{
 		"is not ready: warming up",
 		"has slow consumers: stuck at 127.0.0.1",
-		"behind, with 2 records waiting, and is not running",
+		"no archiver is running: the archive stream holds 2 records for it",
 		"archiver has missed 1 record",
 	}
 	if !slices.EqualFunc(s.Problems, want, strings.Contains) {
