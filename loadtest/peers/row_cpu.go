@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/grl/grl/loadtest/peers/caller"
+	"github.com/grl/grl/loadtest/peers/table"
+)
+
+// cpuRow compares the CPU of every process, with each key at twice its limit.
+// Nothing is subtracted: the line with no limiter shows what the load itself costs.
+func cpuRow(l *lab, turn time.Duration) error {
+	systems := []system{l.grlLibrary(), l.noLimiter(), l.redisRate(), l.gubernatorService(),
+		l.gubernator("Gubernator, embedded"), l.gubernator("Gubernator, embedded, GLOBAL", "-global")}
+	t := table.New("CPU seconds of the whole system for a million decisions",
+		"offered a second", "system", "admitted", "callers", "servers", "all", "GRL / this", "target")
+	microseconds := make([]float64, len(systems)) // for a decision, at the latest rate
+	for _, rate := range []int{1000, 10_000, 30_000, 100_000} {
+		for i, s := range systems {
+			// Even if batching halved its cost, it would need both cores.
+			if i > 1 && microseconds[i]/2*float64(rate) > 2e6 {
+				continue
+			}
+			m, err := l.measure(s, caller.Plan{Keys: rate / (2 * caller.Limit), Tick: 5 * time.Millisecond,
+				Phases: []caller.Phase{{Rate: rate, For: warmUp}, {Rate: rate, For: turn}}})
+			if err != nil {
+				return err
+			}
+			if m.fellBehind() {
+				t.Add(fmt.Sprint(rate), s.name, "fell behind")
+				microseconds[i] = math.Inf(1)
+				continue
+			}
+			microseconds[i] = m.perDecision(m.callerCPU + m.serverCPU)
+			cells := []string{fmt.Sprint(rate), s.name, fmt.Sprintf("%.0f%%", 100*admittedShare(m.outcomes)),
+				table.Number(m.perDecision(m.callerCPU)), table.Number(m.perDecision(m.serverCPU)), table.Number(microseconds[i])}
+			if ratio := microseconds[0] / microseconds[i]; i > 1 && !math.IsInf(microseconds[0], 1) {
+				cells = append(cells, table.Number(ratio), table.AtMost(ratio, 1.0/50))
+			}
+			t.Add(cells...)
+		}
+	}
+	t.Print()
+	return nil
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/loadtest/peers/caller"
+	"github.com/grl/grl/loadtest/peers/table"
+)
+
+// envoyRow compares the servers of Envoy's rate limit protocol. They take turns,
+// and each figure is the median over the rounds.
+func envoyRow(l *lab, turn time.Duration) error {
+	const rate, rounds = 5 * caller.Limit, 3
+	systems := []system{l.grlGateway(), l.floor(), l.ratelimit("ratelimit, local cache", 1, localCache), l.ratelimit("ratelimit, cache and pipelining", 1, localCache, pipelining)}
+	t := table.New(fmt.Sprintf("Envoy's protocol, at %d requests a second", rate),
+		"offered / limit", "server", "admitted", "CPU µs", "p50 ms", "p99 ms", "GRL's CPU / this", "target", "GRL's p99 / this", "target")
+	for _, keys := range []int{10, 1} {
+		turns := make([][]measurement, len(systems))
+		for range rounds {
+			for i, s := range systems {
+				m, err := l.measure(s, caller.Plan{Keys: keys, Tick: time.Millisecond, Phases: []caller.Phase{{Rate: rate, For: warmUp}, {Rate: rate, For: turn}}})
+				if err != nil {
+					return err
+				}
+				turns[i] = append(turns[i], m)
+			}
+		}
+		cpu := func(i int) float64 {
+			return quantile(turns[i], 0.5, func(m measurement) float64 { return m.perDecision(m.serverCPU) })
+		}
+		took := func(i int, q float64) float64 {
+			return quantile(turns[i], 0.5, func(m measurement) float64 { return latency(m.outcomes, q) })
+		}
+		for i, s := range systems {
+			admitted := quantile(turns[i], 0.5, func(m measurement) float64 { return admittedShare(m.outcomes) })
+			cells := []string{fmt.Sprint(float64(rate) / float64(keys*caller.Limit)), s.name, fmt.Sprintf("%.0f%%", 100*admitted),
+				table.Number(cpu(i)), table.Number(took(i, 0.5)), table.Number(took(i, 0.99))}
+			switch cpuRatio, p99Ratio := cpu(0)/cpu(i), took(0, 0.99)/took(i, 0.99); {
+			case i == 1:
+				cells = append(cells, table.Number(cpuRatio), "", table.Number(p99Ratio))
+			case i > 1:
+				cells = append(cells, table.Number(cpuRatio), table.AtMost(cpuRatio, 1.0/3), table.Number(p99Ratio), table.AtMost(p99Ratio, 1))
+			}
+			if slices.ContainsFunc(turns[i], measurement.fellBehind) {
+				cells[1] += " (fell behind)"
+			}
+			t.Add(cells...)
+		}
+	}
+	t.Print()
+	return nil
+}
