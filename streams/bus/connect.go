@@ -37,8 +37,9 @@ func Connect(url, name string, log *slog.Logger, extra ...nats.Option) (*nats.Co
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.ReconnectJitter(250*time.Millisecond, 500*time.Millisecond),
 		nats.ReconnectBufSize(-1),
-		// A peer that has stopped reading or answering is left within seconds.
-		nats.PingInterval(2 * time.Second),
+		// A silent server is left in 2 to 3 s, which is about as long as a silent
+		// client still counts.
+		nats.PingInterval(time.Second),
 		nats.MaxPingsOutstanding(2),
 		nats.FlusherTimeout(time.Second),
 		nats.ReconnectOnFlusherError(),

@@ -2,6 +2,7 @@ package app
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
@@ -13,7 +14,10 @@ import (
 // Connect returns at once, even with NATS down. The server lists the
 // connection under the command's name.
 func (f NATSFlags) Connect(command string, log *slog.Logger) (*nats.Conn, error) {
-	return bus.Connect(f.NATS, "grl "+command, log, f.Options()...)
+	// Both replicas of a role may be on a server that hangs, and must be back
+	// before their last word is forgotten. Roles are few, so they can ask often.
+	const pingEvery = 500 * time.Millisecond
+	return bus.Connect(f.NATS, "grl "+command, log, append(f.Options(), nats.PingInterval(pingEvery))...)
 }
 
 // NATS provides a *nats.Conn to the server that the flags name.
