@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/bus"
@@ -17,6 +18,8 @@ const (
 	retryEvery = 100 * time.Millisecond
 	// pollEvery paces the backstop: a watch can fall silent without an error.
 	pollEvery = 500 * time.Millisecond
+	// raiseEvery paces attempts to add copies, which fail while a server is away.
+	raiseEvery = 10 * time.Second
 )
 
 // errReload ends a session whose watch can no longer be trusted.
@@ -29,7 +32,7 @@ var errReload = errors.New("the rule store must be read again")
 // It blocks until ctx ends, then returns nil. While NATS is down the last rules
 // stand. If the store comes back empty, they still do, and Follow writes them back.
 func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) error {
-	f := follower{Store: s, onChange: onChange, docs: documents{}}
+	f := follower{Store: s, onChange: onChange, docs: documents{}, raising: rate.Sometimes{Interval: raiseEvery}}
 	for {
 		err := f.session(ctx)
 		if ctx.Err() != nil {
@@ -51,6 +54,7 @@ type follower struct {
 	docs     documents
 	told     []schema.RuleSet // nil until the first call of onChange
 	failing  bool
+	raising  rate.Sometimes
 }
 
 // session loads the store and follows it, until the connection or the store is
@@ -79,7 +83,7 @@ func (f *follower) session(ctx context.Context) error {
 		}
 		f.identity = identity
 	}
-	seen, err := f.lastRevision(ctx, kv)
+	seen, err := f.lastRevision(ctx)
 	if err != nil {
 		return err
 	}
@@ -119,7 +123,7 @@ func (f *follower) follow(ctx context.Context, kv jetstream.KeyValue, w watch, s
 			}
 			seen = latest(seen, entries)
 		case <-poll.C:
-			stored, err := f.lastRevision(ctx, kv)
+			stored, err := f.lastRevision(ctx)
 			if err != nil {
 				return err
 			}
@@ -201,15 +205,31 @@ func (f *follower) sameStore(ctx context.Context, kv jetstream.KeyValue) error {
 	return err
 }
 
-func (f *follower) lastRevision(ctx context.Context, kv jetstream.KeyValue) (uint64, error) {
+func (f *follower) lastRevision(ctx context.Context) (uint64, error) {
 	if !f.nc.IsConnected() {
 		return 0, errNotConnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	stream, err := f.js.Stream(ctx, "KV_"+kv.Bucket())
+	stream, err := f.js.Stream(ctx, streamName)
 	if err != nil {
 		return 0, err
 	}
-	return stream.CachedInfo().State.LastSeq, nil
+	info := stream.CachedInfo()
+	if info.Config.Replicas < f.replicas {
+		f.raising.Do(func() { f.raise(ctx, info.Config) })
+	}
+	return info.State.LastSeq, nil
+}
+
+// raise adds copies to a store that someone else made, as grl rules apply does
+// when it is the first to find that the store was lost.
+func (f *follower) raise(ctx context.Context, cfg jetstream.StreamConfig) {
+	log := f.log.With("from", cfg.Replicas, "to", f.replicas)
+	cfg.Replicas = f.replicas
+	if _, err := f.js.UpdateStream(ctx, cfg); err != nil {
+		log.Warn("cannot add copies to the rule store; retrying", "error", err)
+	} else {
+		log.Info("added copies to the rule store")
+	}
 }

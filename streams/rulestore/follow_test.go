@@ -238,3 +238,14 @@ func TestAnUnreadableDocumentLeavesTheLastGoodRules(t *testing.T) {
 	replace(t, s, Change{Source: SourceFile, Force: true}, "maps", rule("a", 9))
 	c.next(t, "maps/a=9 maps/b=2")
 }
+
+func TestFollowGoesOnWhenItCannotAddCopies(t *testing.T) {
+	server := natstest.Start(t) // alone, so it can hold only one
+	writer, reader := connect(t, server), connect(t, server)
+	reader.replicas = 3
+	replace(t, writer, byFile, "maps", rule("a", 1))
+	c := follow(t, reader)
+	c.next(t, "maps/a=1")
+	replace(t, writer, byFile, "maps", rule("a", 2))
+	c.next(t, "maps/a=2")
+}

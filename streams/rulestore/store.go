@@ -27,6 +27,7 @@ import (
 
 const (
 	bucket        = "grl-rules"
+	streamName    = "KV_" + bucket
 	identityKey   = "identity"
 	servicePrefix = "service."
 	history       = 64
@@ -62,6 +63,7 @@ func serviceError(service string, err error) error {
 // Config holds a Store's settings. All are optional.
 type Config struct {
 	// Replicas is the number of copies that a bucket made by this Store keeps.
+	// Follow raises a bucket that has fewer.
 	Replicas int
 	Logger   *slog.Logger
 	// Registerer receives the metrics of Follow.
@@ -322,16 +324,19 @@ func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
 	if !errors.Is(err, jetstream.ErrBucketNotFound) {
 		return kv, err
 	}
-	kv, err = s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-		Bucket:      bucket,
-		Description: "GRL's rules, one document for each service",
-		History:     history,
-		Replicas:    s.replicas,
+	// This is CreateKeyValue's stream without AllowDirect, which lets any copy
+	// answer a read. One that lagged could make a change look as if it were made
+	// already, and it would be acknowledged unwritten.
+	_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{"$KV." + bucket + ".>"},
+		Description:       "GRL's rules, one document for each service",
+		MaxMsgsPerSubject: history, Replicas: s.replicas,
+		AllowRollup: true, DenyDelete: true, Discard: jetstream.DiscardNew,
 	})
-	if errors.Is(err, jetstream.ErrBucketExists) {
-		return s.open(ctx)
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, err
 	}
-	return kv, err
+	return s.open(ctx)
 }
 
 // pause reports whether d passed before ctx ended.

@@ -244,3 +244,16 @@ func TestTheLaterOfTwoRememberedStatesIsRestored(t *testing.T) {
 		}
 	}
 }
+
+// A write that changes nothing is judged by a read alone, so that must be current.
+func TestOnlyTheLeaderOfTheStoreAnswersReads(t *testing.T) {
+	s := connect(t, natstest.Start(t))
+	replace(t, s, byFile, "maps", rule("a", 1))
+	stream, err := s.js.Stream(t.Context(), streamName)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if stream.CachedInfo().Config.AllowDirect {
+		t.Error("any copy may answer")
+	}
+}
