@@ -23,6 +23,11 @@ tasks:
     deps: [kafka:fetch]
     cmd: go test -tags e2e -p 1 -count 1 -timeout 15m ./loadtest/e2e/... {{.CLI_ARGS}}
 
+  chaos:
+    desc: Play every fault on two regions of real processes, in ten minutes. FAULT=REGEXP picks some
+    deps: [kafka:fetch]
+    cmd: go test -tags e2e -count 1 -timeout 30m -v ./loadtest/e2e -run {{shellQuote (print "TestChaos/" (default "" .FAULT))}} -chaos
+
   soak:
     desc: Churn names, rules and clients through real processes, and require flat memory. FOR=20m
     cmd: go test -tags e2e -count 1 -v -timeout 0 -run '^TestSoak$' ./loadtest/e2e -soak {{.FOR | default "20m" | shellQuote}}

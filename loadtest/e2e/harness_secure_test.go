@@ -80,7 +80,7 @@ func buildNATSServer(t *testing.T) string {
 func threeAddrs(t *testing.T) []string { return []string{freeAddr(t), freeAddr(t), freeAddr(t)} }
 
 // cluster starts three servers on a shipped config. more gives each its further variables.
-func (s secrets) cluster(program, config, region string, more func(server int) []string) *secured {
+func (s secrets) cluster(program, config, region string, more func(server int) []string, flags ...string) *secured {
 	t := s.t
 	t.Helper()
 	clients, routes := threeAddrs(t), threeAddrs(t)
@@ -92,7 +92,7 @@ func (s secrets) cluster(program, config, region string, more func(server int) [
 			"NATS_LISTEN=" + clients[i], "NATS_MONITOR=" + monitor,
 			"NATS_ROUTE_LISTEN=" + routes[i], "NATS_ROUTES=" + s.urls("nats", "route", "route", routes),
 			program, "--config", filepath.Join(s.configs, config),
-		})...))
+		}, flags)...))
 	}
 	return f
 }

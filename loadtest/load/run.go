@@ -68,6 +68,13 @@ func (r *Run) Wait() Report {
 	return r.report
 }
 
+// Series is Report.Series for the requests that have an outcome so far.
+func (r *Run) Series(names ...string) Series {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.report.Series(names...)
+}
+
 func (r *Run) pace(ctx context.Context, stream int, urls []string) {
 	record := func(res result) { r.record(stream, res) }
 	turn := 0

@@ -1,0 +1,211 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A fault is something that goes wrong, and its repair.
+type fault struct {
+	name string
+	// short faults run without -chaos.
+	short bool
+	// outage is for a fault that takes every copy of something. Any other may
+	// cost one limit-second.
+	outage bool
+	// archived is for one that must leave history whole.
+	archived bool
+	play     func(*scene)
+}
+
+// outlast is long enough that a failure to turn to the other replica would cost
+// several limit-seconds: ratios live for 5 s.
+const outlast = 8
+
+var offPath = []string{"archiver", "history", "configurator"}
+
+// The faults that strike lead replicas come first. After one that strikes NATS,
+// nobody knows which replica leads.
+func faults() []fault {
+	list := []fault{
+		{name: "no fault", archived: true, play: func(s *scene) { s.crash(outlast) }},
+		{name: "kill aggregators", archived: true, play: func(s *scene) { s.crash(outlast, s.depose("aggregator")...) }},
+		{name: "freeze aggregators", archived: true, play: func(s *scene) { s.hang(outlast, s.depose("aggregator")...) }},
+		{name: "kill controllers", archived: true, play: func(s *scene) { s.crash(outlast, s.depose("controller")...) }},
+		{name: "freeze controllers", archived: true, play: func(s *scene) { s.hang(outlast, s.depose("controller")...) }},
+		{name: "kill a replica of each role", short: true, archived: true, play: func(s *scene) {
+			s.crash(outlast, s.depose(append(offPath, "aggregator", "controller")...)...)
+		}},
+		{name: "freeze archivers, histories and configurators", archived: true, play: func(s *scene) { s.hang(outlast, s.depose(offPath...)...) }},
+		{name: "kill proxies", play: func(s *scene) { s.crash(5, s.depose("proxy")...) }},
+		{name: "freeze proxies", play: func(s *scene) { s.hang(5, s.depose("proxy")...) }},
+		{name: "SIGTERM each role in turn", archived: true, play: terminateInTurn},
+	}
+	for i := range 3 {
+		// Each fault takes a server from both regions, and must still cost as one.
+		servers := func(s *scene) []*process { return []*process{s.us.servers[i], s.eu.servers[i]} }
+		list = append(list,
+			fault{name: fmt.Sprint("kill NATS servers ", i), play: func(s *scene) { s.crash(outlast, servers(s)...) }},
+			fault{name: fmt.Sprint("freeze NATS servers ", i), short: i == 0, play: func(s *scene) { s.hang(outlast, servers(s)...) }},
+		)
+	}
+	return append(list, []fault{
+		{name: "stall a proxy's connection", play: func(s *scene) { s.stall(s.find("proxy")[0].cable) }},
+		{name: "stall the controllers' connections", archived: true, play: func(s *scene) { s.stall(cables(within("us", s.find("controller")))...) }},
+		{name: "stall the connections between regions", archived: true, play: func(s *scene) { s.stall(s.between) }},
+		{name: "100 ms between regions", archived: true, play: func(s *scene) {
+			s.during(5, func() { s.between.slow(100 * time.Millisecond) }, s.between.mend)
+		}},
+		{name: "cut a zone", outage: true, play: func(s *scene) {
+			zone := within("us/a", s.members)
+			s.cut(10, cables(zone), func() { s.wantFailingOpen(zone) })
+		}},
+		{name: "cut a region", outage: true, archived: true, play: func(s *scene) {
+			s.cut(10, []*cable{s.between}, func() { s.wantAdmittedNow(mapsLimit + 150) }) // all of eu's traffic
+		}},
+		{name: "cut NATS for 30 s", outage: true, play: func(s *scene) {
+			s.cut(30, cables(s.members), func() { s.wantFailingOpen(s.members) })
+		}},
+		{name: "kill every aggregator", outage: true, play: func(s *scene) { s.wipeOut("aggregator", "has clients but no aggregator") }},
+		{name: "kill every controller", outage: true, archived: true, play: func(s *scene) { s.wipeOut("controller", "region us has no controller") }},
+		{name: "empty one server's store", play: func(s *scene) { s.empty(s.us.servers[0]) }},
+		{name: "empty a region's store", outage: true, play: func(s *scene) { s.empty(s.us.servers...) }},
+		{name: "fill a history's disk", archived: true, play: fillDisk},
+		{name: "skew clocks by a minute", play: skewClocks},
+	}...)
+}
+
+func cables(members []*member) (list []*cable) {
+	for _, m := range members {
+		list = append(list, m.cable)
+	}
+	return list
+}
+
+func (s *scene) crash(seconds int, victims ...*process) {
+	s.during(seconds, func() { each(victims, (*process).kill) }, func() { each(victims, (*process).start) })
+}
+
+func (s *scene) hang(seconds int, victims ...*process) {
+	s.during(seconds, func() { each(victims, (*process).freeze) }, func() { each(victims, (*process).thaw) })
+}
+
+func (s *scene) stall(cables ...*cable) {
+	s.during(outlast, func() { each(cables, (*cable).stall) }, func() { each(cables, (*cable).mend) })
+}
+
+// cut checks that the cut bites, since a way around a cable would pass any test.
+func (s *scene) cut(seconds int, cables []*cable, bites func()) {
+	s.during(seconds, func() { each(cables, (*cable).cut) }, func() { each(cables, (*cable).mend) }, bites)
+}
+
+func (s *scene) wipeOut(role, problem string) {
+	victims := processes(s.find(role))
+	s.during(9, func() { each(victims, (*process).kill) }, func() { each(victims, (*process).start) }, func() {
+		s.wantFailingOpen(s.members)
+		s.wantProblem(problem)
+	})
+}
+
+func (s *scene) empty(servers ...*process) {
+	s.during(2, func() {
+		each(servers, (*process).kill)
+		each(servers, func(p *process) { emptyStore(s.t, p) })
+		if len(servers) == len(s.us.servers) {
+			s.us.ledger.forgive()
+		}
+	}, func() { each(servers, (*process).start) })
+}
+
+// terminateInTurn is a rolling restart: both replicas of each role, lead first.
+func terminateInTurn(s *scene) {
+	retries := func() (n int32) {
+		for _, b := range s.balancers {
+			n += b.retries.Load()
+		}
+		return n
+	}
+	before := retries()
+	s.during(0, func() {
+		for _, role := range append([]string{"aggregator", "controller"}, offPath...) {
+			restart(s.depose(role))
+			restart(s.depose(role))
+		}
+		restart(s.depose("proxy"))
+	}, func() {})
+	if n := retries() - before; n > 0 {
+		s.t.Errorf("the balancers had to retry %d requests", n)
+	}
+}
+
+func restart(list []*process) {
+	each(list, (*process).terminate)
+	each(list, (*process).start)
+	waitReady(list...)
+}
+
+func fillDisk(s *scene) {
+	history := s.find("history")[0]
+	fill, free := smallDisk(s.t, history)
+	s.settle(s.t)
+	s.during(5, fill, free, func() {
+		if _, err := history.get("/readyz"); err == nil || history.metric("grl_history_store_errors_total", labels{"operation": "write"}) == 0 {
+			s.t.Error("history is ready, or counts no failed write")
+		}
+		s.wantProblem("history on ")
+	})
+}
+
+// skewClocks steps each lead in us a minute ahead, and each other replica back.
+func skewClocks(s *scene) {
+	// Only a proxy behind a balancer can be restarted under load.
+	victims := only(within("us", s.members), func(m *member) bool { return m.role != "proxy" || m.lead })
+	ahead := processes(only(victims, func(m *member) bool { return m.lead }))
+	behind := processes(only(victims, func(m *member) bool { return !m.lead }))
+	skewable := buildSkewable(s.t)
+	each(victims, func(m *member) { m.program = skewable })
+	restart(ahead)
+	restart(behind)
+	step := func(forward, back []*process) func() {
+		return func() {
+			each(forward, func(p *process) { p.signal(clockAhead) })
+			each(back, func(p *process) { p.signal(clockBack) })
+		}
+	}
+	s.during(outlast, step(ahead, behind), step(behind, ahead), func() {
+		each(ahead, func(p *process) { wantSkew(s.t, p, time.Minute) })
+		each(behind, func(p *process) { wantSkew(s.t, p, -time.Minute) })
+	})
+}
+
+// wantFailingOpen requires each maps proxy among members to say so.
+func (s *scene) wantFailingOpen(members []*member) {
+	s.t.Helper()
+	for _, m := range members {
+		if m.role == "proxy" && slices.Contains(m.args, "maps") && m.metric("grl_failing_open", nil) != 1 {
+			s.t.Errorf("%s is not failing open", m.process)
+		}
+	}
+}
+
+func (s *scene) wantAdmittedNow(want float64) {
+	s.t.Helper()
+	now := int(s.now().Seconds())
+	if got := float64(s.overloaded().Window(now-5, now-1).OK) / 4; math.Abs(got-want) > heldWithin*mapsLimit {
+		s.t.Errorf("%.0f a second are admitted during the fault, not %.0f", got, want)
+	}
+}
+
+// wantProblem requires grl status to fail in us, and to say why.
+func (s *scene) wantProblem(text string) {
+	s.t.Helper()
+	out, err := command(s.t, binary, s.us.as("operator", "status")...).CombinedOutput()
+	if err == nil || !strings.Contains(string(out), text) {
+		s.t.Errorf("grl status (%v) does not say %q:\n%s", err, text, out)
+	}
+}
