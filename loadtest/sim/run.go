@@ -66,9 +66,16 @@ func Run(ctx context.Context, s *Scenario, law Law, seed uint64) (*Result, error
 		})
 	}
 	decide = setUp(world, s, catchUp)
+	catchUpAll := func() {
+		for client := range requests.lanes {
+			catchUp(client)
+		}
+	}
 	for _, f := range s.Faults {
 		world.At(f.At+requests.delay, func() {
 			if repairs := f.inject(world); f.For > 0 {
+				// Or a client that restarts would be handed the requests that it missed.
+				world.At(world.Now()+f.For, catchUpAll)
 				for _, repair := range repairs {
 					world.At(world.Now()+f.For, repair)
 				}
@@ -83,9 +90,7 @@ func Run(ctx context.Context, s *Scenario, law Law, seed uint64) (*Result, error
 		}
 		requests.generate(second)
 		world.RunUntil(time.Duration(second+1) * time.Second)
-		for client := range requests.lanes {
-			catchUp(client)
-		}
+		catchUpAll()
 	}
 	return scores.result(law, seed, world.Sent), nil
 }

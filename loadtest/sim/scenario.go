@@ -71,6 +71,9 @@ type FaultKind string
 const (
 	Kill      FaultKind = "kill"      // processes die, and restart with nothing
 	Freeze    FaultKind = "freeze"    // processes stop while their messages queue
+	Stall     FaultKind = "stall"     // processes run on while their messages queue, both ways
+	Loss      FaultKind = "loss"      // Fault.Share of the messages to processes is lost
+	Delay     FaultKind = "delay"     // messages to processes are late by Fault.By
 	Skew      FaultKind = "skew"      // wall clocks are wrong by Fault.By
 	Partition FaultKind = "partition" // a place is cut off from the rest
 	Outage    FaultKind = "outage"    // NATS is down
@@ -85,6 +88,7 @@ type Fault struct {
 	Where   schema.Place
 	Replica int
 	By      time.Duration
+	Share   float64
 }
 
 // inject starts the fault, and returns what repairs it.
@@ -99,6 +103,12 @@ func (f Fault) inject(w *virtual.World) (repairs []func()) {
 		each = (*virtual.Node).Kill
 	case Freeze:
 		each = (*virtual.Node).Freeze
+	case Stall:
+		each = (*virtual.Node).Stall
+	case Loss:
+		each = func(n *virtual.Node) func() { return n.Lose(f.Share) }
+	case Delay:
+		each = func(n *virtual.Node) func() { return n.Delay(f.By) }
 	case Skew:
 		each = func(n *virtual.Node) func() { return n.Skew(f.By) }
 	}

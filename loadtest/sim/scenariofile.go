@@ -218,7 +218,7 @@ func (s *Scenario) readFault(n yamlfile.Node) (fault Fault) {
 	if !ok {
 		return fault
 	}
-	kind, _ := f.Need("do").Choice(string(Kill), string(Freeze), string(Skew), string(Partition), string(Outage))
+	kind, _ := f.Need("do").Choice(string(Kill), string(Freeze), string(Stall), string(Loss), string(Delay), string(Skew), string(Partition), string(Outage))
 	role, _ := f.Get("role").Choice(string(virtual.Client), string(virtual.Aggregator), string(virtual.Controller))
 	fault = Fault{
 		Kind: FaultKind(kind), Role: virtual.Role(role), Where: s.readPlace(f.Get("where")),
@@ -228,12 +228,16 @@ func (s *Scenario) readFault(n yamlfile.Node) (fault Fault) {
 	switch fault.Kind {
 	case Skew:
 		fault.By, _ = signedDuration(f.Need("by"))
+	case Delay:
+		fault.By = duration(f.Need("by"), 0)
+	case Loss:
+		fault.Share = share(f.Need("by"))
 	case Partition:
 		f.Need("where")
-	case Kill, Freeze, Outage:
+	case Kill, Freeze, Stall, Outage:
 	}
-	if kind != "" && fault.Kind != Skew && f.Get("by").Present() {
-		f.Get("by").Problemf("only skew takes this; to say how long a fault lasts, write for")
+	if !slices.Contains([]FaultKind{"", Skew, Delay, Loss}, fault.Kind) && f.Get("by").Present() {
+		f.Get("by").Problemf("only skew, delay and loss take this; to say how long a fault lasts, write for")
 	}
 	if (fault.Kind == Partition || fault.Kind == Outage) && (fault.Role != "" || fault.Replica != 0) {
 		n.Problemf("%s strikes a whole place, and takes no role or replica", fault.Kind)

@@ -65,7 +65,7 @@ func (w *World) Publish(from *Node, to []*Node, deliver func(i int)) {
 		w.Sent.RatioDeliveries += len(to)
 	}
 	for i, n := range to {
-		if !w.reaches(from, n) || w.chance(w.Loss) {
+		if !w.reaches(from, n) || w.chance(w.Loss+n.loss) {
 			continue
 		}
 		w.send(from, n, func() { deliver(i) })
@@ -78,8 +78,14 @@ func (w *World) Publish(from *Node, to []*Node, deliver func(i int)) {
 func (w *World) chance(share float64) bool { return share > 0 && w.rng.Float64() < share }
 
 func (w *World) send(from, to *Node, deliver func()) {
+	for _, end := range [...]*Node{from, to} {
+		if end.stalled {
+			end.hold(func() { w.send(from, to, deliver) })
+			return
+		}
+	}
 	*to.server = max(*to.server, w.now) + w.ServerCost
-	at := *to.server + w.Delay + w.Phase(w.Jitter+1)
+	at := *to.server + w.Delay + to.delay + w.Phase(w.Jitter+1)
 	if schema.Zone(from.Place).Region() != schema.Zone(to.Place).Region() {
 		at += w.RegionDelay
 	}

@@ -37,6 +37,7 @@ type Node struct {
 	born, skew   time.Duration
 	dead, frozen bool
 	backlog      []func()
+	link
 }
 
 // AddNode returns a node that has not booted.
@@ -76,10 +77,10 @@ func (w *World) Nodes(role Role, place schema.Place, replica int) []*Node {
 
 // Kill stops the node, and returns what starts it again from nothing.
 func (n *Node) Kill() (restart func()) {
-	n.dead, n.backlog = true, nil
+	n.dead, n.backlog, n.held = true, nil, nil
 	return func() {
 		if n.dead {
-			n.dead, n.born = false, n.world.now
+			n.dead, n.born, n.held = false, n.world.now, nil
 			n.run++
 			n.boot()
 		}
