@@ -31,6 +31,7 @@ import (
 const (
 	maxMessageBytes = 1 << 20
 	maxHeaderBytes  = 64 << 10
+	streamWindow    = 64 << 10
 	// maxStreams is Envoy's default limit on the open requests to a cluster.
 	maxStreams       = 1024
 	handshakeTimeout = 10 * time.Second
@@ -103,6 +104,9 @@ func newServer(tls credentials.TransportCredentials) *grpc.Server {
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.NumStreamWorkers(workers),
+		// To size its windows gRPC sends a ping on nearly every call, unless it is saturated.
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(maxMessageBytes),
 		// By default a client that pings more often than every 5 minutes is cut off.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
 	)
