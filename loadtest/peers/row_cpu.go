@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/grl/grl/loadtest/peers/caller"
@@ -16,11 +15,11 @@ func cpuRow(l *lab, turn time.Duration) error {
 		l.gubernator("Gubernator, embedded"), l.gubernator("Gubernator, embedded, GLOBAL", "-global")}
 	t := table.New("CPU seconds of the whole system for a million decisions",
 		"offered a second", "system", "admitted", "callers", "servers", "all", "GRL / this", "target")
-	microseconds := make([]float64, len(systems)) // for a decision, at the latest rate
+	full := make([]bool, len(systems)) // would not keep up with the next rate
 	for _, rate := range []int{1000, 10_000, 30_000, 100_000} {
+		var ours float64
 		for i, s := range systems {
-			// Even if batching halved its cost, it would need both cores.
-			if i > 1 && microseconds[i]/2*float64(rate) > 2e6 {
+			if full[i] {
 				continue
 			}
 			m, err := l.measure(s, caller.Plan{Keys: rate / (2 * caller.Limit), Tick: 5 * time.Millisecond,
@@ -30,13 +29,16 @@ func cpuRow(l *lab, turn time.Duration) error {
 			}
 			if m.fellBehind() {
 				t.Add(fmt.Sprint(rate), s.name, "fell behind")
-				microseconds[i] = math.Inf(1)
+				full[i] = true
 				continue
 			}
-			microseconds[i] = m.perDecision(m.callerCPU + m.serverCPU)
+			full[i] = m.callerCPU+m.serverCPU > turn
+			all := m.perDecision(m.callerCPU + m.serverCPU)
 			cells := []string{fmt.Sprint(rate), s.name, fmt.Sprintf("%.0f%%", 100*admittedShare(m.outcomes)),
-				table.Number(m.perDecision(m.callerCPU)), table.Number(m.perDecision(m.serverCPU)), table.Number(microseconds[i])}
-			if ratio := microseconds[0] / microseconds[i]; i > 1 && !math.IsInf(microseconds[0], 1) {
+				table.Number(m.perDecision(m.callerCPU)), table.Number(m.perDecision(m.serverCPU)), table.Number(all)}
+			if i == 0 {
+				ours = all
+			} else if ratio := ours / all; i > 1 && ours > 0 {
 				cells = append(cells, table.Number(ratio), table.AtMost(ratio, 1.0/50))
 			}
 			t.Add(cells...)
