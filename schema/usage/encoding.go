@@ -105,6 +105,10 @@ func decodePoints(r *varint.Reader, n int) []Point {
 			p.Peak = float64(peak)
 		}
 		p.PeakTime = p.Time + r.Int()
+		// A rate or a peak that is no number would become a limit.
+		if p.Seconds == 0 || !(p.Peak >= 0 && p.Peak <= math.MaxUint64) {
+			r.Fail()
+		}
 		points[i], last = p, p
 	}
 	return points

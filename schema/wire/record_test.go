@@ -38,3 +38,5 @@ func TestBadRecordsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzDecodeRecord(f *testing.F) { fuzzDecoder(f, "record.v1.binpb", marshal, wire.DecodeRecord) }

@@ -17,7 +17,7 @@ var durationPart = regexp.MustCompile(`(\d{1,9}(?:\.\d+)?) ?(weeks?|w|days?|d|ho
 func parseDuration(text string) (time.Duration, error) {
 	const century = 100 * 365 * 86400
 	plain := strings.Join(strings.Fields(strings.ToLower(text)), " ")
-	if plain != "0" && durationPart.ReplaceAllString(plain, "") != "" {
+	if plain == "" || plain != "0" && durationPart.ReplaceAllString(plain, "") != "" {
 		return 0, fmt.Errorf("%.60q is not a length of time; write it with a unit, as in 30m, 12h or 28d", text)
 	}
 	seconds := 0.0

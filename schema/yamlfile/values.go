@@ -83,7 +83,11 @@ func ParseTime(text string) (time.Time, error) {
 	if len(text) <= longest {
 		for _, layout := range timeLayouts {
 			if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil {
-				return t.UTC(), nil
+				// Zero passes for a time that was left out, and JSON holds no later year.
+				if t = t.UTC(); !t.After(time.Time{}) || t.Year() > 9999 {
+					return time.Time{}, fmt.Errorf("the year %d is out of range", t.Year())
+				}
+				return t, nil
 			}
 		}
 	}

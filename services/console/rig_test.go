@@ -28,19 +28,19 @@ var bearer = headers{"Authorization": "Bearer " + secret}
 // A rig is a running console on a real NATS server.
 type rig struct {
 	*Console
-	t      *testing.T
+	t      testing.TB
 	server *natstest.Server
 	mux    *http.ServeMux
 	logged apptest.Output
 }
 
-func withToken(t *testing.T) Access {
+func withToken(t testing.TB) Access {
 	token, err := NewToken(secret)
 	must(t, err)
 	return Access{Token: token}
 }
 
-func newRig(t *testing.T, cfg Config) *rig {
+func newRig(t testing.TB, cfg Config) *rig {
 	r := &rig{t: t, server: natstest.Start(t), mux: http.NewServeMux()}
 	log := slog.New(slog.NewTextHandler(&r.logged, nil))
 	nc, err := bus.Connect(r.server.URL(), "test", log)

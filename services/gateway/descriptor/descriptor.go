@@ -139,7 +139,8 @@ func shorten(name string) string {
 		return name
 	}
 	hash := fmt.Sprintf("#%016x", xxhash.Sum64String(name))
-	return strings.ToValidUTF8(name[:schema.MaxProcedureLen-len(hash)], "") + hash
+	// Removing a stray byte could bring a slash to the front, to pose as a path.
+	return strings.ToValidUTF8(name[:schema.MaxProcedureLen-len(hash)], "?") + hash
 }
 
 // NamesProcedure reports whether one of the entries is the procedure itself.

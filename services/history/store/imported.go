@@ -55,7 +55,11 @@ func (rs rows) encode() []byte {
 // readRow reads the row that follows last.
 func readRow(r *varint.Reader, last span) row {
 	from := last.to + int64(r.Uint())
-	return row{span{from, from + last.to - last.from + r.Int()}, readCounts(r)}
+	to := from + last.to - last.from + r.Int()
+	if from < last.to || to <= from {
+		r.Fail()
+	}
+	return row{span{from, to}, readCounts(r)}
 }
 
 // appendRows appends the blob's rows that overlap a time.
