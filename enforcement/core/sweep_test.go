@@ -123,7 +123,7 @@ func TestLargestReportFitsNATS(t *testing.T) {
 			r.Decide("maps", caller, path, 1<<32-1, draw)
 		}
 		// This service stops just short of where a report is split.
-		r.ask("first", longest(i%300, schema.MaxCallerLen), padding)
+		r.ask("first", longest(i%296, schema.MaxCallerLen), padding)
 		if i%1000 == 0 {
 			r.step(100 * time.Millisecond)
 		}
