@@ -49,6 +49,8 @@ type Request struct {
 	Cost uint32
 }
 
+func (r Request) cost() uint64 { return uint64(max(r.Cost, 1)) }
+
 // A Decision is the answer to a Request.
 type Decision struct {
 	Allowed bool
@@ -95,7 +97,10 @@ func New(cfg Config) (*Limiter, error) {
 // Decide counts a request and says whether to serve it. For a bucket that it
 // has seen, it takes no lock, allocates nothing and reads no clock.
 func (l *Limiter) Decide(r Request) Decision {
-	outcome, rule := l.meter.Decide(r.Service, r.Caller, r.Procedure, uint64(max(r.Cost, 1)), mathrand.Uint32())
+	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, r.cost(), mathrand.Uint32()))
+}
+
+func decision(outcome core.Outcome, rule string) Decision {
 	return Decision{Allowed: outcome != core.Dropped, Shadow: outcome == core.ShadowDropped, Rule: rule}
 }
 

@@ -1,7 +1,7 @@
 package enforcement
 
 import (
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 
 	"github.com/grl/grl/enforcement/core"
 )
@@ -10,7 +10,8 @@ import (
 // path and its client's address. An empty name is taken from the other parts.
 type Part struct {
 	Caller, Procedure string
-	// Cost is how many requests it counts as. Zero asks without counting.
+	// Cost is how many requests it counts as. Unlike in a Request, zero asks
+	// without counting.
 	Cost uint32
 }
 
@@ -23,10 +24,10 @@ func (l *Limiter) DecideParts(service string, parts []Part) []Decision {
 	for _, p := range parts {
 		judged = append(judged, core.Part{Caller: p.Caller, Procedure: p.Procedure, Cost: uint64(p.Cost)})
 	}
-	l.meter.DecideParts(service, judged, mathrand.Uint32())
+	l.meter.DecideParts(service, judged, rand.Uint32())
 	decisions := make([]Decision, len(judged))
 	for i, p := range judged {
-		decisions[i] = Decision{Allowed: p.Outcome != core.Dropped, Shadow: p.Outcome == core.ShadowDropped, Rule: p.Rule}
+		decisions[i] = decision(p.Outcome, p.Rule)
 	}
 	return decisions
 }

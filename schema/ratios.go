@@ -45,8 +45,9 @@ type Ratio struct {
 	Pattern    bool   `json:"pattern,omitempty"`
 }
 
-// Lookup returns the entry that applies to a bucket, or the zero Ratio. It
-// scans the message, so it suits tools and not a request path.
+// Lookup returns the entry that applies to a bucket, or the zero Ratio. Give it
+// names as Bucket.Clean returns them. It scans the message, so it suits tools and
+// not a request path.
 func (m *Ratios) Lookup(caller, procedure string) Ratio {
 	for _, r := range m.Ratios {
 		if !r.Pattern && r.Caller == caller && r.Procedure == procedure {

@@ -2,8 +2,6 @@
 package streams
 
 import (
-	"fmt"
-
 	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/schema"
@@ -34,8 +32,8 @@ func SubscribeRatios(nc *nats.Conn, f RatioFilter, handle func(schema.Ratios)) (
 		}
 		f.Zone = zone
 	}
-	if len(f.Service) > schema.MaxServiceLen {
-		return nil, fmt.Errorf("a service name is at most %d bytes, not %d", schema.MaxServiceLen, len(f.Service))
+	if err := bus.CheckService(f.Service); err != nil {
+		return nil, err
 	}
 	if f.Malformed == nil {
 		f.Malformed = func(string, error) {}

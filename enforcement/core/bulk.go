@@ -45,14 +45,3 @@ func share(n, below uint64, draw uint32) uint64 {
 	}
 	return whole
 }
-
-// levelOf returns the level of folding at which a key is made.
-func levelOf(key wire.Key) (level int) {
-	if wire.IsOverflow(key.Procedure) {
-		level++
-	}
-	if wire.IsOverflow(key.Caller) {
-		level += 2
-	}
-	return level
-}

@@ -103,10 +103,11 @@ func (m *Meter) acquit(service string, parts []Part, draw uint32) {
 		}
 		guilty = true
 	}
+	if !guilty {
+		return
+	}
 	for _, i := range innocent {
-		if guilty {
-			parts[i].Outcome, parts[i].Rule = Admitted, ""
-		}
+		parts[i].Outcome, parts[i].Rule = Admitted, ""
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 // A Throttler guards one instance. It is safe for concurrent use, and runs no
 // goroutine, so there is nothing to close.
 type Throttler struct {
+	_    [0]func() // not comparable, so that any field may be added later
 	born time.Time
 
 	mu   sync.Mutex

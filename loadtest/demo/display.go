@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/guptarohit/asciigraph"
 	"golang.org/x/term"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
 // The smallest terminal that a chart fits, and the parts of it.
@@ -159,5 +158,5 @@ func series(points []Sample, value func(Sample) float64) []float64 {
 
 // grouped writes a whole number with commas.
 func grouped[N int | float64](n N) string {
-	return message.NewPrinter(language.English).Sprintf("%.0f", float64(n))
+	return humanize.Comma(int64(math.RoundToEven(float64(n))))
 }

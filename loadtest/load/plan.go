@@ -27,9 +27,8 @@ const (
 
 // The values of a plan's unset fields.
 const (
-	DefaultCallerHeader = "Rpc-Caller"
-	DefaultMaxInFlight  = 1024
-	DefaultTimeout      = 5 * time.Second
+	defaultMaxInFlight = 1024
+	defaultTimeout     = 5 * time.Second
 )
 
 // A Plan is a set of streams that start together.

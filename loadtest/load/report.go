@@ -117,6 +117,14 @@ type Tally struct {
 	LastDrop  time.Duration `json:"-"`
 }
 
+// Err describes the failed requests, and is nil if there were none.
+func (t Tally) Err() error {
+	if t.Failed == 0 {
+		return nil
+	}
+	return fmt.Errorf("%d of %d requests failed; one with: %s", t.Failed, t.Sent, t.Failure)
+}
+
 // A result is the fate of one request. Times are from the start of the run.
 type result struct {
 	due, sent, answered time.Duration

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/grl/grl/schema/httprpc"
 )
 
 // A Run is a plan being sent.
@@ -47,9 +49,9 @@ func Start(ctx context.Context, plan Plan) (*Run, error) {
 }
 
 func newRun(plan Plan) *Run {
-	plan.CallerHeader = cmp.Or(plan.CallerHeader, DefaultCallerHeader)
-	plan.MaxInFlight = cmp.Or(plan.MaxInFlight, DefaultMaxInFlight)
-	plan.Timeout = cmp.Or(plan.Timeout, DefaultTimeout)
+	plan.CallerHeader = cmp.Or(plan.CallerHeader, httprpc.DefaultCallerHeader)
+	plan.MaxInFlight = cmp.Or(plan.MaxInFlight, defaultMaxInFlight)
+	plan.Timeout = cmp.Or(plan.Timeout, defaultTimeout)
 
 	return &Run{
 		plan: plan,

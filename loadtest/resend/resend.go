@@ -17,8 +17,8 @@ import (
 
 // The bounds of Config.Speed.
 const (
-	MinSpeed = 0.001
-	MaxSpeed = 1_000_000
+	minSpeed = 0.001
+	maxSpeed = 1_000_000
 )
 
 // Config says where to send, and how fast.
@@ -45,8 +45,8 @@ type Report struct {
 // Send makes a GET of each recorded request, with its procedure as the path. It
 // does not wait through gaps. With an error it reports what it had sent.
 func Send(ctx context.Context, source replay.Source, cfg Config) (report Report, err error) {
-	if !(cfg.Speed >= MinSpeed && cfg.Speed <= MaxSpeed) {
-		return report, fmt.Errorf("speed %v: want from %v to %d", cfg.Speed, MinSpeed, MaxSpeed)
+	if !(cfg.Speed >= minSpeed && cfg.Speed <= maxSpeed) {
+		return report, fmt.Errorf("speed %v: want from %v to %d", cfg.Speed, minSpeed, maxSpeed)
 	}
 	s := script{speed: cfg.Speed, phases: rand.New(rand.NewPCG(1, 1)), report: &report}
 	tally, err := load.Play(ctx, cfg.Target, cfg.CallerHeader, func(yield func(load.Request, error) bool) {

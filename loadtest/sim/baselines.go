@@ -49,7 +49,7 @@ type formulaZone struct {
 }
 
 func newFormula(w *virtual.World, s *Scenario, catchUp func(int)) decider {
-	f := &formula{world: w, catchUp: catchUp, clients: make([]formulaClient, len(s.Layout.ClientZones()))}
+	f := &formula{world: w, catchUp: catchUp, clients: make([]formulaClient, s.Clients())}
 	zones := make([]*formulaZone, len(s.Layout.Zones))
 	var controllers []*virtual.Node
 	var totals []latest
@@ -124,7 +124,7 @@ func newTokenBuckets(_ *virtual.World, s *Scenario, _ func(int)) decider {
 		spent float64
 		at    time.Duration
 	}
-	buckets := make([]bucket, len(s.Layout.ClientZones()))
+	buckets := make([]bucket, s.Clients())
 	share := s.Limit / float64(len(buckets))
 	return func(client int, _ *schema.Bucket, at time.Duration, _ uint32) core.Outcome {
 		b := &buckets[client]

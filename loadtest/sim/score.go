@@ -111,7 +111,7 @@ func (sc *scores) result(law Law, seed uint64, sent virtual.Messages) *Result {
 	s := sc.scenario
 	scored := sc.bins[s.Warmup/Bin:]
 	r := &Result{
-		Scenario: s.Name, Law: law, Seed: seed, Clients: len(s.Layout.ClientZones()), Seconds: len(scored) / binsPerSecond,
+		Scenario: s.Name, Law: law, Seed: seed, Clients: s.Clients(), Seconds: len(scored) / binsPerSecond,
 		Limit: s.Limit, Tally: Sum(scored), Messages: sent, Streams: sc.streams, Bins: sc.bins,
 		Settle: longestOffTarget(scored, s.Limit).Seconds(),
 	}

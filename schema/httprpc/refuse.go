@@ -14,8 +14,6 @@ const (
 	RuleHeader = "Grl-Rule"
 	// RetryAfter is the value of Retry-After, in seconds: ratios change as often.
 	RetryAfter = "1"
-	// RetryPushback is the same wait in milliseconds, for grpc-retry-pushback-ms.
-	RetryPushback = RetryAfter + "000"
 )
 
 // A Code is a gRPC status code.
@@ -44,7 +42,7 @@ func Refusal(h http.Header, rule string, grpc bool) (message string) {
 	h.Set("Retry-After", RetryAfter)
 	h.Set(RuleHeader, escape(rule))
 	if grpc {
-		h.Set("Grpc-Retry-Pushback-Ms", RetryPushback)
+		h.Set("Grpc-Retry-Pushback-Ms", RetryAfter+"000")
 	}
 	return "rate limited by rule " + rule
 }

@@ -8,6 +8,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -46,9 +47,6 @@ func (t *Trace) Start() time.Time { return t.Rows[0].Time }
 // End returns when the last interval ends.
 func (t *Trace) End() time.Time { return t.Rows[len(t.Rows)-1].Time.Add(t.Interval) }
 
-// Missing returns how many intervals between Start and End have no row.
-func (t *Trace) Missing() int { return int(t.End().Sub(t.Start())/t.Interval) - len(t.Rows) }
-
 // Load is Read for a file.
 func Load(path string) (*Trace, error) {
 	f, err := os.Open(path)
@@ -74,12 +72,7 @@ func Read(name string, r io.Reader) (*Trace, error) {
 	if len(rows) < 2 {
 		return nil, problem(name, 0, "it takes two rows with counts to show the interval, and there are %d", len(rows))
 	}
-	slices.SortFunc(rows, func(a, b Row) int {
-		if order := a.Time.Compare(b.Time); order != 0 {
-			return order
-		}
-		return a.Line - b.Line
-	})
+	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(a.Time.Compare(b.Time), a.Line-b.Line) })
 
 	gaps := gapCounts{}
 	for i, row := range rows[1:] {

@@ -56,7 +56,7 @@ func TestSpellingsReadTheSame(t *testing.T) {
 			continue
 		}
 		same := slices.EqualFunc(got.Rows, want, func(a, b Row) bool { return a.Time.Equal(b.Time) && a.Requests == b.Requests })
-		if !same || got.Interval != time.Minute || got.Missing() != 1 || !got.End().Equal(midnight.Add(3*time.Minute)) {
+		if !same || got.Interval != time.Minute || !got.End().Equal(midnight.Add(3*time.Minute)) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -4,11 +4,8 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -53,8 +50,7 @@ func DecodeReport(data []byte) (*Report, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.RecentRate) ||
-				b.Dropped > b.Offered || b.ShadowDropped > b.Offered-b.Dropped {
+			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.RecentRate) || !b.Counts().valid() {
 				return nil, errBucket
 			}
 		}
@@ -77,43 +73,6 @@ func DecodeTotals(data []byte) (*Totals, error) {
 	for _, b := range m.Buckets {
 		if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.Variance/MaxRate) {
 			return nil, errBucket
-		}
-	}
-	return m, nil
-}
-
-// EncodeRatios writes a ratio message as JSON.
-func EncodeRatios(m *schema.Ratios) ([]byte, error) {
-	if m.Ratios == nil {
-		// Readers in other languages expect a list, not null.
-		m = new(*m)
-		m.Ratios = []schema.Ratio{}
-	}
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false) // it would let a name grow sixfold
-	err := enc.Encode(m)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
-}
-
-// DecodeRatios reads and checks a ratio message.
-func DecodeRatios(data []byte) (*schema.Ratios, error) {
-	m := new(schema.Ratios)
-	if err := json.Unmarshal(data, m); err != nil {
-		return nil, err
-	}
-	if m.Version != schema.RatiosVersion {
-		return nil, fmt.Errorf("version %d, want %d", m.Version, schema.RatiosVersion)
-	}
-	if err := errors.Join(checkZone(string(m.Zone)), checkService(m.Service, 0)); err != nil {
-		return nil, err
-	}
-	if m.TTLMillis <= 0 || m.TTLMillis > MaxTTL.Milliseconds() {
-		return nil, fmt.Errorf("ttl_ms %d is not between 1 and %d", m.TTLMillis, MaxTTL.Milliseconds())
-	}
-	for _, r := range m.Ratios {
-		if r.Drop < 0 || r.Drop > 1 || r.ShadowDrop < 0 || r.ShadowDrop > 1 {
-			return nil, errors.New("a ratio is not between 0 and 1")
 		}
 	}
 	return m, nil
@@ -158,6 +117,3 @@ func validName(name string, limit int) bool { return name != "" && len(name) <= 
 
 // validRate is false for NaN too.
 func validRate(r float32) bool { return r >= 0 && r <= MaxRate }
-
-// IsOverflow reports whether a caller or procedure stands for many names.
-func IsOverflow(name string) bool { return strings.HasSuffix(name, "*") }

@@ -16,5 +16,7 @@ func (c Counts) Minus(d Counts) Counts {
 // Admitted is what was served, shadow drops included.
 func (c Counts) Admitted() uint64 { return c.Offered - c.Dropped }
 
+func (c Counts) valid() bool { return c.Dropped <= c.Offered && c.ShadowDropped <= c.Admitted() }
+
 // Counts returns the bucket's whole counts.
 func (b *BucketReport) Counts() Counts { return Counts{b.Offered, b.Dropped, b.ShadowDropped} }

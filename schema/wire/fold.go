@@ -20,6 +20,9 @@ func (k Key) Compare(other Key) int {
 // Rest is the overflow bucket of last resort.
 var Rest = Key{"*", "*"}
 
+// IsOverflow reports whether a caller or procedure stands for many names.
+func IsOverflow(name string) bool { return strings.HasSuffix(name, "*") }
+
 // Levels is how many ever coarser keys a name can be counted under before Rest.
 const Levels = 4
 

@@ -34,7 +34,7 @@ func DecodeRecord(data []byte) (*Record, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validNames(b.Caller, b.Procedure) || b.Offered > MaxCount || b.Dropped > b.Offered || b.ShadowDropped > b.Offered-b.Dropped {
+			if !validNames(b.Caller, b.Procedure) || b.Offered > MaxCount || !b.Counts().valid() {
 				return nil, errBucket
 			}
 		}

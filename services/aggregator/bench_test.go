@@ -3,7 +3,6 @@ package aggregator
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 )
 
@@ -50,10 +50,10 @@ func BenchmarkReports(b *testing.B) {
 					records++
 				}
 			}
-			empty := liveHeap()
+			empty := apptest.LiveHeap()
 			second(encodedReports(random, clients, 0))
 			second(encodedReports(random, clients, 1))
-			held := liveHeap() - empty
+			held := apptest.LiveHeap() - empty
 			for n := 2; b.Loop(); n++ {
 				b.StopTimer()
 				reports := encodedReports(random, clients, n)
@@ -88,11 +88,4 @@ func encodedReports(random *rand.Rand, clients, second int) []*nats.Msg {
 		messages[i] = &nats.Msg{Subject: bus.CountsSubject("us/a", wire.Shard(report.Stamp.Source)), Data: data}
 	}
 	return messages
-}
-
-func liveHeap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }

@@ -55,6 +55,10 @@ type client struct {
 	left uint64
 }
 
+func (c *client) reporting(now time.Duration) bool {
+	return c.left == 0 && now-c.lag.Heard <= pace.Hold
+}
+
 type streamKey struct{ zone, service string }
 
 // NewCore returns a Core that is warming up. source is unique to this run, and

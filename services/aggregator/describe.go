@@ -27,7 +27,7 @@ func (s *Service) Describe(r *fleet.Report) {
 func (c *Core) zones(now time.Duration) (zones []fleet.ZoneReport) {
 	clients, learnt := map[string]int{}, map[string]time.Duration{}
 	for _, cl := range c.clients {
-		if cl.left == 0 && now-cl.lag.Heard <= pace.Hold {
+		if cl.reporting(now) {
 			clients[cl.zone]++
 		}
 	}

@@ -93,7 +93,7 @@ func (c *Core) CloseSeconds() {
 // Reporting reports whether some client may still send counts.
 func (c *Core) Reporting(now pace.Instant) bool {
 	for _, cl := range c.clients {
-		if cl.left == 0 && now.Mono-cl.lag.Heard <= pace.Hold {
+		if cl.reporting(now.Mono) {
 			return true
 		}
 	}

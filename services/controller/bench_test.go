@@ -3,18 +3,18 @@ package controller
 import (
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/apptest"
 )
 
-// A fleet is a warm Core that serves 12 zones in 3 regions. Every service has
+// A warmFleet is a warm Core that serves 12 zones in 3 regions. Every service has
 // callers × 5 buckets in each zone, and the same five rules.
-type fleet struct {
+type warmFleet struct {
 	core     *lender // as the shell runs it
 	now      pace.Instant
 	random   *rand.Rand
@@ -30,8 +30,8 @@ const (
 	surging = 1500
 )
 
-func newFleet(b *testing.B, services, callers int, rate float32) *fleet {
-	f := &fleet{random: rand.New(rand.NewPCG(1, 2))}
+func newWarmFleet(b *testing.B, services, callers int, rate float32) *warmFleet {
+	f := &warmFleet{random: rand.New(rand.NewPCG(1, 2))}
 	rules := parse(b,
 		"name: one-bucket, callers: [caller-0], procedures: [/maps.v1.Routing/Method0], limit: 2000",
 		"name: one-caller, callers: [caller-1], scope: regional, limit: 4000",
@@ -51,19 +51,19 @@ func newFleet(b *testing.B, services, callers int, rate float32) *fleet {
 		}
 		f.totals = append(f.totals, t)
 	}
-	empty := liveHeap()
+	empty := apptest.LiveHeap()
 	f.core = &lender{Core: NewCore("ctl", "", f.now)}
 	f.core.SetRules(f.now, sets)
 	for range 6 {
 		f.second(rate)
 		f.core.Advance(f.now)
 	}
-	f.held = liveHeap() - empty
+	f.held = apptest.LiveHeap() - empty
 	return f
 }
 
 // second moves the clock on, and delivers every zone's totals of every service.
-func (f *fleet) second(rate float32) {
+func (f *warmFleet) second(rate float32) {
 	f.now.Mono += pace.Interval
 	for _, t := range f.totals {
 		f.vary(t, rate)
@@ -73,14 +73,14 @@ func (f *fleet) second(rate float32) {
 	}
 }
 
-func (f *fleet) vary(t *wire.Totals, rate float32) {
+func (f *warmFleet) vary(t *wire.Totals, rate float32) {
 	for _, b := range t.Buckets {
 		b.Rate = rate * (0.9 + 0.2*f.random.Float32())
 		b.LastSecond, b.Variance = b.Rate, b.Rate
 	}
 }
 
-func (f *fleet) deliver(t *wire.Totals, service string, early bool) {
+func (f *warmFleet) deliver(t *wire.Totals, service string, early bool) {
 	t.Service, t.Early = service, early
 	t.Stamp.Seq++
 	t.Stamp.UptimeMs = f.now.Mono.Milliseconds()
@@ -97,7 +97,7 @@ func BenchmarkPass(b *testing.B) {
 			rate float32
 		}{{"calm", calm}, {"dropping", surging}} {
 			b.Run(fmt.Sprintf("services=%d/buckets=%d/%s", size.services, size.callers*5, traffic.name), func(b *testing.B) {
-				f := newFleet(b, size.services, size.callers, traffic.rate)
+				f := newWarmFleet(b, size.services, size.callers, traffic.rate)
 				var receiving time.Duration
 				var messages []*schema.Ratios
 				for b.Loop() {
@@ -131,7 +131,7 @@ func BenchmarkPass(b *testing.B) {
 func BenchmarkEarlyChange(b *testing.B) {
 	for _, services := range []int{110, 1100} {
 		b.Run(fmt.Sprint("services=", services), func(b *testing.B) {
-			f := newFleet(b, services, 10, surging)
+			f := newWarmFleet(b, services, 10, surging)
 			sent := 0
 			for i := 0; b.Loop(); i++ {
 				if i%services == 0 {
@@ -153,11 +153,4 @@ func BenchmarkEarlyChange(b *testing.B) {
 			b.ReportMetric(float64(sent)/float64(b.N), "messages/op")
 		})
 	}
-}
-
-func liveHeap() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
 }

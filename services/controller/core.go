@@ -98,8 +98,8 @@ func (c *Core) SetRules(now pace.Instant, sets []schema.RuleSet) {
 	}
 }
 
-// GlobalServices returns the services whose totals are needed from every region.
-func (c *Core) GlobalServices() []string {
+// globalServices returns the services whose totals are needed from every region.
+func (c *Core) globalServices() []string {
 	var names []string
 	for name, rules := range c.rules {
 		if slices.ContainsFunc(rules, func(r schema.Rule) bool { return isGlobal(&r) }) {

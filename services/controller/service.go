@@ -103,7 +103,7 @@ func (s *Service) setRules(sets []schema.RuleSet) {
 			return
 		}
 		// Other regions are heard only from now, so the warm-up starts over.
-		if global = s.core.GlobalServices(); first && len(global) > 0 {
+		if global = s.core.globalServices(); first && len(global) > 0 {
 			s.core.Restart(now)
 		}
 	})

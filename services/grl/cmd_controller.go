@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 
-	"github.com/nats-io/nats.go"
-	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/schema"
@@ -52,10 +49,4 @@ func controllerRole(cfg controller.Config) fx.Option {
 		fx.Provide(func(store *rulestore.Store) controller.Rules { return store }),
 		app.Role[*controller.Service]("controller", controller.New),
 	)
-}
-
-func ruleStore(replicas int) fx.Option {
-	return fx.Provide(func(nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*rulestore.Store, error) {
-		return rulestore.New(nc, rulestore.Config{Replicas: replicas, Logger: log, Registerer: reg})
-	})
 }

@@ -60,21 +60,3 @@ func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enf
 	}
 	return gateway.New(cfg, listener, mux, limiter, log, reg)
 }
-
-// provideLimiter closes the limiter after the roles have drained, so that its
-// last report has their last requests.
-func provideLimiter(flags app.NATSFlags, cfg enforcement.Config) fx.Option {
-	return fx.Provide(func(p *app.Process, log *slog.Logger, reg prometheus.Registerer) (*enforcement.Limiter, error) {
-		cfg.NATS, cfg.NATSOptions, cfg.Logger = flags.NATS, append(flags.Options(), p.AnnounceOn(cfg.Zone)), log
-		limiter, err := enforcement.New(cfg)
-		if err != nil {
-			return nil, err
-		}
-		p.Defer(func() {
-			if err := limiter.Close(); err != nil {
-				log.Warn("closing the limiter", "error", err)
-			}
-		})
-		return limiter, reg.Register(limiter.Collector())
-	})
-}

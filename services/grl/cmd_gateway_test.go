@@ -5,8 +5,6 @@ import (
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -31,13 +29,10 @@ func gatewayCertificate(t *testing.T) (file string, roots *x509.CertPool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, roots = filepath.Join(t.TempDir(), "gateway.pem"), x509.NewCertPool()
+	roots = x509.NewCertPool()
 	roots.AddCert(server.Certificate())
 	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	if err := os.WriteFile(file, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return file, roots
+	return apptest.TempFile(t, "gateway.pem", string(text)), roots
 }
 
 func TestGatewayEnforcesARuleOnALaterDescriptorOverTLS(t *testing.T) {

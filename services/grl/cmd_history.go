@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"go.uber.org/fx"
 
@@ -61,5 +60,3 @@ func (c *historyServeCmd) parts() fx.Option {
 func historyRole(cfg history.Config) fx.Option {
 	return fx.Options(fx.Supply(cfg), app.Role[*history.Service]("history", history.New))
 }
-
-func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339) }

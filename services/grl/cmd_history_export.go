@@ -3,14 +3,10 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/history/export"
-	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 )
@@ -62,14 +58,6 @@ func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 	return err
 }
 
-func readHistory(dir string) (*store.Store, error) {
-	history, err := store.OpenReadOnly(dir)
-	if errors.Is(err, store.ErrNoStore) {
-		return nil, fmt.Errorf("%w; give the --data of grl standalone or grl history serve", err)
-	}
-	return history, err
-}
-
 func (c *historyExportCmd) wants(row usage.Row) bool {
 	return (c.Caller == "" || c.Caller == row.Caller) && (c.Procedure == "" || c.Procedure == row.Procedure)
 }
@@ -87,27 +75,4 @@ func (c *historyExportCmd) nothing(service usage.Service) error {
 		narrowed += " in that range"
 	}
 	return fmt.Errorf("service %q has no traffic%s; its history runs from %s to %s", service.Name, narrowed, rfc3339(service.First), rfc3339(service.Latest))
-}
-
-// findService's error names some services that history does have.
-func findService(ctx context.Context, history usage.Reader, name string) (usage.Service, error) {
-	const mostNamed = 20
-	services, err := history.Services(ctx)
-	if err != nil {
-		return usage.Service{}, err
-	}
-	if len(services) == 0 {
-		return usage.Service{}, errors.New("history is empty; a request takes a few seconds to reach it")
-	}
-	if i := slices.IndexFunc(services, func(s usage.Service) bool { return s.Name == name }); i >= 0 {
-		return services[i], nil
-	}
-	var names []string
-	for _, s := range services[:min(len(services), mostNamed)] {
-		names = append(names, s.Name)
-	}
-	if len(services) > mostNamed {
-		names = append(names, fmt.Sprintf("and %d more", len(services)-mostNamed))
-	}
-	return usage.Service{}, fmt.Errorf("history has no service %q; it has %s", name, strings.Join(names, ", "))
 }

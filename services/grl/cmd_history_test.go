@@ -23,19 +23,13 @@ func dailyTrace(t *testing.T, daysAgo ...int) string {
 	for _, days := range daysAgo {
 		text += time.Now().UTC().AddDate(0, 0, -days).Format(time.DateOnly) + ",86400\n"
 	}
-	path := filepath.Join(t.TempDir(), "trace.csv")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return apptest.TempFile(t, "trace.csv", text)
 }
 
 func runHistory(t *testing.T, data string, args ...string) *launched {
 	t.Helper()
 	l := launch(t, append(append([]string{"history"}, args...), "--data", data)...)
-	if l.wait() != 0 {
-		t.Fatal(&l.stderr)
-	}
+	l.expectSuccess(t)
 	return l
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -46,8 +47,5 @@ func (c *loadCmd) Run(ctx context.Context, env *app.Env) error {
 	} else {
 		_, err = io.WriteString(env.Stdout, seconds.String())
 	}
-	if total := seconds.Total(); err == nil && total.Failed > 0 {
-		return fmt.Errorf("%d of %d requests failed; one with: %s", total.Failed, total.Sent, total.Failure)
-	}
-	return err
+	return cmp.Or(err, seconds.Total().Err())
 }

@@ -105,7 +105,7 @@ func (c *replayCmd) send(ctx context.Context, env *app.Env, source replay.Source
 	case err != nil && report.Sent == 0:
 		return c.explain(err)
 	case err == nil && report.Failed > 0:
-		err = fmt.Errorf("%d of %d requests failed; one with: %s", report.Failed, report.Sent, report.Failure)
+		err = report.Err()
 	case err == nil && report.Skipped > 0:
 		env.Log.Warn("some requests could not be sent in time; lower --speed", "skipped", report.Skipped)
 	}
@@ -124,7 +124,7 @@ func (c *replayCmd) explain(err error) error {
 		if m.IsZero() {
 			return open
 		}
-		return m.UTC().Format(time.RFC3339)
+		return rfc3339(m.Time)
 	}
 	asked := "from " + bound(c.From, "the start") + " to " + bound(c.To, "the end")
 	if c.Service != "" {
@@ -152,7 +152,7 @@ func (l logged) Seconds(ctx context.Context) iter.Seq2[replay.Second, error] {
 			} else if err == nil && !s.LeadIn {
 				if seconds++; time.Since(told) >= every {
 					told = time.Now()
-					l.log.Info("replaying", "reached", s.Time.UTC().Format(time.RFC3339), "seconds", seconds)
+					l.log.Info("replaying", "reached", rfc3339(s.Time), "seconds", seconds)
 				}
 			}
 			if !yield(s, err) {

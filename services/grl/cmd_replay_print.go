@@ -81,7 +81,7 @@ func printReplay(w io.Writer, r *replay.Report, top int) error {
 
 func printCoverage(w io.Writer, r *replay.Report) {
 	const listed = 5
-	fmt.Fprintf(w, "%s to %s: %d s of data", r.From.Format(time.RFC3339), r.To.Format(time.RFC3339), r.Seconds)
+	fmt.Fprintf(w, "%s to %s: %d s of data", rfc3339(r.From), rfc3339(r.To), r.Seconds)
 	if r.MissingSeconds > 0 {
 		fmt.Fprintf(w, ", %d s without", r.MissingSeconds)
 	}
@@ -90,7 +90,7 @@ func printCoverage(w io.Writer, r *replay.Report) {
 	}
 	fmt.Fprintln(w)
 	for _, gap := range r.Gaps[:min(len(r.Gaps), listed)] {
-		fmt.Fprintf(w, "gap: %s to %s\n", gap.From.Format(time.RFC3339), gap.To.Format(time.RFC3339))
+		fmt.Fprintf(w, "gap: %s to %s\n", rfc3339(gap.From), rfc3339(gap.To))
 	}
 	for _, record := range r.SkippedRecords[:min(len(r.SkippedRecords), listed)] {
 		fmt.Fprintf(w, "skipped: %s\n", output.Text(record.Error()))

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/kafka/kafkatest"
 )
@@ -19,16 +18,8 @@ import (
 // replayFiles returns a limit of 10 on maps, and 20 seconds of 30 requests.
 func replayFiles(t *testing.T) (rules, trace string) {
 	t.Helper()
-	rules, trace = filepath.Join(t.TempDir(), "rules.yaml"), filepath.Join(t.TempDir(), "trace.csv")
-	for path, text := range map[string]string{
-		rules: "service: maps\nrules: [{name: cap, limit: 10}]",
-		trace: "time,requests\n2026-03-03T18:00:00Z,300\n2026-03-03T18:00:10Z,300\n",
-	} {
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return rules, trace
+	return tempRuleFile(t, "service: maps\nrules: [{name: cap, limit: 10}]"),
+		apptest.TempFile(t, "trace.csv", "time,requests\n2026-03-03T18:00:00Z,300\n2026-03-03T18:00:10Z,300\n")
 }
 
 type replayed struct{ Offered, Admitted, Dropped int }

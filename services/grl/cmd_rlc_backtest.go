@@ -17,10 +17,8 @@ import (
 	"github.com/grl/grl/services/configurator/backtest"
 	"github.com/grl/grl/services/configurator/limits"
 	"github.com/grl/grl/services/configurator/policy"
-	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
-	"github.com/grl/grl/streams/historyapi"
 )
 
 type rlcBacktestCmd struct {
@@ -52,8 +50,9 @@ func (c *rlcBacktestCmd) Run(ctx context.Context, env *app.Env) error {
 		return errors.New("give either --trace or --data")
 	case c.Trace == "" && c.Scale != 1:
 		return errors.New("--scale needs --trace")
-	case c.SVG != "" && !strings.EqualFold(filepath.Ext(c.SVG), ".svg") && fileExists(c.SVG):
-		return fmt.Errorf("--svg would overwrite %s, which is not an SVG file", c.SVG)
+	}
+	if err := checkSVGPath(c.SVG); err != nil {
+		return err
 	}
 	p, err := c.policy()
 	if err != nil {
@@ -86,11 +85,6 @@ func (c *rlcBacktestCmd) Run(ctx context.Context, env *app.Env) error {
 		}{p.Name, report})
 	}
 	return printBacktest(env.Stdout, subject, p.Name, report)
-}
-
-func fileExists(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Size() > 0
 }
 
 // policy takes a kind's name before a file of that name.
@@ -138,22 +132,11 @@ func (c *rlcBacktestCmd) traffic(ctx context.Context) (string, []backtest.Row, e
 		rows, err := backtest.FromTrace(t, c.Scale)
 		return filepath.Base(c.Trace), rows, err
 	}
-	var history usage.Reader
-	if c.Data != "" {
-		local, err := store.OpenReadOnly(c.Data)
-		if err != nil {
-			return "", nil, err
-		}
-		defer local.Close()
-		history = local
-	} else {
-		nc, err := connectNow(c.NATSFlags, "rlc backtest")
-		if err != nil {
-			return "", nil, err
-		}
-		defer nc.Close()
-		history = historyapi.New(nc)
+	history, closeHistory, err := openHistory(c.Data, c.NATSFlags, "rlc backtest")
+	if err != nil {
+		return "", nil, err
 	}
+	defer closeHistory()
 	service, err := findService(ctx, history, c.Service)
 	if err != nil {
 		return "", nil, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/services/configurator/backtest"
+	"github.com/grl/grl/services/internal/apptest"
 )
 
 // backtestTrace is 100 a second for the ten days that end at the last midnight.
@@ -20,20 +21,12 @@ func backtestTrace(t *testing.T) (path string, start time.Time) {
 	for hour := range 240 {
 		fmt.Fprintf(&text, "%s,360000\n", rfc3339(start.Add(time.Duration(hour)*time.Hour)))
 	}
-	path = filepath.Join(t.TempDir(), "even.csv")
-	if err := os.WriteFile(path, []byte(text.String()), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path, start
+	return apptest.TempFile(t, "even.csv", text.String()), start
 }
 
 func backtestOutput(t *testing.T, args ...string) string {
 	t.Helper()
-	l := launch(t, append([]string{"rlc", "backtest"}, args...)...)
-	if l.wait() != 0 {
-		t.Fatalf("%v: %s", args, &l.stderr)
-	}
-	return l.stdout.String()
+	return launch(t, append([]string{"rlc", "backtest"}, args...)...).expectSuccess(t)
 }
 
 func TestBacktestOfATrace(t *testing.T) {

@@ -9,11 +9,9 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/configurator"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
-	"github.com/grl/grl/streams/historyapi"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -28,7 +26,7 @@ type planning func(*configurator.Configurator, context.Context) (*configurator.P
 
 // plan runs one planning. store may be nil for a draft. A plan may come with an error.
 func (f planningFlags) plan(ctx context.Context, policies string, cfg configurator.Config, store *rulestore.Store, do planning) (*configurator.Plan, error) {
-	history, closeHistory, err := f.openHistory()
+	history, closeHistory, err := openHistory(f.Data, f.NATSFlags, "rlc")
 	if err != nil {
 		return nil, err
 	}
@@ -48,15 +46,6 @@ func (f planningFlags) plan(ctx context.Context, policies string, cfg configurat
 	return plan, err
 }
 
-func (f planningFlags) openHistory() (_ usage.Reader, closeHistory func(), _ error) {
-	if f.Data != "" {
-		history, err := readHistory(f.Data)
-		return history, func() { _ = history.Close() }, err
-	}
-	nc, err := connectNow(f.NATSFlags, "rlc")
-	return historyapi.New(nc), func() { nc.Close() }, err
-}
-
 type rlcPlanCmd struct {
 	Policies string `required:"" placeholder:"PATH" help:"Policy file, or a folder of them."`
 	NoStore  bool   `help:"Plan as if there were no rules yet. With --data, this needs no server."`
@@ -71,12 +60,12 @@ func (c *rlcPlanCmd) Run(ctx context.Context, env *app.Env) error {
 	var store *rulestore.Store
 	do := (*configurator.Configurator).Draft
 	if !c.NoStore {
-		opened, closeStore, err := openRuleStore(c.NATSFlags, "rlc plan")
+		desk, err := openRuleDesk(c.NATSFlags, "rlc plan")
 		if err != nil {
 			return fmt.Errorf("%w; to plan with no server, give --data and --no-store", err)
 		}
-		defer closeStore()
-		store, do = opened, (*configurator.Configurator).Plan
+		defer desk.close()
+		store, do = desk.Store, (*configurator.Configurator).Plan
 	}
 	plan, err := c.plan(ctx, c.Policies, configurator.Config{}, store, do)
 	if plan == nil {
@@ -99,12 +88,12 @@ func (c *rlcApplyCmd) Run(ctx context.Context, env *app.Env) error {
 	if _, err := loadPolicies(c.Policies); err != nil {
 		return err
 	}
-	store, closeStore, err := openRuleStore(c.NATSFlags, "rlc apply")
+	desk, err := openRuleDesk(c.NATSFlags, "rlc apply")
 	if err != nil {
 		return err
 	}
-	defer closeStore()
-	plan, err := c.plan(ctx, c.Policies, configurator.Config{Author: c.author()}, store, (*configurator.Configurator).Sync)
+	defer desk.close()
+	plan, err := c.plan(ctx, c.Policies, configurator.Config{Author: c.author()}, desk.Store, (*configurator.Configurator).Sync)
 	if plan == nil {
 		return err
 	}

@@ -24,7 +24,7 @@ type rlcStatusCmd struct {
 func (c *rlcStatusCmd) Run(ctx context.Context, env *app.Env) error {
 	rules, err := generatedRules(ctx, c.NATSFlags, c.Service)
 	switch {
-	case err != nil && !errors.Is(err, rulestore.ErrUnreadable):
+	case storeFailed(err):
 		return err
 	case c.JSON:
 		return errors.Join(err, output.JSON(env.Stdout, struct {
@@ -34,21 +34,21 @@ func (c *rlcStatusCmd) Run(ctx context.Context, env *app.Env) error {
 		fmt.Fprintln(env.Stderr, "No generated rules.")
 		return err
 	}
-	return errors.Join(err, printStatus(env.Stdout, rules))
+	return errors.Join(err, printRollouts(env.Stdout, rules))
 }
 
 // generatedRules returns those of one service, or of all.
 func generatedRules(ctx context.Context, flags app.NATSFlags, service string) ([]configurator.RuleStatus, error) {
-	store, closeStore, err := openRuleStore(flags, "rlc")
+	desk, err := openRuleDesk(flags, "rlc")
 	if err != nil {
 		return nil, err
 	}
-	defer closeStore()
-	rules, err := configurator.Status(ctx, store)
+	defer desk.close()
+	rules, err := configurator.Status(ctx, desk.Store)
 	return slices.DeleteFunc(rules, func(r configurator.RuleStatus) bool { return service != "" && r.Service != service }), err
 }
 
-func printStatus(w io.Writer, rules []configurator.RuleStatus) error {
+func printRollouts(w io.Writer, rules []configurator.RuleStatus) error {
 	var rows [][]string
 	var reasons footnotes
 	for _, r := range rules {
@@ -80,12 +80,12 @@ type rlcApproveCmd struct {
 }
 
 func (c *rlcApproveCmd) Run(ctx context.Context, env *app.Env) error {
-	store, closeStore, err := openRuleStore(c.NATSFlags, "rlc approve")
+	desk, err := openRuleDesk(c.NATSFlags, "rlc approve")
 	if err != nil {
 		return err
 	}
-	defer closeStore()
-	changes, err := configurator.Approve(ctx, store, c.Service, c.Rule, c.author())
+	defer desk.close()
+	changes, err := configurator.Approve(ctx, desk.Store, c.Service, c.Rule, c.author())
 	if err != nil {
 		return err
 	}

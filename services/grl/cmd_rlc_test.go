@@ -3,9 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,12 +16,7 @@ const mapsPolicy = "service: maps\ngenerate: [caller]\nrollout: {soak: 0s, appro
 // wantRLC runs grl rlc, matches its two outputs against patterns, and returns the first.
 func wantRLC(t *testing.T, status int, stdout, stderr string, args ...string) string {
 	t.Helper()
-	var out, errOut strings.Builder
-	got := run(t.Context(), append([]string{"rlc"}, args...), &out, &errOut)
-	if got != status || !regexp.MustCompile(stdout).MatchString(out.String()) || !regexp.MustCompile(stderr).MatchString(errOut.String()) {
-		t.Errorf("grl rlc %v: status %d, want %d\nstdout: %s\nwant: %s\nstderr: %s\nwant: %s", args, got, status, &out, stdout, &errOut, stderr)
-	}
-	return out.String()
+	return wantRun(t, append([]string{"rlc"}, args...), status, stdout, stderr)
 }
 
 // steadyHistory returns a data folder in which a caller has sent maps 100 a second for ten days.
@@ -34,13 +26,8 @@ func steadyHistory(t *testing.T, caller string) string {
 	for at := end.Add(-240 * time.Hour); at.Before(end); at = at.Add(30 * time.Minute) {
 		trace += fmt.Sprintf("%s,180000\n", rfc3339(at))
 	}
-	data, file := t.TempDir(), filepath.Join(t.TempDir(), "trace.csv")
-	if err := os.WriteFile(file, []byte(trace), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if l := launch(t, "history", "import", file, "--data", data, "--service", "maps", "--caller", caller); l.wait() != 0 {
-		t.Fatal(&l.stderr)
-	}
+	data, file := t.TempDir(), apptest.TempFile(t, "trace.csv", trace)
+	launch(t, "history", "import", file, "--data", data, "--service", "maps", "--caller", caller).expectSuccess(t)
 	return data
 }
 

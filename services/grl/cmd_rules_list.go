@@ -36,16 +36,15 @@ type listedRule struct {
 }
 
 func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
-	store, closeStore, err := openRuleStore(c.NATSFlags, "rules list")
+	desk, err := openRuleDesk(c.NATSFlags, "rules list")
 	if err != nil {
 		return err
 	}
-	defer closeStore()
-	docs, unreadable := store.List(ctx)
-	if unreadable != nil {
-		if !errors.Is(unreadable, rulestore.ErrUnreadable) {
-			return unreadable
-		}
+	defer desk.close()
+	docs, unreadable := desk.List(ctx)
+	if storeFailed(unreadable) {
+		return unreadable
+	} else if unreadable != nil {
 		unreadable = fmt.Errorf("listed the last good rules, which stay in force, in place of:\n%w", unreadable)
 	}
 	services := []listedService{}
@@ -85,25 +84,6 @@ func printStoredRules(w io.Writer, services []listedService) error {
 		}
 	}
 	return cmp.Or(output.Table(w, slices.Concat(ruleHeader, []string{"SOURCE", "CHANGED", "BY"}), rows), reasons.print(w))
-}
-
-// footnotes are sentences about a table's rules, too long for a column.
-type footnotes struct{ text strings.Builder }
-
-func (f *footnotes) add(service, rule string, sentences ...string) {
-	fmt.Fprintf(&f.text, "\n%s %s", output.Text(service), output.Text(rule))
-	for _, sentence := range sentences {
-		if sentence != "" {
-			fmt.Fprintf(&f.text, "\n    %s", output.Text(sentence))
-		}
-	}
-}
-
-func (f *footnotes) print(w io.Writer) (err error) {
-	if f.text.Len() > 0 {
-		_, err = fmt.Fprintln(w, f.text.String())
-	}
-	return err
 }
 
 func printRuleSets(w io.Writer, sets []schema.RuleSet) error {
@@ -147,21 +127,4 @@ func ruleRow(service string, r schema.Rule) []string {
 		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
 		perSecond(r.LimitAt(time.Now())), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
 	}
-}
-
-func perSecond(rate float64) string {
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(rate, 'f', 3, 64), "0"), ".") + "/s"
-}
-
-// commas shortens a long list, which would widen its column for every row.
-func commas[T ~string](names []T) string {
-	const shown = 4
-	var parts []string
-	for _, name := range names[:min(len(names), shown)] {
-		parts = append(parts, string(name))
-	}
-	if len(names) > shown {
-		parts = append(parts, fmt.Sprintf("+%d more", len(names)-shown))
-	}
-	return strings.Join(parts, ",")
 }

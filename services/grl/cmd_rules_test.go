@@ -1,34 +1,22 @@
 package main
 
 import (
-	"os"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
+	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
 )
 
 const exampleRules = "../../deploy/rules"
 
-// wantRules runs grl rules, and matches its two outputs against patterns.
 func wantRules(t *testing.T, args []string, status int, stdout, stderr string) {
 	t.Helper()
-	var out, errOut strings.Builder
-	got := run(t.Context(), append([]string{"rules"}, args...), &out, &errOut)
-	if got != status || !regexp.MustCompile(stdout).MatchString(out.String()) || !regexp.MustCompile(stderr).MatchString(errOut.String()) {
-		t.Errorf("grl rules %v: status %d, want %d\nstdout: %s\nwant: %s\nstderr: %s\nwant: %s", args, got, status, &out, stdout, &errOut, stderr)
-	}
+	wantRun(t, append([]string{"rules"}, args...), status, stdout, stderr)
 }
 
 func tempRuleFile(t *testing.T, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "rules.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return apptest.TempFile(t, "rules.yaml", text)
 }
 
 func TestRulesCheck(t *testing.T) {

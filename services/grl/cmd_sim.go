@@ -51,6 +51,9 @@ func (c *simCmd) Run(ctx context.Context, env *app.Env) error {
 	case len(c.Law) == 0:
 		return errors.New("--law: want grl, formula or token-bucket")
 	}
+	if err := checkSVGPath(c.SVG); err != nil {
+		return err
+	}
 	s, err := c.load()
 	if err != nil {
 		return err

@@ -10,15 +10,12 @@ import (
 	"testing"
 
 	"github.com/grl/grl/loadtest/sim"
+	"github.com/grl/grl/services/internal/apptest"
 )
 
 func simText(t *testing.T, args ...string) string {
 	t.Helper()
-	l := launch(t, append([]string{"sim"}, args...)...)
-	if status := l.wait(); status != 0 {
-		t.Fatalf("%v: exit status %d:\n%s", args, status, &l.stderr)
-	}
-	return l.stdout.String()
+	return launch(t, append([]string{"sim"}, args...)...).expectSuccess(t)
 }
 
 func simJSON(t *testing.T, args ...string) (c sim.Comparison) {
@@ -27,15 +24,6 @@ func simJSON(t *testing.T, args ...string) (c sim.Comparison) {
 		t.Fatal(err)
 	}
 	return c
-}
-
-func simFile(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 func TestSimPrintsLawsSideBySideAndDrawsThem(t *testing.T) {
@@ -64,7 +52,7 @@ func TestSimSeedsGiveTheMean(t *testing.T) {
 }
 
 func TestSimPlaysATraceWithoutAScenario(t *testing.T) {
-	path := simFile(t, "t.csv", "time,requests\n2024-01-01 00:00,600\n2024-01-01 00:01,600\n2024-01-01 00:03,600\n")
+	path := apptest.TempFile(t, "t.csv", "time,requests\n2024-01-01 00:00,600\n2024-01-01 00:01,600\n2024-01-01 00:03,600\n")
 	c := simJSON(t, "--trace", path, "--limit", "6000/min", "--scale", "2", "--clients", "6")
 	offered := math.Round(c.Laws[0].Offered * float64(c.Seconds))
 	if c.Limit != 100 || c.Clients != 6 || c.Seconds != 235 || offered != 175*20 || !strings.Contains(fmt.Sprint(c.Notes), "no data for 1m0s") {
@@ -76,21 +64,21 @@ func TestSimRunsAPrintedScenarioAsItRunsTheStandardOne(t *testing.T) {
 	if list := simText(t, "--list"); strings.Count(list, "\n") != 1+len(sim.BuiltIn()) || !strings.Contains(list, "share a limit fairly") {
 		t.Errorf("the list is:\n%s", list)
 	}
-	path := simFile(t, "fair.yaml", simText(t, "fair", "--print"))
+	path := apptest.TempFile(t, "fair.yaml", simText(t, "fair", "--print"))
 	if got, want := simText(t, path), simText(t, "fair"); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
 
 func TestSimUnalignedMovesASurgeInsideASecond(t *testing.T) {
-	path := simFile(t, "s.yaml", "limit: 100\nduration: 8s\ntraffic: {rate: 0, steps: {at: 6s, rate: 900}}")
+	path := apptest.TempFile(t, "s.yaml", "limit: 100\nduration: 8s\ntraffic: {rate: 0, steps: {at: 6s, rate: 900}}")
 	if aligned, late := simJSON(t, path).Laws[0], simJSON(t, path, "--unaligned").Laws[0]; late.Offered >= aligned.Offered {
 		t.Errorf("offered %v, and %v when the surge starts later", aligned.Offered, late.Offered)
 	}
 }
 
 func TestSimNamesCannotSteerTheTerminal(t *testing.T) {
-	path := simFile(t, "s.yaml", `{about: "\e[2J", limit: 5, duration: 6s, traffic: [{rate: 1, caller: "\e[2J"}, {rate: 1}]}`)
+	path := apptest.TempFile(t, "s.yaml", `{about: "\e[2J", limit: 5, duration: 6s, traffic: [{rate: 1, caller: "\e[2J"}, {rate: 1}]}`)
 	if text := simText(t, path); strings.Count(text, `\x1b[2J`) != 2 {
 		t.Errorf("got %q", text)
 	}
@@ -116,5 +104,14 @@ func TestSimMistakesNameTheirCause(t *testing.T) {
 		"fair --trace nowhere.csv": "nowhere.csv",
 	} {
 		launch(t, strings.Fields("sim "+args)...).expectFailure(t, cause)
+	}
+}
+
+func TestSimDrawsOverNoInput(t *testing.T) {
+	const text = "time,requests\n2024-01-01 00:00,600\n2024-01-01 00:01,600\n"
+	trace := apptest.TempFile(t, "t.csv", text)
+	launch(t, "sim", "--trace", trace, "--limit", "5", "--svg", trace).expectFailure(t, "would overwrite")
+	if kept, err := os.ReadFile(trace); err != nil || string(kept) != text {
+		t.Errorf("the trace is now %.60q, %v", kept, err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -56,6 +57,15 @@ func (l *launched) awaitReadyz(t *testing.T, status int) (body string) {
 	return body
 }
 
+// expectSuccess waits for a clean exit, and returns what was printed.
+func (l *launched) expectSuccess(t *testing.T) (stdout string) {
+	t.Helper()
+	if status := l.wait(); status != 0 {
+		t.Fatalf("exit status %d:\n%s", status, &l.stderr)
+	}
+	return l.stdout.String()
+}
+
 // expectFailure expects one plain last line that holds cause, and no result.
 func (l *launched) expectFailure(t *testing.T, cause string) {
 	t.Helper()
@@ -64,6 +74,17 @@ func (l *launched) expectFailure(t *testing.T, cause string) {
 	if status == 0 || !strings.Contains(message, cause) || strings.Contains(message, ".go:") || l.stdout.String() != "" {
 		t.Errorf("want failure with %q; got status %d, stdout %q, stderr:\n%s", cause, status, &l.stdout, &l.stderr)
 	}
+}
+
+// wantRun runs a command line, and matches its two outputs against patterns.
+func wantRun(t *testing.T, args []string, status int, stdout, stderr string) (printed string) {
+	t.Helper()
+	var out, errOut strings.Builder
+	got := run(t.Context(), args, &out, &errOut)
+	if got != status || !regexp.MustCompile(stdout).MatchString(out.String()) || !regexp.MustCompile(stderr).MatchString(errOut.String()) {
+		t.Errorf("grl %v: status %d, want %d\nstdout: %s\nwant: %s\nstderr: %s\nwant: %s", args, got, status, &out, stdout, &errOut, stderr)
+	}
+	return out.String()
 }
 
 func TestEveryGraphIsComplete(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams"
 	"github.com/grl/grl/streams/natstest"
 )
@@ -69,7 +70,7 @@ func blockingLimiter(b *testing.B, caller string) (limiter *enforcement.Limiter,
 			b.Fatal(err)
 		}
 	}
-	eventually(b, "the limiter drops", func() bool {
+	apptest.Eventually(b, "the limiter to drop", func() bool {
 		publish()
 		return !limiter.Decide(enforcement.Request{Service: "maps", Caller: caller, Procedure: "/geocode"}).Allowed
 	})

@@ -3,16 +3,11 @@ package proxy
 import (
 	"errors"
 	"io"
-	"log"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/schema/httprpc"
 )
@@ -97,34 +92,4 @@ func (d *download) Read(p []byte) (int, error) {
 	d.res.Trailer = http.Header{}
 	httprpc.SetGRPCStatus(d.res.Trailer, httprpc.Unavailable, "the upstream broke off")
 	return n, io.EOF
-}
-
-const quietInterval = 10 * time.Second
-
-// A quietLog is for faults that can come with every request. It writes a line
-// an interval at most, which counts the faults since the line before.
-type quietLog struct {
-	log     *slog.Logger
-	message string
-	gate    rate.Sometimes
-	count   atomic.Int64
-}
-
-func newQuietLog(logger *slog.Logger, message string) *quietLog {
-	return &quietLog{log: logger, message: message, gate: rate.Sometimes{Interval: quietInterval}}
-}
-
-func (q *quietLog) warn(cause string) {
-	q.count.Add(1)
-	q.gate.Do(func() { q.log.Warn(q.message, "error", cause, "count", q.count.Swap(0)) })
-}
-
-func (q *quietLog) Write(line []byte) (int, error) {
-	q.warn(strings.TrimSpace(string(line)))
-	return len(line), nil
-}
-
-// newServerLog takes http.Server's complaints, such as failed TLS handshakes.
-func newServerLog(logger *slog.Logger) *log.Logger {
-	return log.New(newQuietLog(logger, "client connection failed"), "", 0)
 }

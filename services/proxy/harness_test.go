@@ -121,15 +121,6 @@ func await[T any](tb testing.TB, c <-chan T) T {
 	}
 }
 
-func eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
 func listen(tb testing.TB) net.Listener {
 	ln := must(net.Listen("tcp", "127.0.0.1:0"))
 	tb.Cleanup(func() { _ = ln.Close() })

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -40,7 +41,16 @@ func Name(token string) (string, error) {
 	return name, nil
 }
 
-// AllShards stands for every shard in CountsSubject.
+// CheckService refuses a name that no message has, and that could make a subject
+// so long that the server closes the connection.
+func CheckService(service string) error {
+	if len(service) > schema.MaxServiceLen {
+		return fmt.Errorf("a service name is at most %d bytes, not %d", schema.MaxServiceLen, len(service))
+	}
+	return nil
+}
+
+// AllShards stands for every shard in CountsSubject and ArchiveSubject.
 const AllShards = -1
 
 // CountsSubject is where clients report. An empty zone means all.
@@ -75,9 +85,4 @@ func subject(kind string, place schema.Place, last string) string {
 	return "grl." + kind + "." + orAll(region) + "." + orAll(zone) + "." + last
 }
 
-func orAll(token string) string {
-	if token == "" {
-		return "*"
-	}
-	return token
-}
+func orAll(token string) string { return cmp.Or(token, "*") }

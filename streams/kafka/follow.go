@@ -83,10 +83,7 @@ func (f *follower) run(from map[int]int64) {
 			outage.Wait(f.stopping, err)
 		default:
 			outage.Over()
-			select {
-			case <-time.After(metadataTTL):
-			case <-f.stopping.Done():
-			}
+			retry.Pause(f.stopping, metadataTTL)
 		}
 	}
 }

@@ -179,15 +179,10 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 
 	lookup := z.lookup()
 	z.Buckets = make([]Bucket, 0, len(sums))
-	for key, sum := range sums {
-		z.Buckets = append(z.Buckets, Bucket{key.Caller, key.Procedure, sum, lookup(key)})
-	}
-	slices.SortFunc(z.Buckets, func(a, b Bucket) int {
-		return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure))
-	})
-	for _, b := range z.Buckets {
-		if !wire.IsExtra(b.Caller) {
-			z.Traffic = z.Plus(b.Traffic)
+	for _, key := range slices.SortedFunc(maps.Keys(sums), wire.Key.Compare) {
+		z.Buckets = append(z.Buckets, Bucket{key.Caller, key.Procedure, sums[key], lookup(key)})
+		if !wire.IsExtra(key.Caller) {
+			z.Traffic = z.Plus(sums[key])
 		}
 	}
 	return z

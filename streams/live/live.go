@@ -88,8 +88,8 @@ type View struct {
 // Watch listens to one service, or to all if service is empty. It succeeds
 // with NATS down.
 func Watch(nc *nats.Conn, service string) (*View, error) {
-	if len(service) > schema.MaxServiceLen {
-		return nil, fmt.Errorf("a service name is at most %d bytes, not %d", schema.MaxServiceLen, len(service))
+	if err := bus.CheckService(service); err != nil {
+		return nil, err
 	}
 	v := &View{clock: pace.NewClock()}
 	skip := func(string, error) {} // The roles count and log malformed messages.

@@ -1,5 +1,5 @@
-// Package retry waits out the outages of the archive's servers. It is not
-// offered to other programs.
+// Package retry waits out the outages of NATS, Kafka and the history store. It
+// is not offered to other programs.
 package retry
 
 import (
@@ -58,12 +58,7 @@ func (o *Outage) Wait(ctx context.Context, err error) bool {
 		o.Log.Warn("cannot "+o.Job+"; retrying", "error", err)
 	}
 	o.pause = min(2*o.pause, lastPause)
-	select {
-	case <-time.After(o.pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return Pause(ctx, o.pause)
 }
 
 // Over notes a success.
@@ -86,6 +81,16 @@ func (o *Outage) swap(err error) (was error) {
 	defer o.mu.Unlock()
 	was, o.err = o.err, err
 	return was
+}
+
+// Pause reports whether d passed before ctx ended.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // Grace returns a context that ends a while after ctx, for finishing up.

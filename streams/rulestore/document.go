@@ -1,9 +1,7 @@
 package rulestore
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -248,61 +246,4 @@ func (c Change) validate() error {
 		return fmt.Errorf("an author or a reason is at most %d bytes long", maxNoteBytes)
 	}
 	return nil
-}
-
-func (d Document) encode() ([]byte, error) {
-	set := d.RuleSet()
-	if err := set.Validate(); err != nil {
-		return nil, refusal{err}
-	}
-	data, err := json.Marshal(d)
-	if err != nil {
-		return nil, refusal{err}
-	}
-	if len(data) > maxDocumentBytes {
-		return nil, refusal{fmt.Errorf("its rules take %d bytes to store, and the most is %d; use fewer rules, or prefixes in place of long lists",
-			len(data), maxDocumentBytes)}
-	}
-	return data, nil
-}
-
-// decode reads a stored document. Readers ignore fields that they do not know;
-// a writer must be strict, because writing the document back would lose them.
-func decode(service string, data []byte, strict bool) (Document, error) {
-	var outline struct {
-		Version int
-		Rules   []struct{ Limit *float64 }
-	}
-	err := json.Unmarshal(data, &outline)
-	if outline.Version > documentVersion {
-		return Document{}, fmt.Errorf("it has format version %d, and this grl reads version %d; upgrade grl", outline.Version, documentVersion)
-	}
-	if err != nil {
-		return Document{}, err
-	}
-	if outline.Version != documentVersion || outline.Rules == nil {
-		return Document{}, errors.New("it lacks a version or a list of rules")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if strict {
-		decoder.DisallowUnknownFields()
-	}
-	var doc Document
-	if err := decoder.Decode(&doc); err != nil {
-		return Document{}, err
-	}
-	if doc.Service != service {
-		return Document{}, fmt.Errorf("it is for the service %.60q", doc.Service)
-	}
-	if doc.Writes == nil {
-		doc.Writes = map[Source]Write{}
-	}
-	for i, e := range doc.Rules {
-		// A missing limit would read as 0, which blocks.
-		if _, wrote := doc.Writes[e.Source]; !wrote || outline.Rules[i].Limit == nil {
-			return Document{}, fmt.Errorf("rule %.60q lacks a limit or a recorded source", e.Name)
-		}
-	}
-	set := doc.RuleSet()
-	return doc, set.Validate()
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/retry"
 )
 
 const (
@@ -42,7 +41,7 @@ func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) err
 			f.failing = true
 			s.log.Warn("cannot read the rule store; the last rules stay in force", "error", err)
 		}
-		pause(ctx, retryEvery)
+		retry.Pause(ctx, retryEvery)
 	}
 }
 
@@ -66,7 +65,7 @@ func (f *follower) session(ctx context.Context) error {
 	// flight would wait out its timeout.
 	reconnects := f.nc.Stats().Reconnects
 	go func() {
-		for pause(ctx, retryEvery) {
+		for retry.Pause(ctx, retryEvery) {
 			if f.nc.Stats().Reconnects != reconnects {
 				cancel(errReload)
 			}
@@ -154,7 +153,7 @@ func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, entries []j
 	}
 	present := map[string]bool{}
 	for _, entry := range entries {
-		present[strings.TrimPrefix(entry.Key(), servicePrefix)] = true
+		present[entry.Key()] = true
 		if err := f.docs.take(ctx, kv, entry); errors.Is(err, ErrUnreadable) {
 			f.unreadable.Inc()
 			f.log.Error("skipped a stored rule document; the last good rules stay in force", "error", err)
@@ -164,7 +163,7 @@ func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, entries []j
 	}
 	sets := []schema.RuleSet{}
 	for _, doc := range f.docs.sorted() {
-		if whole && !present[bus.Token(doc.Service)] {
+		if whole && !present[keyOf(doc.Service)] {
 			delete(f.docs, doc.Service)
 		} else if len(doc.Rules) > 0 {
 			sets = append(sets, doc.RuleSet())

@@ -10,6 +10,9 @@ import (
 func TestWhereVersion1Lies(t *testing.T) {
 	s := connect(t, natstest.Start(t))
 	replace(t, s, byFile, "maps.v1", rule("a", 1))
+	if _, err := s.Identity(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	kv, err := s.js.KeyValue(t.Context(), "grl-rules")
 	if err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@ package rulestore
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -105,10 +104,7 @@ type Hurt struct {
 }
 
 // Size returns the bytes that the entry takes in a document.
-func (e *Entry) Size() int {
-	data, _ := json.Marshal(e) // an entry that fails here is refused by the write
-	return len(data) + len(",")
-}
+func (e *Entry) Size() int { return encodedSize(e) }
 
 // Room returns how many rules, and bytes of entries, the other sources leave to
 // the configurator.
@@ -127,8 +123,8 @@ func (d Document) Room() (rules, bytes int) {
 // returns ErrStale unless the store still holds base. For a service that the
 // store lacks, base needs only its Service. An empty origin keeps the last one.
 func (s *Store) Generate(ctx context.Context, base Document, entries []Entry, origin string) error {
-	if err := (&schema.RuleSet{Service: base.Service}).Validate(); err != nil {
-		return refusal{err}
+	if err := checkService(base.Service); err != nil {
+		return err
 	}
 	own := make([]Entry, len(entries))
 	for i, e := range entries {

@@ -3,7 +3,7 @@ package rulestore
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -15,6 +15,11 @@ import (
 const (
 	maxRecords      = 64 // of each source, so that throttles do not crowd out files
 	maxJournalBytes = 128_000
+)
+
+var (
+	errNothingToUndo = errors.New("its history has no change to a rule file's rules that is left to undo")
+	errOvertaken     = errors.New("someone has just changed its rules; look at the history, then try again")
 )
 
 // A Journal holds the latest changes that people made to one service. It lives
@@ -143,11 +148,6 @@ func (j Journal) restoring(lost Journal, source Source) Journal {
 		j.Floor = lost.Floor
 	}
 	return j
-}
-
-func encodedSize[T Document | Journal | Record | []Record](v T) int {
-	data, _ := json.Marshal(v) // a value that fails here is refused by the write
-	return len(data) + len(",")
 }
 
 // Previous returns the revision to which a rollback of the last change to the

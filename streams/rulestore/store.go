@@ -8,7 +8,6 @@ package rulestore
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,19 +21,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/retry"
 )
 
-const (
-	bucket        = "grl-rules"
-	streamName    = "KV_" + bucket
-	identityKey   = "identity"
-	servicePrefix = "service."
-	history       = 64
-
-	// callTimeout bounds each call to the store, retries included.
-	callTimeout = 5 * time.Second
-)
+// callTimeout bounds each call to the store, retries included.
+const callTimeout = 5 * time.Second
 
 var (
 	// ErrRefused matches the error of a write that was turned down for what it
@@ -43,10 +34,6 @@ var (
 	// ErrUnreadable matches an error about a stored document that is malformed
 	// or from a newer release.
 	ErrUnreadable = errors.New("the stored document cannot be read")
-
-	errNotConnected  = errors.New("not connected to NATS")
-	errNothingToUndo = errors.New("its history has no change to a rule file's rules that is left to undo")
-	errOvertaken     = errors.New("someone has just changed its rules; look at the history, then try again")
 )
 
 type refusal struct{ error }
@@ -58,6 +45,14 @@ func serviceError(service string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("service %.128q: %w", service, err)
+}
+
+// checkService comes before any I/O, because the name goes into a subject.
+func checkService(service string) error {
+	if err := (&schema.RuleSet{Service: service}).Validate(); err != nil {
+		return refusal{err}
+	}
+	return nil
 }
 
 // Config holds a Store's settings. All are optional.
@@ -120,9 +115,8 @@ func (s *Store) Replace(ctx context.Context, set schema.RuleSet, change Change) 
 // called again. Rules that stay the same keep their record of change, and if
 // all do, nothing is written.
 func (s *Store) Update(ctx context.Context, service string, change Change, edit func(Document) ([]schema.Rule, error)) (Result, error) {
-	// The name goes into a subject, so it is checked before any I/O.
-	if err := (&schema.RuleSet{Service: service}).Validate(); err != nil {
-		return Result{}, refusal{err}
+	if err := checkService(service); err != nil {
+		return Result{}, err
 	}
 	var result Result
 	err := s.modify(ctx, service, change.Force, func(doc Document) (Document, error) {
@@ -146,7 +140,7 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 	if err != nil {
 		return err
 	}
-	key := servicePrefix + bus.Token(service)
+	key := keyOf(service)
 	for backoff := time.Millisecond; ; backoff = min(2*backoff, 50*time.Millisecond) {
 		current, err := readForWrite(ctx, kv, key, service)
 		repair := force && errors.Is(err, ErrUnreadable)
@@ -178,7 +172,7 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 		if !lostRace(err) {
 			return err
 		}
-		if !pause(ctx, mathrand.N(backoff)) {
+		if !retry.Pause(ctx, mathrand.N(backoff)) {
 			return fmt.Errorf("other writers kept changing the rules: %w", ctx.Err())
 		}
 	}
@@ -229,8 +223,8 @@ func lastReadable(ctx context.Context, kv jetstream.KeyValue, key, service strin
 // Get returns one service's document, which is empty if the store has none.
 // Where it cannot be read, Get does as List does.
 func (s *Store) Get(ctx context.Context, service string) (Document, error) {
-	if err := (&schema.RuleSet{Service: service}).Validate(); err != nil {
-		return Document{}, refusal{err}
+	if err := checkService(service); err != nil {
+		return Document{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -238,7 +232,7 @@ func (s *Store) Get(ctx context.Context, service string) (Document, error) {
 	kv, err := s.open(ctx)
 	var entry jetstream.KeyValueEntry
 	if err == nil {
-		entry, err = kv.Get(ctx, servicePrefix+bus.Token(service))
+		entry, err = kv.Get(ctx, keyOf(service))
 	}
 	if err == nil {
 		err = docs.take(ctx, kv, entry)
@@ -275,76 +269,4 @@ func (s *Store) List(ctx context.Context) ([]Document, error) {
 		}
 	}
 	return docs.sorted(), errors.Join(skipped...)
-}
-
-// Identity returns a name that lasts as long as the store's contents do. A new
-// one means that the store was lost and made again.
-func (s *Store) Identity(ctx context.Context) (string, error) {
-	_, identity, err := s.identify(ctx)
-	return identity, err
-}
-
-func (s *Store) identify(ctx context.Context) (jetstream.KeyValue, string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	kv, err := s.provision(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	for {
-		entry, err := kv.Get(ctx, identityKey)
-		if err == nil {
-			return kv, string(entry.Value()), nil
-		}
-		if !errors.Is(err, jetstream.ErrKeyNotFound) {
-			return nil, "", err
-		}
-		if _, err := kv.Create(ctx, identityKey, []byte(rand.Text())); err != nil && !lostRace(err) {
-			return nil, "", err
-		}
-	}
-}
-
-func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
-	if !s.nc.IsConnected() {
-		return nil, errNotConnected
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	kv, err := s.js.KeyValue(ctx, bucket)
-	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, fmt.Errorf("the NATS server does not offer JetStream, which holds the rules: %w", err)
-	}
-	return kv, err
-}
-
-// provision leaves a bucket that exists as it is, so an operator's settings hold.
-func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
-	kv, err := s.open(ctx)
-	if !errors.Is(err, jetstream.ErrBucketNotFound) {
-		return kv, err
-	}
-	// This is CreateKeyValue's stream without AllowDirect, which lets any copy
-	// answer a read. One that lagged could make a change look as if it were made
-	// already, and it would be acknowledged unwritten.
-	_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{"$KV." + bucket + ".>"},
-		Description:       "GRL's rules, one document for each service",
-		MaxMsgsPerSubject: history, Replicas: s.replicas,
-		AllowRollup: true, DenyDelete: true, Discard: jetstream.DiscardNew,
-	})
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil, err
-	}
-	return s.open(ctx)
-}
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -1,6 +1,7 @@
 package rulestore
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -29,18 +30,11 @@ var notInNames = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 // Name returns the name of the throttle's rule, which depends only on its
 // caller and procedure.
 func (t Throttle) Name() string {
-	caller, procedure := orAll(t.Caller), orAll(t.Procedure)
+	caller, procedure := cmp.Or(t.Caller, "*"), cmp.Or(t.Procedure, "*")
 	words := notInNames.ReplaceAllString(fmt.Sprintf("throttle %.32s %.32s", caller, procedure), "-")
 	// The hash tells apart names that differ only in what the words leave out.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", caller, procedure))
 	return fmt.Sprintf("%s-%x", strings.TrimSuffix(words, "-"), sum[:3])
-}
-
-func orAll(name string) string {
-	if name == "" {
-		return "*"
-	}
-	return name
 }
 
 // Rule returns the rule of a throttle that begins now.
@@ -49,7 +43,7 @@ func (t Throttle) Rule(now time.Time) (schema.Rule, error) {
 		return schema.Rule{}, refusal{fmt.Errorf("a throttle lasts from a second to 30 days, not %v; put a lasting limit in a rule file", t.For)}
 	}
 	only := func(name string) schema.Patterns {
-		if orAll(name) == "*" {
+		if name == "" || name == "*" {
 			return nil
 		}
 		return schema.Patterns{schema.Pattern(name)}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -75,7 +76,7 @@ func (docs documents) take(ctx context.Context, kv jetstream.KeyValue, entry jet
 		return nil
 	}
 	service, err := bus.Name(token)
-	if err != nil || bus.Token(service) != token {
+	if err != nil {
 		if entry.Operation() != jetstream.KeyValuePut {
 			return nil
 		}
@@ -103,10 +104,7 @@ func (docs documents) take(ctx context.Context, kv jetstream.KeyValue, entry jet
 }
 
 func (docs documents) sorted() []Document {
-	list := make([]Document, 0, len(docs))
-	for _, doc := range docs {
-		list = append(list, doc)
-	}
+	list := slices.AppendSeq(make([]Document, 0, len(docs)), maps.Values(docs))
 	slices.SortFunc(list, func(a, b Document) int { return cmp.Compare(a.Service, b.Service) })
 	return list
 }

@@ -21,8 +21,6 @@ type FleetConfig struct {
 	// CatchUp is called before a client looks at its counters or gets new ratios.
 	// It should put the requests that have arrived since through Fleet.Decide.
 	CatchUp func(client int)
-	// Watch, if set, sees each ratio message as it is sent.
-	Watch func(*schema.Ratios)
 }
 
 // A Fleet is clients, aggregators and controllers, wired as NATS wires them.
@@ -124,9 +122,6 @@ func (f *Fleet) addController(region string, replica int) {
 }
 
 func (f *Fleet) broadcast(from *Node, m *schema.Ratios) {
-	if f.cfg.Watch != nil {
-		f.cfg.Watch(m)
-	}
 	zone := f.zones[m.Zone]
 	f.world.Publish(from, zone.clients, func(i int) {
 		f.cfg.CatchUp(zone.first + i)

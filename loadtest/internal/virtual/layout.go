@@ -1,6 +1,8 @@
 package virtual
 
 import (
+	"slices"
+
 	"github.com/grl/grl/schema"
 )
 
@@ -21,10 +23,8 @@ type Zone struct {
 // Regions returns the regions, in the order of their first zones.
 func (l Layout) Regions() []string {
 	var regions []string
-	seen := map[string]bool{}
 	for _, z := range l.Zones {
-		if r := z.Name.Region(); !seen[r] {
-			seen[r] = true
+		if r := z.Name.Region(); !slices.Contains(regions, r) {
 			regions = append(regions, r)
 		}
 	}

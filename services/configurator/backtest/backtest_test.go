@@ -26,7 +26,7 @@ func hundred(days int) Rows {
 func TestScoresByHand(t *testing.T) {
 	// Ten days are scored, less a gap of one. In their last hour the rate is 200.
 	rows := hundred(40).Without(Day(33), Day(34)).Times(2, Day(40).Add(-time.Hour), time.Hour)
-	r, err := Walk(t, rows, Options("history", false)).Report(backtest.WarmUp)
+	r, err := Walk(t, rows, Options("history", false)).Report(WarmUp)
 	const hours, total = 216, 21700.0
 	got := []float64{r.Requests / 3600, r.Clipped, r.Slack, r.Plain.Clipped, r.Plain.Slack}
 	want := []float64{total, 80 / total, 120 * hours / total, 70 / total, 130 * hours / total}
@@ -36,7 +36,7 @@ func TestScoresByHand(t *testing.T) {
 }
 
 func TestShortTrafficIsScoredFromTheFirstLimit(t *testing.T) {
-	r, err := Walk(t, hundred(12), Options("history", false)).Report(backtest.WarmUp)
+	r, err := Walk(t, hundred(12), Options("history", false)).Report(WarmUp)
 	if err != nil || !r.From.Equal(Day(7)) || !strings.Contains(r.Note, "on day 7 of 12") {
 		t.Errorf("got %+v, %v", r, err)
 	}

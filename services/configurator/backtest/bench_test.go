@@ -35,7 +35,7 @@ func BenchmarkTraces(b *testing.B) {
 		}
 		for i, o := range []backtest.Options{traffictest.Options("history", false), traffictest.Options("history", true),
 			traffictest.Options("forecast", false), traffictest.Options("forecast", true)} {
-			r, err := traffictest.Walk(b, rows, o).Report(backtest.WarmUp)
+			r, err := traffictest.Walk(b, rows, o).Report(traffictest.WarmUp)
 			if err != nil {
 				b.Fatal(err)
 			}

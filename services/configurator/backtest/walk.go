@@ -21,6 +21,9 @@ const (
 	plainFactor = 1.3
 )
 
+// PlainName describes the plain rule.
+const PlainName = "28-day peak times 1.3"
+
 // Options say what to try.
 type Options struct {
 	Settings limits.Settings

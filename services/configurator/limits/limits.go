@@ -3,6 +3,7 @@
 package limits
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -22,14 +23,7 @@ type Kind interface {
 var kinds = map[string]Kind{}
 
 // Kinds returns the names of the kinds, sorted.
-func Kinds() []string {
-	var names []string
-	for name := range kinds {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
-}
+func Kinds() []string { return slices.Sorted(maps.Keys(kinds)) }
 
 // Settings are the numbers of one policy.
 type Settings struct {

@@ -206,20 +206,3 @@ func (b *block) addPart(blob []byte) error {
 	}
 	return r.Err()
 }
-
-// appendCounts spends one bit on drops where there are none, as is usual.
-func appendCounts(data []byte, c wire.Counts) []byte {
-	if c.Dropped == 0 && c.ShadowDropped == 0 {
-		return binary.AppendUvarint(data, c.Offered<<1)
-	}
-	data = binary.AppendUvarint(data, c.Offered<<1|1)
-	return binary.AppendUvarint(binary.AppendUvarint(data, c.Dropped), c.ShadowDropped)
-}
-
-func readCounts(r *varint.Reader) wire.Counts {
-	head := r.Uint()
-	if head&1 == 0 {
-		return wire.Counts{Offered: head >> 1}
-	}
-	return wire.Counts{Offered: head >> 1, Dropped: r.Uint(), ShadowDropped: r.Uint()}
-}

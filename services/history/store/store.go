@@ -19,7 +19,7 @@ import (
 // How long things are kept.
 const (
 	DefaultRetention = 35 * 24 * time.Hour
-	DefaultDetail    = 6 * time.Hour
+	defaultDetail    = 6 * time.Hour
 )
 
 // Lengths of time, in seconds.
@@ -85,7 +85,7 @@ func open(dir string, cfg Config, lock *flock.Flock) (*Store, error) {
 		return nil, errors.New("history cannot be kept for a negative time")
 	}
 	cfg.Retention = cmp.Or(cfg.Retention, DefaultRetention)
-	cfg.Detail = cmp.Or(cfg.Detail, DefaultDetail)
+	cfg.Detail = cmp.Or(cfg.Detail, defaultDetail)
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}

@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -118,19 +116,4 @@ func collect[T any](t *tx, query string, params args, columns func(*T) args) (al
 		return nil
 	}, columns(&row)...)
 	return all, err
-}
-
-// seal ends a blob with its checksum, since SQLite checks only its own structure.
-func seal(data []byte) []byte {
-	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-}
-
-// unseal returns a reader of the blob, which has failed if the checksum is wrong.
-func unseal(blob []byte) *varint.Reader {
-	n := max(0, len(blob)-crc32.Size)
-	r := varint.NewReader(blob[:n])
-	if len(blob) < crc32.Size || binary.BigEndian.Uint32(blob[n:]) != crc32.ChecksumIEEE(blob[:n]) {
-		r.Fail()
-	}
-	return r
 }

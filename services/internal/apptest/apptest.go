@@ -5,7 +5,10 @@ package apptest
 import (
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -79,4 +82,22 @@ func (o *Output) Await(t testing.TB, pattern string) string {
 func (o *Output) Addr(t testing.TB, listener string) string {
 	t.Helper()
 	return o.Await(t, "listener="+listener+` addr=(\S+)`)
+}
+
+// TempFile writes text to a file of this name, in a folder of its own.
+func TempFile(t testing.TB, name, text string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// LiveHeap returns the bytes that survive a collection.
+func LiveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }

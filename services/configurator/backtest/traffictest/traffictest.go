@@ -14,6 +14,9 @@ import (
 
 const day = 24 * time.Hour
 
+// WarmUp is the default of grl rlc backtest: by then the default window is full.
+const WarmUp = 30 * day
+
 // ForGood outlasts any traffic.
 const ForGood = 3650 * day
 

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,7 +14,6 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/archive"
 	"github.com/grl/grl/streams/bus"
-	"github.com/grl/grl/streams/rulestore"
 )
 
 // archiveState comes from JetStream, so it covers a reader that is dead.
@@ -95,45 +92,6 @@ func lags(ctx context.Context, stream jetstream.Stream, c *jetstream.ConsumerInf
 		})
 	}
 	return ages, group.Wait()
-}
-
-// ruleState tells whether there should be a configurator.
-type ruleState struct {
-	err       error
-	generated int
-	planned   time.Time
-}
-
-func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
-	store, err := rulestore.New(nc, rulestore.Config{Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return ruleState{err: err}
-	}
-	documents, err := store.List(ctx)
-	for _, d := range documents {
-		for _, e := range d.Rules {
-			if e.Source == rulestore.SourceRLC {
-				r.generated++
-				if e.Changed.After(r.planned) {
-					r.planned = e.Changed
-				}
-			}
-		}
-	}
-	r.err = err
-	return r
-}
-
-func (e *evidence) judgeRules(s *Status) {
-	switch age := e.now.Sub(e.rules.planned); {
-	case e.rules.err != nil:
-		s.problem("the rule store cannot be read: %v", e.rules.err)
-	case e.rules.generated == 0 || e.running(func(r Role) bool { return r.Name == configurator }):
-	case age > e.cfg.MaxPlanAge:
-		s.problem("the configurator is stale: none is running, and its rules last changed %v ago", In(age))
-	default:
-		s.note("no configurator is running; its rules last changed %v ago", In(age))
-	}
 }
 
 // readers leaves out the place that history had in the stream before it was fed through Kafka.

@@ -1,0 +1,47 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/grl/grl/schema"
+)
+
+// EncodeRatios writes a ratio message as JSON.
+func EncodeRatios(m *schema.Ratios) ([]byte, error) {
+	if m.Ratios == nil {
+		// Readers in other languages expect a list, not null.
+		m = new(*m)
+		m.Ratios = []schema.Ratio{}
+	}
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false) // it would let a name grow sixfold
+	err := enc.Encode(m)
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
+}
+
+// DecodeRatios reads and checks a ratio message.
+func DecodeRatios(data []byte) (*schema.Ratios, error) {
+	m := new(schema.Ratios)
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if m.Version != schema.RatiosVersion {
+		return nil, fmt.Errorf("version %d, want %d", m.Version, schema.RatiosVersion)
+	}
+	if err := errors.Join(checkZone(string(m.Zone)), checkService(m.Service, 0)); err != nil {
+		return nil, err
+	}
+	if m.TTLMillis <= 0 || m.TTLMillis > MaxTTL.Milliseconds() {
+		return nil, fmt.Errorf("ttl_ms %d is not between 1 and %d", m.TTLMillis, MaxTTL.Milliseconds())
+	}
+	for _, r := range m.Ratios {
+		if r.Drop < 0 || r.Drop > 1 || r.ShadowDrop < 0 || r.ShadowDrop > 1 {
+			return nil, errors.New("a ratio is not between 0 and 1")
+		}
+	}
+	return m, nil
+}

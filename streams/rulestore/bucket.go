@@ -1,0 +1,87 @@
+package rulestore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/grl/grl/streams/bus"
+)
+
+const (
+	bucket        = "grl-rules"
+	streamName    = "KV_" + bucket
+	identityKey   = "identity"
+	servicePrefix = "service."
+	history       = 64
+)
+
+var errNotConnected = errors.New("not connected to NATS")
+
+func keyOf(service string) string { return servicePrefix + bus.Token(service) }
+
+// Identity returns a name that lasts as long as the store's contents do. A new
+// one means that the store was lost and made again.
+func (s *Store) Identity(ctx context.Context) (string, error) {
+	_, identity, err := s.identify(ctx)
+	return identity, err
+}
+
+func (s *Store) identify(ctx context.Context) (jetstream.KeyValue, string, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	kv, err := s.provision(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	for {
+		entry, err := kv.Get(ctx, identityKey)
+		if err == nil {
+			return kv, string(entry.Value()), nil
+		}
+		if !errors.Is(err, jetstream.ErrKeyNotFound) {
+			return nil, "", err
+		}
+		if _, err := kv.Create(ctx, identityKey, []byte(rand.Text())); err != nil && !lostRace(err) {
+			return nil, "", err
+		}
+	}
+}
+
+func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
+	if !s.nc.IsConnected() {
+		return nil, errNotConnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	kv, err := s.js.KeyValue(ctx, bucket)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil, fmt.Errorf("the NATS server does not offer JetStream, which holds the rules: %w", err)
+	}
+	return kv, err
+}
+
+// provision leaves a bucket that exists as it is, so an operator's settings hold.
+func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
+	kv, err := s.open(ctx)
+	if !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return kv, err
+	}
+	// This is CreateKeyValue's stream without AllowDirect, which lets any copy
+	// answer a read. One that lagged could make a change look as if it were made
+	// already, and it would be acknowledged unwritten.
+	_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{"$KV." + bucket + ".>"},
+		Description:       "GRL's rules, one document for each service",
+		MaxMsgsPerSubject: history, Replicas: s.replicas,
+		AllowRollup: true, DenyDelete: true, Discard: jetstream.DiscardNew,
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, err
+	}
+	return s.open(ctx)
+}

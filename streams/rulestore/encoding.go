@@ -1,0 +1,71 @@
+package rulestore
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+func (d Document) encode() ([]byte, error) {
+	set := d.RuleSet()
+	if err := set.Validate(); err != nil {
+		return nil, refusal{err}
+	}
+	data, err := json.Marshal(d)
+	if err != nil {
+		return nil, refusal{err}
+	}
+	if len(data) > maxDocumentBytes {
+		return nil, refusal{fmt.Errorf("its rules take %d bytes to store, and the most is %d; use fewer rules, or prefixes in place of long lists",
+			len(data), maxDocumentBytes)}
+	}
+	return data, nil
+}
+
+// decode reads a stored document. Readers ignore fields that they do not know;
+// a writer must be strict, because writing the document back would lose them.
+func decode(service string, data []byte, strict bool) (Document, error) {
+	var outline struct {
+		Version int
+		Rules   []struct{ Limit *float64 }
+	}
+	err := json.Unmarshal(data, &outline)
+	if outline.Version > documentVersion {
+		return Document{}, fmt.Errorf("it has format version %d, and this grl reads version %d; upgrade grl", outline.Version, documentVersion)
+	}
+	if err != nil {
+		return Document{}, err
+	}
+	if outline.Version != documentVersion || outline.Rules == nil {
+		return Document{}, errors.New("it lacks a version or a list of rules")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if strict {
+		decoder.DisallowUnknownFields()
+	}
+	var doc Document
+	if err := decoder.Decode(&doc); err != nil {
+		return Document{}, err
+	}
+	if doc.Service != service {
+		return Document{}, fmt.Errorf("it is for the service %.60q", doc.Service)
+	}
+	if doc.Writes == nil {
+		doc.Writes = map[Source]Write{}
+	}
+	for i, e := range doc.Rules {
+		// A missing limit would read as 0, which blocks.
+		if _, wrote := doc.Writes[e.Source]; !wrote || outline.Rules[i].Limit == nil {
+			return Document{}, fmt.Errorf("rule %.60q lacks a limit or a recorded source", e.Name)
+		}
+	}
+	set := doc.RuleSet()
+	return doc, set.Validate()
+}
+
+// encodedSize includes the comma that follows v in a list.
+func encodedSize[T Document | *Entry | Journal | Record | []Record](v T) int {
+	data, _ := json.Marshal(v) // a value that fails here is refused by the write
+	return len(data) + len(",")
+}
