@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/embedded"
 	"github.com/grl/grl/streams/natstest"
 )
 
@@ -129,6 +132,34 @@ func TestRecordsOutlastARestartAndAReaderOutlastsAnEmptyStore(t *testing.T) {
 	}
 	if lost := testutil.ToFloat64(r.backlog.lost); lost != 0 {
 		t.Errorf("%v records were taken for lost", lost)
+	}
+}
+
+func TestARecordThatIsTooLargeDoesNotHoldUpTheRest(t *testing.T) {
+	t.Parallel()
+	const maxPayload, maxMessage = 8192, 2048
+	file := filepath.Join(t.TempDir(), "nats.conf")
+	must(t, os.WriteFile(file, fmt.Append(nil, "max_payload: ", maxPayload), 0o600))
+	server, err := embedded.Start(embedded.Config{DataDir: t.TempDir(), File: file})
+	must(t, err)
+	defer server.Close()
+	nc, err := bus.Connect(server.URL(), t.Name(), quiet)
+	must(t, err)
+	defer nc.Close()
+	p, err := NewPublisher(nc, Limits{}, quiet)
+	must(t, err)
+	stream, err := provision(t.Context(), p.js, Limits{})
+	must(t, err)
+	cfg := stream.CachedInfo().Config
+	cfg.MaxMsgSize = maxMessage
+	_, err = p.js.UpdateStream(t.Context(), cfg)
+	must(t, err)
+
+	for i, bytes := range []int{maxPayload, 4, maxMessage, 4} {
+		p.Add(record(i+1, bytes))
+	}
+	if p.Run(ended()); p.Stats() != (PublisherStats{Published: 2, Lost: 2}) {
+		t.Errorf("got %+v, want the two small records published and the others lost", p.Stats())
 	}
 }
 

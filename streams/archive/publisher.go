@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/bits"
 	"sync"
@@ -144,6 +145,11 @@ func (p *Publisher) publish(ctx context.Context, msg *nats.Msg) error {
 		p.reconnects = reconnects
 	}
 	_, err := p.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
+	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, jetstream.ErrStreamMessageExceedsMaximum) {
+		// It will never fit, and retrying would hold up every record behind it.
+		p.lose(1, err.Error())
+		return nil
+	}
 	if p.provisioned = err == nil; err == nil {
 		p.mu.Lock()
 		p.stats.Published++
