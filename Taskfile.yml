@@ -142,6 +142,25 @@ tasks:
       vars: [TRACES]
     cmd: go test -run '^$' -bench Traces -benchtime 1x -timeout 30m ./services/configurator/backtest -traces-in "$(realpath {{shellQuote .TRACES}})"
 
+  bench:rlc:
+    desc: Time the planning of 10,000 rules
+    cmd: go test -run '^$' -bench Plan -benchtime 1x ./services/configurator {{.CLI_ARGS}}
+
+  bench:peers:
+    desc: Put the same load on GRL and on other limiters. It needs Linux and redis-server
+    deps: [build]
+    dir: loadtest/peers
+    env:
+      GOBIN: "{{.ROOT_DIR}}/bin"
+    cmds:
+      - go install -tags gubernator . ./actor ./decide ./gubernator
+      - go install github.com/envoyproxy/ratelimit/src/service_cmd@v1.4.1-0.20260122083618-3fb702589d36
+      - ../../bin/peers {{.CLI_ARGS}}
+
+  bench:scale:
+    desc: Put 2,000 limiters on one NATS server, and measure each tier and a surge. It needs Linux
+    cmd: go test -tags e2e -run '^$' -bench Scale -benchtime 1x ./loadtest/e2e {{.CLI_ARGS}}
+
   bench:law:
     desc: Score the control law beside its baselines, in virtual time. TRACES=DIR adds the two per-second traces
     deps: [build]

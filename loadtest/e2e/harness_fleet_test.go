@@ -115,7 +115,7 @@ func (f *fleet) apply(rules string) {
 	grl(f.t, "rules", "apply", rulesFile(f.t, rules), "--no-preview", "--nats", f.nats)
 }
 
-func rulesFile(t *testing.T, rules string) string {
+func rulesFile(t testing.TB, rules string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	writeFile(t, path, rules)

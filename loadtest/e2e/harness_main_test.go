@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 }
 
 // eventually waits until check returns nil, and fails with its last error.
-func eventually(t *testing.T, within time.Duration, check func() error) {
+func eventually(t testing.TB, within time.Duration, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(within)
 	for err := check(); err != nil; err = check() {
@@ -51,14 +51,14 @@ func eventually(t *testing.T, within time.Duration, check func() error) {
 }
 
 // writeFile replaces a file in one step, as a deployment tool would.
-func writeFile(t *testing.T, path, text string) {
+func writeFile(t testing.TB, path, text string) {
 	t.Helper()
 	draft := filepath.Join(t.TempDir(), "draft")
 	must(t, os.WriteFile(draft, []byte(text), 0o600))
 	must(t, os.Rename(draft, path))
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

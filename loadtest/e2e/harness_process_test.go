@@ -36,7 +36,7 @@ var adminClient = &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.S
 // one of which could otherwise take the port of a process that is restarting.
 var portsTried atomic.Int32
 
-func freeAddr(t *testing.T) string {
+func freeAddr(t testing.TB) string {
 	t.Helper()
 	const first, count = 20_000, 10_000
 	for range count {
@@ -52,13 +52,15 @@ func freeAddr(t *testing.T) string {
 
 // command prepares a program to run in an empty folder, with no GRL_ settings
 // from outside. It is killed before go test's timeout, which skips cleanups.
-func command(t *testing.T, program string, args ...string) *exec.Cmd {
+func command(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	ctx := t.Context()
-	if deadline, ok := t.Deadline(); ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-time.Second))
-		t.Cleanup(cancel)
+	if test, ok := t.(*testing.T); ok {
+		if deadline, ok := test.Deadline(); ok {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithDeadline(ctx, deadline.Add(-time.Second))
+			t.Cleanup(cancel)
+		}
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = t.TempDir()
@@ -67,7 +69,7 @@ func command(t *testing.T, program string, args ...string) *exec.Cmd {
 }
 
 // output runs a command that must succeed, and returns its standard output.
-func output(t *testing.T, cmd *exec.Cmd) string {
+func output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
@@ -78,7 +80,7 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
-func grl(t *testing.T, args ...string) string {
+func grl(t testing.TB, args ...string) string {
 	t.Helper()
 	return output(t, command(t, binary, args...))
 }
@@ -86,7 +88,7 @@ func grl(t *testing.T, args ...string) string {
 // A process is a long-running program. It keeps its arguments, and so its
 // addresses, across restarts. If the test fails, the end of its log is printed.
 type process struct {
-	t       *testing.T
+	t       testing.TB
 	program string
 	args    []string
 	admin   string // serves /metrics and /readyz
@@ -97,12 +99,12 @@ type process struct {
 }
 
 // startProcess starts a grl command.
-func startProcess(t *testing.T, admin string, args ...string) *process {
+func startProcess(t testing.TB, admin string, args ...string) *process {
 	t.Helper()
 	return startProgram(t, binary, admin, args...)
 }
 
-func startProgram(t *testing.T, program, admin string, args ...string) *process {
+func startProgram(t testing.TB, program, admin string, args ...string) *process {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	must(t, err)

@@ -68,7 +68,7 @@ type secured struct {
 	servers []*process
 }
 
-func buildNATSServer(t *testing.T) string {
+func buildNATSServer(t testing.TB) string {
 	t.Helper()
 	program := filepath.Join(t.TempDir(), "nats-server")
 	build := command(t, "go", "build", "-o", program, "github.com/nats-io/nats-server/v2")

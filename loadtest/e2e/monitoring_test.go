@@ -97,14 +97,14 @@ func TestTheAlertsPassPromtoolAndHaveARunbook(t *testing.T) {
 	}
 }
 
-func inCheckout(t *testing.T, path string) string {
+func inCheckout(t testing.TB, path string) string {
 	t.Helper()
 	path, err := filepath.Abs(filepath.Join("../..", path))
 	must(t, err)
 	return path
 }
 
-func readCheckout(t *testing.T, path string) string {
+func readCheckout(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(inCheckout(t, path))
 	must(t, err)
