@@ -101,7 +101,8 @@ func eachSecond(ctx context.Context, do func(now time.Time)) {
 func (c *Console) listRules(ctx context.Context, now time.Time) {
 	c.mu.Lock()
 	every := idleRulesEvery
-	if now.Sub(c.looked) < attention || c.docsErr != nil {
+	// A store that was empty is cheap to list, and is about to be filled.
+	if now.Sub(c.looked) < attention || c.docsErr != nil || len(c.docs) == 0 {
 		every = rulesEvery
 	}
 	due := now.Sub(c.listed) >= every && c.nc.IsConnected()

@@ -138,3 +138,18 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 		t.Errorf("changes %+v", page.Changes)
 	}
 }
+
+// In standalone the console starts before the rule files are applied.
+func TestTheFirstRulesAreListedWhileNobodyLooks(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{})
+	listed := func() (ok bool, services int) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.docs != nil, len(r.docs)
+	}
+	apptest.Eventually(t, "the empty store", func() bool { ok, _ := listed(); return ok })
+	r.apply("maps", schema.Rule{Name: "capacity", Limit: 100})
+	r.listRules(t.Context(), time.Now().Add(rulesEvery))
+	apptest.Eventually(t, "the rules", func() bool { _, services := listed(); return services == 1 })
+}

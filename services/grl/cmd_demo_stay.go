@@ -38,6 +38,9 @@ func (c *demoCmd) stay(ctx context.Context, env *app.Env, log *slog.Logger) erro
 	}
 
 	s := standaloneCmd{Rules: files.Rules, Policies: files.Policies, Data: files.Data, Listen: listen, NATSListen: "127.0.0.1:0"}
+	if s.MonitorListen, err = onLoopback("127.0.0.1:0"); err != nil {
+		return err
+	}
 	s.RLCInterval.Duration, s.Retention.Duration = time.Minute, store.DefaultRetention
 	if s.stream, err = s.limits(0); err != nil {
 		return err

@@ -8,6 +8,13 @@ const clock = uPlot.fmtDate("{MMM} {D} {HH}:{mm}:{ss}");
 // For each least spacing of ticks in seconds, how they read.
 const ticks = [[86400, "{MMM} {D}"], [60, "{HH}:{mm}"], [0, "{HH}:{mm}:{ss}"]].map(([least, text]) => [least, uPlot.fmtDate(text)]);
 
+// Among hours, midnight reads as its date, or one day would look like another.
+function tick(seconds, step) {
+  const time = new Date(1000 * seconds);
+  const midnight = step >= 3600 && time.getHours() === 0;
+  return ticks.find(([least]) => midnight || step >= least)[1](time);
+}
+
 // chart draws lines of {key, label, tone, fill, limit}. A null value is a gap:
 // what is not known is not drawn.
 export function chart(label, lines) {
@@ -18,11 +25,11 @@ export function chart(label, lines) {
   const plot = new uPlot({
     width: 300,
     height,
-    padding: [10, 24, 0, 0],
+    padding: [10, 30, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: { y: { range: (_plot, _least, most) => [0, 1.1 * most || 1] } },
     axes: [
-      { ...axis, space: 64, size: 30, values: (_plot, times, _axis, _space, step) => times.map((t) => ticks.find(([least]) => step >= least)[1](new Date(1000 * t))) },
+      { ...axis, space: 64, size: 30, values: (_plot, times, _axis, _space, step) => times.map((t) => tick(t, step)) },
       { ...axis, size: 48, values: (_plot, values) => values.map(compact) },
     ],
     series: [

@@ -4,6 +4,7 @@ import { between, loss, number, plural, rate, span, when } from "./format.js";
 
 const age = (seconds) => (seconds == null ? "none" : span(seconds));
 const needed = (n) => (n ? number(n) : h("b.bad", null, "0"));
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
 const mebibytes = (bytes) => `${number(bytes / 2 ** 20)} MiB`;
 
 export function fleet() {
@@ -14,7 +15,7 @@ export function fleet() {
     render(body,
       card("health", status.problems.length ? h("b.bad", null, plural(status.problems.length, "problem")) : h("b.good", null, "No problems found"),
         h("ul.problems", null, status.problems.map((text) => h("li", null, text))),
-        status.notes.map((text) => note(text))),
+        status.notes.map((text) => note(sentence(text)))),
       card("zones", "Zones", table(status.zones, "No zone reports.", [
         ["Zone", (z) => name(z.zone), "lead"],
         ["Clients", (z) => number(z.clients), "num"],

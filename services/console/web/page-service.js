@@ -59,7 +59,7 @@ export function service(params) {
     ruleCard.hidden = !data.charted;
     plot.show(data.points ?? []);
     rulePlot.show(data.rule_points ?? []);
-    limited.classList.toggle("stale", s.stale);
+    limited.classList.toggle("stale", Boolean(s.stale)); // Given undefined, it would flip.
     render(limited, card("limited", "Who is being limited", table(data.limited.rows, s.stale ? "Not known: the service's totals have stopped." : "Nobody.", [
       ["Caller", (b) => name(b.caller), "lead"],
       ["Procedure", (b) => name(b.procedure)],
