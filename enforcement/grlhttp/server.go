@@ -76,9 +76,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		admitted.Header = r.Header.Clone()
 		admitted.Header.Del(pass.Header)
 	}
+	// Outer middleware looks in its own request for the mux's pattern, and
+	// net/http for the temporary files of an upload, which it deletes.
+	defer func() { r.Pattern, r.MultipartForm = admitted.Pattern, admitted.MultipartForm }()
 	h.next.ServeHTTP(w, admitted)
-	// A mux leaves its pattern in the request, where outer middleware looks for it.
-	r.Pattern = admitted.Pattern
 }
 
 func (h *handler) caller(r *http.Request) string {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -193,4 +194,26 @@ func TestBadSettingsAreRefusedTogether(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAnUploadLeavesNoTemporaryFile(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	wantFiles := func(want int) {
+		if files, err := os.ReadDir(dir); err != nil || len(files) != want {
+			t.Errorf("%d files, want %d: %v", len(files), want, err)
+		}
+	}
+	server := httptest.NewServer(middleware(pointtest.NewLimiter(t), grlhttp.ServerConfig{})(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_ = r.ParseMultipartForm(1) // a failure would leave no file
+		wantFiles(1)
+	})))
+	const body = "--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\nsome bytes\r\n--b--\r\n"
+	if res, err := server.Client().Post(server.URL, "multipart/form-data; boundary=b", strings.NewReader(body)); err != nil {
+		t.Error(err)
+	} else {
+		res.Body.Close()
+	}
+	server.Close()
+	wantFiles(0)
 }
