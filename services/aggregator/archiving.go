@@ -29,7 +29,7 @@ func (s *Service) keepArchive(limits archive.Limits) (err error) {
 	s.loop.Counter("unarchived_requests_total", "Requests left out of the archive: the client's clock is too far off, or a table was full.",
 		func() int { return s.core.Stats().Unarchived })
 	s.loop.Counter("archive_records_total", "Archive records that JetStream has stored.", func() int { return s.publisher.Stats().Published })
-	s.loop.Counter("archive_lost_records_total", "Archive records discarded from a full queue.", func() int { return s.publisher.Stats().Lost })
+	s.loop.Counter("archive_lost_records_total", "Archive records discarded from a full queue, or as too large.", func() int { return s.publisher.Stats().Lost })
 	s.loop.Gauge("archive_queued_records", "Archive records that wait for JetStream.", func() int { return s.publisher.Stats().Queued })
 	return nil
 }

@@ -68,7 +68,7 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 		records:   counter("records_total", "Records that Kafka has acknowledged."),
 		bytes:     counter("bytes_total", "Their size before compression."),
 		failures:  counter("errors_total", "Attempts to create the topic or write to it that failed."),
-		malformed: counter("malformed_total", "Records that could not be read and were skipped."),
+		malformed: counter("malformed_total", "Records that were skipped, as unreadable or refused by Kafka."),
 		sometimes: rate.Sometimes{First: 10, Interval: 10 * time.Second},
 	}, nil
 }
@@ -80,7 +80,7 @@ func (s *Service) Run(ctx context.Context) error {
 	// stream must be watched for loss even if Kafka is down from the start.
 	var creating sync.WaitGroup
 	defer creating.Wait()
-	creating.Go(func() { _ = s.write(ctx, nil) }) // fails only when ctx ends
+	creating.Go(func() { _, _ = s.write(ctx, nil) }) // fails only when ctx ends
 	return s.reader.Run(ctx, s.forward)
 }
 
@@ -105,7 +105,6 @@ func (s *Service) Describe(r *fleet.Report) {
 // forward returns nil, which acknowledges the batch, only once Kafka has it.
 func (s *Service) forward(ctx context.Context, batch []archive.Message) error {
 	var entries []kafka.Entry
-	bytes := 0
 	for _, m := range batch {
 		entry, err := entryOf(m.Value, time.Now())
 		if err != nil {
@@ -114,13 +113,33 @@ func (s *Service) forward(ctx context.Context, batch []archive.Message) error {
 			continue
 		}
 		entries = append(entries, entry)
-		bytes += len(m.Value)
 	}
-	if err := s.write(ctx, entries); err != nil {
+	return s.deliver(ctx, entries)
+}
+
+// deliver halves a batch that the topic refuses, so that only a record that it
+// will never take is left out.
+func (s *Service) deliver(ctx context.Context, entries []kafka.Entry) error {
+	unfit, err := s.write(ctx, entries)
+	switch half := len(entries) / 2; {
+	case err != nil:
 		return err
+	case unfit == nil:
+		for _, e := range entries {
+			s.records.Inc()
+			s.bytes.Add(float64(len(e.Value)))
+		}
+	case half == 0:
+		s.malformed.Inc()
+		s.sometimes.Do(func() {
+			s.log.Error("skipping a record that Kafka refuses", "zone", entries[0].Key, "second", entries[0].Time, "error", unfit)
+		})
+	default:
+		if err := s.deliver(ctx, entries[:half]); err != nil {
+			return err
+		}
+		return s.deliver(ctx, entries[half:])
 	}
-	s.records.Add(float64(len(entries)))
-	s.bytes.Add(float64(bytes))
 	return nil
 }
 
@@ -136,11 +155,11 @@ func entryOf(value []byte, now time.Time) (kafka.Entry, error) {
 	return kafka.Entry{Key: record.Zone, Time: time.Unix(min(record.Second, now.Add(maxAhead).Unix()), 0), Value: value}, nil
 }
 
-// write tries until it succeeds or ctx ends.
-func (s *Service) write(ctx context.Context, entries []kafka.Entry) error {
+// write tries until it succeeds, the entries prove unfit, or ctx ends.
+func (s *Service) write(ctx context.Context, entries []kafka.Entry) (unfit, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	return s.outage.Until(ctx, func() (err error) {
+	err = s.outage.Until(ctx, func() (err error) {
 		// After any failure, the topic may be what is missing.
 		if !s.hasTopic.Load() {
 			err = s.writer.EnsureTopic(ctx, s.cfg.Topic)
@@ -148,9 +167,13 @@ func (s *Service) write(ctx context.Context, entries []kafka.Entry) error {
 		if err == nil {
 			err = s.writer.Write(ctx, entries...)
 		}
+		if kafka.Unfit(err) {
+			unfit, err = err, nil
+		}
 		if s.hasTopic.Store(err == nil); err != nil {
 			s.failures.Inc()
 		}
 		return err
 	})
+	return unfit, err
 }

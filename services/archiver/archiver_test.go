@@ -2,6 +2,7 @@ package archiver
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"strings"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"google.golang.org/protobuf/proto"
 
@@ -85,5 +87,23 @@ func TestNoRecordCanHoldUpTheRest(t *testing.T) {
 	}
 	if _, err := entryOf(make([]byte, kafka.MaxValue+1), now); err == nil || !strings.Contains(err.Error(), "the most is") {
 		t.Errorf("a record too large for Kafka: %v", err)
+	}
+}
+
+func TestOnlyWhatTheTopicRefusesIsLeftOut(t *testing.T) {
+	_, cfg := kafkatest.StartCluster(t, kfake.BrokerConfigs(map[string]string{"message.max.bytes": "1500"}))
+	s, err := New(Config{Kafka: cfg}, looptest.Connect(t, natstest.Start(t)), slog.New(slog.DiscardHandler), prometheus.NewRegistry())
+	looptest.Must(t, err)
+	defer s.writer.Close()
+	var entries []kafka.Entry
+	for _, size := range []int{1000, 1000, 2000, 1000} {
+		entries = append(entries, kafka.Entry{Key: "us/a", Time: time.Now(), Value: make([]byte, size)})
+		_, _ = rand.Read(entries[len(entries)-1].Value) // so that it does not compress
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), apptest.Patience)
+	defer cancel()
+	looptest.Must(t, s.deliver(ctx, entries))
+	if written, skipped := testutil.ToFloat64(s.records), testutil.ToFloat64(s.malformed); written != 3 || skipped != 1 {
+		t.Errorf("%v written and %v skipped, want 3 and 1", written, skipped)
 	}
 }

@@ -249,3 +249,18 @@ func BenchmarkPublish(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.N*records)/b.Elapsed().Seconds(), "records/s")
 }
+
+func TestLimitsThatTheServerRefusesLeaveTheStreamWorking(t *testing.T) {
+	t.Parallel()
+	nc, err := bus.Connect(natstest.Start(t).URL(), t.Name(), quiet)
+	must(t, err)
+	defer nc.Close()
+	p, err := NewPublisher(nc, Limits{MaxBytes: 1 << 60}, quiet)
+	must(t, err)
+	_, err = provision(t.Context(), p.js, Limits{})
+	must(t, err)
+	p.Add(record(1, 4))
+	if p.Run(ended()); p.Stats() != (PublisherStats{Published: 1}) {
+		t.Errorf("got %+v, want the record published", p.Stats())
+	}
+}

@@ -139,14 +139,15 @@ func (p *Publisher) Run(ctx context.Context) {
 func (p *Publisher) publish(ctx context.Context, msg *nats.Msg) error {
 	// A server that came back empty may have been given a stream with the default limits.
 	if reconnects := p.js.Conn().Stats().Reconnects; !p.provisioned || reconnects != p.reconnects {
-		if _, err := provision(ctx, p.js, p.limits); err != nil {
+		if _, err := provision(ctx, p.js, p.limits); errors.Is(err, errLimitsRefused) {
+			p.log.Warn("the archive stream keeps the limits that it had", "error", err)
+		} else if err != nil {
 			return err
 		}
 		p.reconnects = reconnects
 	}
 	_, err := p.js.PublishMsg(ctx, msg, jetstream.WithRetryAttempts(0))
-	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, jetstream.ErrStreamMessageExceedsMaximum) {
-		// It will never fit, and retrying would hold up every record behind it.
+	if bus.TooLarge(err) {
 		p.lose(1, err.Error())
 		return nil
 	}

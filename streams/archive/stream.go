@@ -26,6 +26,8 @@ const (
 	drainTime = 3 * time.Second
 )
 
+var errLimitsRefused = errors.New("the server refused the new limits")
+
 // Limits bound the stream, which discards its oldest records to stay within
 // them. Zero leaves a setting as it is; a new stream has 1 GiB, a day and one replica.
 type Limits struct {
@@ -60,6 +62,9 @@ func provision(ctx context.Context, js jetstream.JetStream, limits Limits) (jets
 		}))
 	case err == nil && limits != Limits{}:
 		stream, err = js.UpdateStream(ctx, limits.applyTo(stream.CachedInfo().Config))
+		if _, refused := errors.AsType[*jetstream.APIError](err); refused {
+			err = fmt.Errorf("%w: %w", errLimitsRefused, err)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", Stream, err)

@@ -105,6 +105,12 @@ func (w *Writer) Write(ctx context.Context, entries ...Entry) error {
 	return nil
 }
 
+// Unfit reports whether a Write was refused for the size or the time of what it
+// held, which trying again cannot cure.
+func Unfit(err error) bool {
+	return errors.Is(err, kafkago.MessageSizeTooLarge) || errors.Is(err, kafkago.RecordListTooLarge) || errors.Is(err, kafkago.InvalidTimestamp)
+}
+
 // Close frees the connections. It does not wait for a Write that was given up
 // on, which a silent broker could hold for longer than a shutdown may take.
 func (w *Writer) Close() {

@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/retry"
 )
 
@@ -166,8 +167,8 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 		} else {
 			_, err = kv.Update(ctx, key, data, current.Revision)
 		}
-		if errors.Is(err, nats.ErrMaxPayload) {
-			return refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload", len(data))}
+		if bus.TooLarge(err) {
+			return refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload or the bucket's largest value", len(data))}
 		}
 		if !lostRace(err) {
 			return err

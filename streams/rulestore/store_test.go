@@ -257,3 +257,13 @@ func TestOnlyTheLeaderOfTheStoreAnswersReads(t *testing.T) {
 		t.Error("any copy may answer")
 	}
 }
+
+func TestADocumentTooLargeForTheBucketIsARefusal(t *testing.T) {
+	s := connect(t, natstest.Start(t))
+	if _, err := s.js.CreateKeyValue(t.Context(), jetstream.KeyValueConfig{Bucket: bucket, MaxValueSize: 100}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Replace(t.Context(), schema.RuleSet{Service: "maps", Rules: []schema.Rule{rule("a", 1)}}, byFile); !errors.Is(err, ErrRefused) {
+		t.Errorf("got %v, which would be retried", err)
+	}
+}
