@@ -74,7 +74,8 @@ type Limiter struct {
 	close func() error
 }
 
-// New starts a Limiter. It does not wait for NATS, and succeeds with NATS down.
+// New starts a Limiter. It succeeds with NATS down, after waiting up to 2 s for
+// each server that is silent.
 func New(cfg Config) (*Limiter, error) {
 	zone, err := schema.ParseZone(cfg.Zone)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -25,7 +26,8 @@ const (
 // A link does a Limiter's I/O on goroutines of its own, because any call on a
 // NATS connection can block.
 type link struct {
-	nc      *nats.Conn
+	dial    func() (*nats.Conn, error)
+	nc      atomic.Pointer[nats.Conn]
 	zone    schema.Zone
 	log     *slog.Logger
 	metrics *metrics
@@ -41,15 +43,19 @@ type link struct {
 }
 
 func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply func(*schema.Ratios)) (*link, error) {
-	nc, err := bus.Connect(cmp.Or(cfg.NATS, nats.DefaultURL), cmp.Or(cfg.Name, "grl-client "+string(zone)), log, cfg.NATSOptions...)
+	dial := func() (*nats.Conn, error) {
+		return bus.Connect(cmp.Or(cfg.NATS, nats.DefaultURL), cmp.Or(cfg.Name, "grl-client "+string(zone)), log, cfg.NATSOptions...)
+	}
+	nc, err := dial()
 	if err != nil {
 		return nil, err
 	}
 	k := &link{
-		nc: nc, zone: zone, log: log, metrics: m,
+		dial: dial, zone: zone, log: log, metrics: m,
 		inbox: make(chan *nats.Msg, inboxSize), subscriptions: map[string]*nats.Subscription{},
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
+	k.nc.Store(nc)
 	handle := bus.Ratios.Handler(apply, func(string, error) { m.malformed.Inc() })
 	k.reader.Go(func() {
 		for {
@@ -63,6 +69,7 @@ func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply f
 	})
 	k.writer.Go(func() {
 		for range k.wake {
+			k.revive()
 			k.write()
 		}
 	})
@@ -94,6 +101,30 @@ func (k *link) send(fx core.Effects) {
 	}
 }
 
+// revive replaces a connection that was closed for good.
+func (k *link) revive() {
+	select {
+	case <-k.done:
+		return
+	default:
+	}
+	old := k.nc.Load()
+	if !old.IsClosed() {
+		return
+	}
+	nc, err := k.dial()
+	if err != nil {
+		return // The next report tries again, and failing open is logged.
+	}
+	k.log.Warn("NATS closed the connection for good; made a new one", "error", old.LastError())
+	k.nc.Store(nc)
+	followed := k.subscriptions
+	k.subscriptions = map[string]*nats.Subscription{}
+	for service := range followed {
+		k.setSubscribed(service, true)
+	}
+}
+
 // write subscribes before it reports, since a report prompts the ratios.
 func (k *link) write() {
 	k.mu.Lock()
@@ -101,12 +132,10 @@ func (k *link) write() {
 	k.follow, k.reports = nil, nil
 	k.mu.Unlock()
 	for service, wanted := range follow {
-		if err := k.setSubscribed(service, wanted); err != nil {
-			k.log.Warn("cannot change a ratio subscription", "service", service, "error", err)
-		}
+		k.setSubscribed(service, wanted)
 	}
 	for _, r := range reports {
-		if err := bus.Counts.Publish(k.nc, r); err != nil {
+		if err := bus.Counts.Publish(k.nc.Load(), r); err != nil {
 			k.metrics.lost.Inc()
 		} else {
 			k.metrics.sent.Inc()
@@ -114,20 +143,19 @@ func (k *link) write() {
 	}
 }
 
-func (k *link) setSubscribed(service string, wanted bool) error {
-	sub, has := k.subscriptions[service]
-	switch {
+func (k *link) setSubscribed(service string, wanted bool) {
+	var err error
+	switch sub, has := k.subscriptions[service]; {
 	case wanted && !has:
-		sub, err := k.nc.ChanSubscribe(bus.RatiosSubject(k.zone, service), k.inbox)
-		if err == nil {
-			k.subscriptions[service] = sub
-		}
-		return err
+		// One that fails on a closed connection is kept, for revive to find.
+		k.subscriptions[service], err = k.nc.Load().ChanSubscribe(bus.RatiosSubject(k.zone, service), k.inbox)
 	case has && !wanted:
 		delete(k.subscriptions, service)
-		return sub.Unsubscribe()
+		err = sub.Unsubscribe()
 	}
-	return nil
+	if err != nil {
+		k.log.Warn("cannot change a ratio subscription", "service", service, "error", err)
+	}
 }
 
 // close stops applying ratios, sends what last returns, and disconnects.
@@ -139,11 +167,12 @@ func (k *link) close(last func() core.Effects) {
 
 	// Each queued report could wait for a stalled peer in turn. Closing the
 	// connection fails them all at once.
-	giveUp := time.AfterFunc(closeTimeout, k.nc.Close)
+	giveUp := time.AfterFunc(closeTimeout, func() { k.nc.Load().Close() })
 	defer giveUp.Stop()
 	k.writer.Wait()
-	if !k.nc.IsConnected() || k.nc.Flush() != nil {
+	nc := k.nc.Load()
+	if !nc.IsConnected() || nc.Flush() != nil {
 		k.log.Warn("the last counts may not have reached NATS")
 	}
-	k.nc.Close()
+	nc.Close()
 }

@@ -33,6 +33,19 @@ func TestStartsAndServesWithNATSDown(t *testing.T) {
 	}
 }
 
+func TestAConnectionThatIsClosedForGoodIsReplaced(t *testing.T) {
+	t.Parallel()
+	server := natstest.Start(t)
+	plane, conns := startPlane(t, server.URL()), make(chan *nats.Conn, 2)
+	plane.answer("maps", time.Second)
+	l := start(t, enforcement.Config{NATS: server.URL(), NATSOptions: []nats.Option{nats.ConnectHandler(func(nc *nats.Conn) { conns <- nc })}})
+	eventually(t, "ratios are live", func() bool { return l.Decide(geocode).Allowed && !l.FailingOpen() })
+
+	(<-conns).Close()
+	plane.answer("maps", time.Minute, block)
+	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
+}
+
 // A deafDialer connects to the real server. Once armed, it goes deaf at the next
 // large write: from then on writes go to a pipe that nobody reads, as if the
 // peer's buffers were full.

@@ -11,8 +11,10 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Connect returns a connection that never gives up and never replays stale
-// messages. It succeeds with NATS down, and connects when it can.
+// Connect returns a connection that outlasts any outage and never replays stale
+// messages. It succeeds with NATS down, and connects when it can. The library
+// still closes it for good on an error that it does not know, such as a payload
+// over a bound that was lowered since.
 func Connect(url, name string, log *slog.Logger, extra ...nats.Option) (*nats.Conn, error) {
 	if err := checkLogins(url); err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ type announcer struct {
 	roles   []announced
 	place   schema.Place
 	metrics prometheus.Gatherer
-	// conn delivers the process's connection, once it has one.
+	// conn delivers the process's connection, and any that replaces it.
 	conn chan *nats.Conn
 	// overrun is when a subscription last dropped messages that came too fast.
 	overrun atomic.Pointer[time.Time]
@@ -61,7 +61,7 @@ func (p *Process) AnnounceOn(zone string) nats.Option {
 func (a *announcer) use(nc *nats.Conn) {
 	select {
 	case a.conn <- nc:
-	default: // The first will do.
+	default: // The announcer has stopped, or has yet to start.
 	}
 }
 
@@ -71,18 +71,19 @@ func announce(p *Process, lc fx.Lifecycle, metrics prometheus.Gatherer, log *slo
 	a := &p.announcer
 	a.metrics = metrics
 	lc.Append(p.supervise("announcer", func(ctx context.Context) error {
-		select {
-		case nc := <-a.conn:
-			a.watchOverruns(nc)
-			for _, r := range a.roles {
-				if err := fleet.Announce(nc, r.name, Version(), func() fleet.Report { return a.report(r, p.stopping.Load()) }); err != nil {
-					log.Warn("grl status will not see this role", "role", r.name, "error", err)
+		for {
+			select {
+			case nc := <-a.conn:
+				a.watchOverruns(nc)
+				for _, r := range a.roles {
+					if err := fleet.Announce(nc, r.name, Version(), func() fleet.Report { return a.report(r, p.stopping.Load()) }); err != nil {
+						log.Warn("grl status will not see this role", "role", r.name, "error", err)
+					}
 				}
+			case <-ctx.Done():
+				return nil
 			}
-		case <-ctx.Done():
 		}
-		<-ctx.Done()
-		return nil
 	}))
 }
 

@@ -10,10 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/streams/natstest"
 )
 
 type role struct {
@@ -128,7 +130,10 @@ func TestShutdownIsInReverseAndProbesAnswerMeanwhile(t *testing.T) {
 func TestFailureEndsTheProcessWithAPlainCause(t *testing.T) {
 	cause := errors.New("disk full")
 	for want, parts := range map[string]fx.Option{
-		"second: disk full":      both(idle(), &role{run: func(context.Context) error { return cause }}),
+		"second: disk full": both(idle(), &role{run: func(context.Context) error { return cause }}),
+		"NATS closed the connection for good": fx.Options(
+			app.NATS(app.NATSFlags{NATS: natstest.Start(t).URL()}, "test"), fx.Invoke((*nats.Conn).Close),
+		),
 		"second stopped unasked": both(idle(), &role{run: func(context.Context) error { return nil }}),
 		"opening: disk full": fx.Options(
 			fx.Provide(func() (*role, error) { return nil, fmt.Errorf("opening: %w", cause) }),

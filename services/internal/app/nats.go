@@ -1,6 +1,7 @@
 package app
 
 import (
+	"errors"
 	"log/slog"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 	"github.com/grl/grl/streams/embedded"
 )
 
-// Connect returns at once, even with NATS down. The server lists the
-// connection under the command's name.
+// Connect succeeds even with NATS down. The server lists the connection under
+// the command's name.
 func (f NATSFlags) Connect(command string, log *slog.Logger) (*nats.Conn, error) {
 	// Both replicas of a role may be on a server that hangs, and must be back
 	// before their last word is forgotten. Roles are few, so they can ask often.
@@ -50,7 +51,14 @@ func (p *Process) adopt(nc *nats.Conn, err error) (*nats.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Defer(nc.Close)
+	// A role cannot move to a new connection, so its supervisor must start it anew.
+	nc.SetClosedHandler(func(nc *nats.Conn) {
+		p.fail(errors.Join(errors.New("NATS closed the connection for good"), nc.LastError()))
+	})
+	p.Defer(func() {
+		nc.SetClosedHandler(nil)
+		nc.Close()
+	})
 	p.announcer.use(nc)
 	return nc, nil
 }
