@@ -142,6 +142,11 @@ func TestRetentionFreesSpace(t *testing.T) {
 	before := fileSize()
 	r.now += 9 * day
 	r.maintain()
+	equal(t, "days that a clock alone has left", len(r.points(usage.Series{Service: "service-0"}, t0, t0+4*day, day)), 3)
+	for i := range int64(witnesses) {
+		r.ingest(&wire.Record{Zone: fleetZones[0], Shards: wire.AllShards, Second: r.now - i*minute})
+	}
+	r.maintain()
 	if after := fileSize(); after > before/2 {
 		t.Errorf("the file went from %d to %d bytes", before, after)
 	}

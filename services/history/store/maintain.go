@@ -28,8 +28,9 @@ func (s *Store) Maintain(ctx context.Context, now time.Time) error {
 	if err := s.read(ctx, func(t *tx) (err error) { reached, err = t.progress(); return err }); err != nil {
 		return err
 	}
-	expired := s.believed(now).from
-	closed := min(reached, now.Unix()) - int64(s.cfg.Detail/time.Second)
+	// The clock and the data must agree, or a wrong clock would delete everything.
+	agreed := min(reached, now.Unix())
+	expired, closed := s.believed(time.Unix(agreed, 0)).from, agreed-int64(s.cfg.Detail/time.Second)
 
 	// Deleting goes first, so that a shorter retention can cure a full disk.
 	const slotsUntil = `SELECT service, start FROM slots WHERE start + 600 <= ?`

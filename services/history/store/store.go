@@ -46,7 +46,7 @@ var (
 	ErrLocked  = errors.New("another process is writing this history")
 	ErrNoStore = errors.New("there is no history here")
 	ErrNewer   = errors.New("a newer grl wrote this history")
-	ErrCorrupt = errors.New("the file is damaged, or is not GRL's history; move it away, and history is rebuilt from Kafka")
+	ErrCorrupt = errors.New("the file is damaged, or is not GRL's history; move it away to start anew, with only what Kafka holds and what you import again")
 	ErrFull    = errors.New("the disk is full; what was stored is kept, so free some space or shorten the retention")
 	// ErrRefused marks a query or import that is at fault itself.
 	ErrRefused = errors.New("refused")
