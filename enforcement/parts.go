@@ -10,9 +10,17 @@ import (
 // path and its client's address. An empty name is taken from the other parts.
 type Part struct {
 	Caller, Procedure string
-	// Cost is how many requests it counts as. Unlike in a Request, zero asks
-	// without counting.
+	// Cost is how many requests it counts as. Zero means 1.
 	Cost uint32
+	// Peek asks without counting.
+	Peek bool
+}
+
+func (p Part) cost() uint64 {
+	if p.Peek {
+		return 0
+	}
+	return uint64(max(p.Cost, 1))
 }
 
 // DecideParts returns a Decision for each part of one request, which should be
@@ -22,7 +30,7 @@ type Part struct {
 func (l *Limiter) DecideParts(service string, parts []Part) []Decision {
 	judged := make([]core.Part, 0, 8)
 	for _, p := range parts {
-		judged = append(judged, core.Part{Caller: p.Caller, Procedure: p.Procedure, Cost: uint64(p.Cost)})
+		judged = append(judged, core.Part{Caller: p.Caller, Procedure: p.Procedure, Cost: p.cost()})
 	}
 	l.meter.DecideParts(service, judged, rand.Uint32())
 	decisions := make([]Decision, len(judged))

@@ -26,7 +26,7 @@ type Throttler struct {
 func New() *Throttler { return &Throttler{born: time.Now()} }
 
 // Admit reports at once whether to serve a request. If so, call done when it is
-// answered, or when a stream sends its first part; further calls do nothing.
+// answered, or when a stream sends its first part. Other calls do nothing.
 // A request whose ctx has ended by then counts as work lost.
 func (t *Throttler) Admit(ctx context.Context, procedure string) (done func(), ok bool) {
 	kind := kindOf(procedure)
@@ -34,7 +34,7 @@ func (t *Throttler) Admit(ctx context.Context, procedure string) (done func(), o
 	defer t.mu.Unlock()
 	r := t.gate.enter(time.Since(t.born), kind)
 	if r == nil {
-		return nil, false
+		return func() {}, false
 	}
 	// Once keeps the later messages of a stream off the lock.
 	var once sync.Once

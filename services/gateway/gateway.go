@@ -53,8 +53,7 @@ type Config struct {
 	DrainDelay time.Duration
 }
 
-// A Gateway answers from its Limiter's memory. It is a grpc.ServiceRegistrar, so
-// that other services can share its listener and its health check.
+// A Gateway answers from its Limiter's memory.
 type Gateway struct {
 	server     *grpc.Server
 	health     *health.Server
@@ -112,7 +111,7 @@ func newServer(tls credentials.TransportCredentials) *grpc.Server {
 	)
 }
 
-// RegisterService adds a gRPC service. Call it before Run.
+// RegisterService adds a gRPC service together with its health check.
 func (g *Gateway) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	g.server.RegisterService(desc, impl)
 	g.health.SetServingStatus(desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -58,7 +58,7 @@ func start(t *testing.T, cfg Config) *rig {
 		schema.Ratio{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no greed"},
 		schema.Ratio{Caller: "*", Procedure: "/secret", Pattern: true, Drop: 1, Rule: "no-secrets"})
 	apptest.Eventually(t, "ratios", func() bool {
-		return !limiter.DecideParts("maps", []enforcement.Part{{Caller: "greedy"}})[0].Allowed
+		return !limiter.DecideParts("maps", []enforcement.Part{{Caller: "greedy", Peek: true}})[0].Allowed
 	})
 
 	r := &rig{t: t, registry: prometheus.NewRegistry()}

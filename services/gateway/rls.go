@@ -94,7 +94,8 @@ func (s *rateLimitService) appendQuestions(questions []question, req *rls.RateLi
 			at, leading = leading, leading+1
 		}
 		b := s.mapper.Bucket(req.GetDomain(), entries)
-		part := enforcement.Part{Caller: b.Caller, Procedure: b.Procedure, Cost: hits(req, d)}
+		cost := hits(req, d)
+		part := enforcement.Part{Caller: b.Caller, Procedure: b.Procedure, Cost: cost, Peek: cost == 0}
 		questions = slices.Insert(questions, at, question{part, b.Service, i})
 	}
 	return questions
