@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.uber.org/fx"
 
@@ -31,18 +30,15 @@ type aggregatorCmd struct {
 // streamFlags bound the stream in which closed seconds wait. One that is left
 // out leaves the stream's setting as it is.
 type streamFlags struct {
-	ArchiveMaxBytes int64         `group:"Archive" placeholder:"BYTES" help:"Size at which the archive stream discards its oldest records. A new stream has 1 GiB."`
-	ArchiveMaxAge   time.Duration `group:"Archive" placeholder:"DURATION" help:"Age at which it discards them. A new stream has 24h."`
+	ArchiveMaxBytes int64      `group:"Archive" placeholder:"BYTES" help:"Size at which the archive stream discards its oldest records. A new stream has 1 GiB."`
+	ArchiveMaxAge   app.Period `group:"Archive" placeholder:"DURATION" help:"Age at which it discards them. A new stream has 24h."`
 }
 
 func (f streamFlags) limits(replicas int) (*archive.Limits, error) {
 	if f.ArchiveMaxBytes != 0 && f.ArchiveMaxBytes < 1<<20 {
 		return nil, errors.New("--archive-max-bytes must be 1048576 or more, to hold the largest record")
 	}
-	if f.ArchiveMaxAge != 0 && f.ArchiveMaxAge < time.Second {
-		return nil, errors.New("--archive-max-age must be a second or more")
-	}
-	return &archive.Limits{MaxBytes: f.ArchiveMaxBytes, MaxAge: f.ArchiveMaxAge, Replicas: replicas}, nil
+	return &archive.Limits{MaxBytes: f.ArchiveMaxBytes, MaxAge: f.ArchiveMaxAge.Duration, Replicas: replicas}, nil
 }
 
 func (c *aggregatorCmd) Run(ctx context.Context, env *app.Env) (err error) {

@@ -23,16 +23,16 @@ type archiverCmd struct {
 
 // topicFlags are for the commands that create the topic.
 type topicFlags struct {
-	KafkaPartitions uint16        `group:"Kafka" default:"6" help:"Partitions of the topic, if it has to be created."`
-	KafkaReplicas   uint8         `group:"Kafka" placeholder:"N" help:"Brokers that hold a copy of a new topic. The default is the cluster's."`
-	KafkaRetention  time.Duration `group:"Kafka" default:"840h" help:"How long a new topic keeps records."`
+	KafkaPartitions uint16     `group:"Kafka" default:"6" help:"Partitions of the topic, if it has to be created."`
+	KafkaReplicas   uint8      `group:"Kafka" placeholder:"N" help:"Brokers that hold a copy of a new topic. The default is the cluster's."`
+	KafkaRetention  app.Period `group:"Kafka" default:"35d" help:"How long a new topic keeps records."`
 }
 
 func (f topicFlags) archiverConfig(flags app.KafkaFlags) (cfg archiver.Config, err error) {
-	if f.KafkaRetention < time.Minute {
+	if f.KafkaRetention.Duration < time.Minute {
 		return cfg, errors.New("--kafka-retention must be a minute or more")
 	}
-	cfg.Topic = kafka.TopicSettings{Partitions: int(f.KafkaPartitions), Replicas: int(f.KafkaReplicas), Retention: f.KafkaRetention}
+	cfg.Topic = kafka.TopicSettings{Partitions: int(f.KafkaPartitions), Replicas: int(f.KafkaReplicas), Retention: f.KafkaRetention.Duration}
 	cfg.Kafka, err = flags.Config()
 	return cfg, err
 }

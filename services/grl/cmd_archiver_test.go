@@ -56,9 +56,9 @@ func TestArchiveMistakesNameTheirCauseAndNoPassword(t *testing.T) {
 		"archiver --kafka-sasl gssapi":                   "want plain, scram-sha-256 or scram-sha-512",
 		"archiver --kafka-user=":                         "go together",
 		"archiver --kafka-ca main_test.go":               "no PEM certificate",
-		"archiver --kafka-retention 0s":                  "a minute or more",
+		"archiver --kafka-retention 9s":                  "a minute or more",
 		"aggregator --zone us/a --archive-max-bytes 100": "1048576 or more",
-		"aggregator --zone us/a --archive-max-age=-1h":   "a second or more",
+		"aggregator --zone us/a --archive-max-age=-1h":   "not a length of time",
 	} {
 		l := launch(t, strings.Fields(args)...)
 		if l.expectFailure(t, cause); strings.Contains(l.stderr.String(), "hunter2") {

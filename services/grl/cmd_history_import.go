@@ -22,7 +22,7 @@ type historyImportCmd struct {
 	Procedure string `placeholder:"NAME" help:"Its procedure; or else a label's, or unknown."`
 	Zone      string `default:"us/a" help:"Its zone."`
 	Shift     bool   `help:"Move the traffic by whole weeks, so that it ends within the last week."`
-	Replace   bool   `help:"Delete all that was imported before for the file's services."`
+	Replace   bool   `env:"-" help:"Delete all that was imported before for the file's services."`
 
 	ServiceLabel   string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the service, if not service."`
 	CallerLabel    string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the caller, if not caller."`

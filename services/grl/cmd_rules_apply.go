@@ -22,7 +22,7 @@ func (c *rulesDiffCmd) Run(ctx context.Context, env *app.Env) error {
 
 type rulesApplyCmd struct {
 	rulePath
-	Force bool `help:"Overwrite a stored document that is malformed or from a newer grl."`
+	Force bool `env:"-" help:"Overwrite a stored document that is malformed or from a newer grl."`
 	changeFlags
 }
 

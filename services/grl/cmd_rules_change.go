@@ -17,7 +17,7 @@ import (
 type changeFlags struct {
 	authorFlags
 	Reason string `help:"Why; it is stored with the change."`
-	DryRun bool   `help:"Show the change and what it would drop, and write nothing."`
+	DryRun bool   `env:"-" help:"Show the change and what it would drop, and write nothing."`
 	previewFlags
 }
 

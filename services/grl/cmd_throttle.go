@@ -22,10 +22,10 @@ type throttleCmd struct {
 	Name   string `arg:"" optional:"" env:"-" help:"The throttle to lift, in place of --caller and --procedure."`
 
 	Service   string      `help:"The service. Only list can do without it."`
-	Caller    *string     `help:"A caller, or a prefix and *. The default is all."`
-	Procedure *string     `help:"A procedure, or a prefix and *. The default is all."`
-	Limit     *rateFlag   `placeholder:"N" help:"Requests a second over all zones, or a rate such as 600/min. 0 blocks."`
-	For       *app.Period `placeholder:"10m" help:"How long it lasts."`
+	Caller    *string     `env:"-" help:"A caller, or a prefix and *. The default is all."`
+	Procedure *string     `env:"-" help:"A procedure, or a prefix and *. The default is all."`
+	Limit     *rateFlag   `env:"-" placeholder:"N" help:"Requests a second over all zones, or a rate such as 600/min. 0 blocks."`
+	For       *app.Period `env:"-" placeholder:"10m" help:"How long it lasts."`
 	changeFlags
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -115,7 +116,12 @@ func TestFlagsHaveHelpAVariableAndTheirOwnLoopbackPort(t *testing.T) {
 			for _, flag := range group {
 				name := node.Path() + " --" + flag.Name
 				variable := "GRL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-				if flag.Name != "version" && (flag.Help == "" || len(flag.Envs) != 1 || flag.Envs[0] != variable) {
+				// A forgotten variable must not delete anything, or blunt an incident's command.
+				if slices.Contains([]string{"force", "replace", "dry-run"}, flag.Name) ||
+					node.Name == "throttle" && slices.Contains([]string{"caller", "procedure", "limit", "for"}, flag.Name) {
+					variable = ""
+				}
+				if flag.Name != "version" && (flag.Help == "" || strings.Join(flag.Envs, " ") != variable) {
 					t.Errorf("%s: help %q, variables %v", name, flag.Help, flag.Envs)
 				}
 				listens := strings.HasSuffix(flag.Name, "listen") || flag.Name == "admin"
