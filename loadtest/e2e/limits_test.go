@@ -29,31 +29,27 @@ type scenario struct {
 	rates [4]float64
 }
 
-// Two cores carry about 3,500 requests a second. So scenarios share a round up
-// to that, and at five times the limit only one region or zone is over: the
-// others must then lose nothing.
+// Two slow cores carry about 3,000 requests a second, once the first and lightest
+// round has opened the connections. So scenarios share a round up to that, and at
+// five times the limit only one region or zone is over: the others must then lose nothing.
 func TestTheLimitHoldsInEachScope(t *testing.T) {
 	f, _ := standaloneFleet(t)
 	playRounds(t, f, [][]scenario{
 		{
-			{"global-5x", schema.ScopeGlobal, [4]float64{1400, 100, 700, 300}},
-			{"regional-80", schema.ScopeRegional, [4]float64{250, 30, 120, 400}},
-		},
-		{
-			{"regional-5x", schema.ScopeRegional, [4]float64{1500, 200, 800, 400}},
-			{"global-80", schema.ScopeGlobal, [4]float64{240, 20, 100, 40}},
-		},
-		{
-			{"zonal-5x", schema.ScopeZonal, [4]float64{2100, 400, 400, 300}},
-		},
-		{
-			{"zonal-1.5x", schema.ScopeZonal, [4]float64{650, 100, 750, 750}},
 			{"global-1.5x", schema.ScopeGlobal, [4]float64{420, 30, 200, 100}},
+			{"regional-80", schema.ScopeRegional, [4]float64{250, 30, 120, 400}},
 		},
 		{
 			{"regional-1.5x", schema.ScopeRegional, [4]float64{450, 50, 250, 750}},
 			{"zonal-80", schema.ScopeZonal, [4]float64{360, 40, 400, 400}},
 		},
+		{
+			{"zonal-1.5x", schema.ScopeZonal, [4]float64{650, 100, 750, 750}},
+			{"global-80", schema.ScopeGlobal, [4]float64{240, 20, 100, 40}},
+		},
+		{{"global-5x", schema.ScopeGlobal, [4]float64{1400, 100, 700, 300}}},
+		{{"regional-5x", schema.ScopeRegional, [4]float64{1500, 200, 800, 200}}},
+		{{"zonal-5x", schema.ScopeZonal, [4]float64{2100, 400, 100, 100}}},
 	})
 }
 

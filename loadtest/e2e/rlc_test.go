@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,6 +93,15 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	if n := shadowDropped("rides"); n > 0 {
 		t.Errorf("%g ordinary requests were shadow-dropped", n)
 	}
+
+	// A part of its first second alone would be small enough to pass for a peak.
+	eventually(t, patience, func() error {
+		out, _ := command(t, binary, "history", "export", "--data", data, "--service", "maps", "--from", "1m").CombinedOutput() // fails until it has any
+		if !regexp.MustCompile(`eats,/geocode,(1[6-9]|2\d)\d,.*,1\n`).Match(out) {
+			return fmt.Errorf("history lacks a whole second of the surge:\n%s", out)
+		}
+		return nil
+	})
 
 	// It comes back with the configurator inside, which ends the soak and waits for a person.
 	standalone.kill()
