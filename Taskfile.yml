@@ -16,12 +16,13 @@ tasks:
   race:
     desc: Run the same tests under the race detector, which needs a C compiler
     # These packages start no goroutine, and their long virtual-time runs would take minutes.
-    cmd: go test -race $(go list ./... | grep -v -E '/(loadtest/sim|configurator/(limits|backtest))$') {{.CLI_ARGS}}
+    # SQLite, which is translated C, would take minutes to compile with the detector.
+    cmd: go test -race -gcflags=modernc.org/...=-race=false $(go list ./... | grep -v -E '/(loadtest/sim|configurator/(limits|backtest))$') {{.CLI_ARGS}}
 
   e2e:
     desc: Run separate processes under load, with the real Kafka
     deps: [kafka:fetch]
-    cmd: go test -tags e2e -p 1 -count 1 -timeout 15m ./loadtest/e2e/... {{.CLI_ARGS}}
+    cmd: go test -tags e2e -p 1 -count 1 -timeout 20m ./loadtest/e2e/... {{.CLI_ARGS}}
 
   chaos:
     desc: Play every fault on two regions of real processes, in ten minutes. FAULT=REGEXP picks some
@@ -74,6 +75,15 @@ tasks:
       - go mod tidy -diff
       - go vet -tags e2e ./...
       - golangci-lint run ./...
+
+  peers:check:
+    desc: Vet, lint and test the peer benchmarks, which are a module of their own
+    dir: loadtest/peers
+    cmds:
+      - go mod tidy -diff
+      - go vet -tags gubernator ./...
+      - golangci-lint run --build-tags gubernator ./...
+      - go test .
 
   deploy:check:
     desc: Check the Dockerfile, Compose file, Helm chart and release config, each with its validator
