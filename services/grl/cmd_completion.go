@@ -7,7 +7,7 @@ import (
 )
 
 type completionCmd struct {
-	Shell string `arg:"" env:"-" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
 // Each script has the shell ask grl itself, with the line in COMP_LINE, so none

@@ -14,7 +14,7 @@ import (
 )
 
 type rlcCheckCmd struct {
-	Path     string `arg:"" optional:"" env:"-" help:"A policy file, or a folder of them."`
+	Path     string `arg:"" optional:"" help:"A policy file, or a folder of them."`
 	Policies string `placeholder:"PATH" help:"The same, as the other commands take it."`
 	output.Flags
 }

@@ -29,7 +29,7 @@ type rulesCmd struct {
 
 // rulePath is the argument of the commands that read rule files.
 type rulePath struct {
-	Path string `arg:"" env:"-" help:"A YAML file, or a folder of them."`
+	Path string `arg:"" help:"A YAML file, or a folder of them."`
 }
 
 // load returns at least one set, or every problem.

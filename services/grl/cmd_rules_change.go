@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/preview"
+	"github.com/grl/grl/streams/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -71,6 +73,7 @@ type ruleChange struct {
 	Notes   []string         `json:"notes,omitempty"`
 
 	before, after []schema.Rule // of every source
+	traffic       live.Service  // what the preview is of
 }
 
 // planChange describes what a source does to doc by writing these rules.
@@ -109,6 +112,16 @@ func (f previewFlags) report(ctx context.Context, env *app.Env, desk ruleDesk, c
 			fmt.Fprintf(env.Stderr, "The change is stored, but its effect cannot be shown: %s\n", output.Text(err.Error()))
 		}
 	}
+	// Last, so that it stays on the screen.
+	defer func() {
+		for _, c := range changes {
+			if c.Preview != nil && written {
+				warnIfUnenforced(env.Stderr, c.traffic, c.Preview.After.Dropped)
+			} else if c.Preview != nil {
+				warnIfUnenforced(env.Stderr, c.traffic, c.Preview.Before.Dropped)
+			}
+		}
+	}()
 	if f.JSON {
 		return output.JSON(env.Stdout, struct {
 			Services []ruleChange `json:"services"`
@@ -135,10 +148,21 @@ func addPreviews(ctx context.Context, desk ruleDesk, changes []ruleChange) error
 		return err
 	}
 	for i, c := range changed {
+		c.traffic = traffic[i]
 		c.Preview = new(preview.Compare(now, traffic[i], c.before, c.after))
 		c.Preview.Idle = slices.DeleteFunc(c.Preview.Idle, func(name string) bool {
 			return !slices.Contains(c.Added, name) && !slices.Contains(c.Changed, name)
 		})
 	}
 	return nil
+}
+
+// warnIfUnenforced speaks up when the stored rules call for drops, and there is
+// no sign of any. Ratios with drops come each second, so one would have been heard.
+func warnIfUnenforced(w io.Writer, traffic live.Service, due float64) {
+	if due < 1 || slices.ContainsFunc(traffic.Zones, func(z live.Zone) bool { return z.Ratios != nil || z.Dropped > 0 }) {
+		return
+	}
+	fmt.Fprintf(w, "WARNING: the rules of %s should drop %s, but no controller was heard and nothing is dropped. Run grl status.\n",
+		output.Text(traffic.Name), roughRate(due))
 }

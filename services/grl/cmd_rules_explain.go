@@ -77,6 +77,7 @@ func (c *rulesExplainCmd) Run(ctx context.Context, env *app.Env) error {
 	e := explanation{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure, Rules: []explainedRule{}, Traffic: []explainedBucket{}}
 	e.addRules(time.Now(), doc, traffic[0])
 	e.addTraffic(traffic[0])
+	defer warnIfUnenforced(env.Stderr, traffic[0], preview.Compare(time.Now(), traffic[0], nil, doc.RuleSet().Rules).After.Dropped)
 	if c.JSON {
 		return errors.Join(unreadable, output.JSON(env.Stdout, e))
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 type rulesImportCmd struct {
-	Path              string `arg:"" env:"-" help:"A YAML file of envoyproxy/ratelimit, or a folder of them."`
+	Path              string `arg:"" help:"A YAML file of envoyproxy/ratelimit, or a folder of them."`
 	AcceptDifferences bool   `help:"Exit with 0, not 3, when a limit is left out or changed."`
 	descriptor.Mapping
 	output.Flags

@@ -18,8 +18,8 @@ import (
 // throttleCmd takes its action as an argument, so that grl throttle --help
 // shows the flags that an incident needs.
 type throttleCmd struct {
-	Action string `arg:"" optional:"" env:"-" enum:"set,list,lift" default:"set" help:"set (the default), list or lift."`
-	Name   string `arg:"" optional:"" env:"-" help:"The throttle to lift, in place of --caller and --procedure."`
+	Action string `arg:"" optional:"" enum:"set,list,lift" default:"set" help:"set (the default), list or lift."`
+	Name   string `arg:"" optional:"" help:"The throttle to lift, in place of --caller and --procedure."`
 
 	Service   string      `help:"The service. Only list can do without it."`
 	Caller    *string     `env:"-" help:"A caller, or a prefix and *. The default is all."`
@@ -83,7 +83,13 @@ func (c *throttleCmd) ruleEdit() (ruleEdit, error) {
 	all := new("*")
 	t := rulestore.Throttle{Service: c.Service, Caller: *cmp.Or(c.Caller, all), Procedure: *cmp.Or(c.Procedure, all)}
 	if c.Action == "lift" {
-		return func(doc rulestore.Document) ([]schema.Rule, error) { return doc.Lifting(cmp.Or(c.Name, t.Name())) }, nil
+		return func(doc rulestore.Document) ([]schema.Rule, error) {
+			rest, err := doc.Lifting(cmp.Or(c.Name, t.Name()))
+			if err != nil && c.Name == "" {
+				err = fmt.Errorf("for caller %q and procedure %q, %w", t.Caller, t.Procedure, err)
+			}
+			return rest, err
+		}, nil
 	}
 	t.Limit, t.For = c.Limit.perSecond, c.For.Duration
 	rule, err := t.Rule(time.Now())

@@ -56,7 +56,8 @@ func TestThrottleListAndLift(t *testing.T) {
 	o.types(set+"--limit 600/min --for 10m --author ana --reason surge\x1b", 0, `\+ throttle-eats-\w{6}: callers \[eats\], limit 10/s, expires 2`)
 	o.types("throttle list", 0, `maps +throttle-eats-\w+ +eats +\* +10/s +(10m0|9m5\d)s +ana +surge\\x1b`)
 	o.types(set+"--limit 0 --for 1h", 0, `(?s)limit 10/s -> 0/s.*Replaces the throttle of \S+ by ana: surge\\x1b`)
-	o.types("throttle lift --service maps", 1, `no throttle named "throttle-\w{6}" is in force`)
+	o.types("throttle lift --service maps", 1, `for caller "\*" and procedure "\*", no throttle named "throttle-\w{6}" is in force`)
+	o.types(set+"--caller rides --limit 5 --for 10m", 2, `--caller takes one value`)
 	o.types("throttle lift --no-preview --service maps --caller eats --author ben --reason over", 0, `^maps: removed throttle-eats-`)
 	o.types("rules history", 0, `(?s)^maps revision 3, throttle, \S+ by ben: over\n  - throttle-eats-.*revision 2.*revision 1`)
 	o.types(set+"--limit 5 --for 10m --json", 0, `"added":\["throttle-eats-.*"applied":true`)
@@ -93,17 +94,24 @@ func TestRollbackOfAWatchedFile(t *testing.T) {
 
 // speak stands in for a zone in which eats offers 300 a second and loses a third.
 func (o onCall) speak(ctx context.Context) {
+	o.sum(ctx, 100, func() {
+		_ = bus.Ratios.Publish(o.desk.nc, &schema.Ratios{
+			Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 5000,
+			Ratios: []schema.Ratio{{Caller: "eats", Procedure: "/eta", Drop: 1. / 3, Rule: "z-eats"}},
+		})
+	})
+}
+
+// sum stands in for that zone's aggregator alone.
+func (o onCall) sum(ctx context.Context, dropped uint64, answer func()) {
 	start := time.Now()
 	for seq := uint64(1); ctx.Err() == nil; seq++ {
 		_ = bus.Totals.Publish(o.desk.nc, &wire.Totals{
 			Version: wire.Version, Stamp: &wire.Stamp{Source: "a", Seq: seq, UptimeMs: time.Since(start).Milliseconds()},
 			Zone: "us/a", Service: "maps", Shards: 1, Clients: 1,
-			Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/eta", Rate: 300, Offered: 300, Dropped: 100}},
+			Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/eta", Rate: 300, Offered: 300, Dropped: dropped}},
 		})
-		_ = bus.Ratios.Publish(o.desk.nc, &schema.Ratios{
-			Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 5000,
-			Ratios: []schema.Ratio{{Caller: "eats", Procedure: "/eta", Drop: 1. / 3, Rule: "z-eats"}},
-		})
+		answer()
 		time.Sleep(100 * time.Millisecond)
 	}
 }
@@ -130,6 +138,31 @@ func TestExplainAndDiffReadCurrentTraffic(t *testing.T) {
 	}
 	wg.Wait()
 	o.types("rules history --service maps", 0, `^maps revision 1,`)
+}
+
+func TestRulesThatNoControllerEnforcesGetAWarning(t *testing.T) {
+	for name, controlled := range map[string]bool{"with a controller": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			o := newOnCall(t)
+			if controlled {
+				go o.speak(t.Context())
+			} else {
+				go o.sum(t.Context(), 0, func() {})
+			}
+			for _, step := range []struct{ line, due string }{
+				{"throttle --service maps --limit 100 --for 10m --dry-run", ""},
+				{"throttle --service maps --limit 100 --for 10m", "200/s"},
+				{"throttle --service maps --limit 50 --for 10m --dry-run --json", "200/s"},
+				{"rules explain --service maps", "200/s"},
+			} {
+				want := `^$`
+				if !controlled && step.due != "" {
+					want = `^WARNING: the rules of maps should drop ` + step.due + `, but no controller was heard`
+				}
+				wantRun(t, append(strings.Fields(step.line), "--nats", o.url), 0, ``, want)
+			}
+		})
+	}
 }
 
 func TestCompletion(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,6 +23,8 @@ func connectNow(flags app.NATSFlags, command string) (*nats.Conn, error) {
 	nc, err := bus.Connect(flags.NATS, "grl "+command, slog.New(slog.DiscardHandler), append(flags.Options(), nats.RetryOnFailedConnect(false))...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, fmt.Errorf("%w; check --nats-user and its password, --nats-nkey or --nats-creds", err)
+	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, fmt.Errorf("%w; check that --nats-ca signed the server's certificate, and that --nats has a name from it", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("%w; check that grl standalone or NATS is running, and that --nats names it", err)
 	}

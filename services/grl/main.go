@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -46,6 +47,26 @@ type cli struct {
 	Replay     replayCmd     `cmd:"" help:"Try rules on recorded traffic, or send that traffic to loopback."`
 	Load       loadCmd       `cmd:"" help:"Send steady HTTP load to loopback, and count what passes."`
 	Completion completionCmd `cmd:"" help:"Print the script that completes grl in bash, zsh or fish."`
+}
+
+// choosers are the flags that say what a command acts on.
+var choosers = []string{"service", "caller", "procedure", "rule", "rules", "policies", "trace"}
+
+// Validate refuses a second value for a chooser that holds one. kong would keep
+// the last, and a throttle meant for two callers would silently spare one.
+func (*cli) Validate(command *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, part := range command.Path {
+		flag := part.Flag
+		if flag == nil || part.Resolved || flag.IsCumulative() || !slices.Contains(choosers, flag.Name) {
+			continue
+		}
+		if seen[flag] {
+			return fmt.Errorf("--%s takes one value here, and is given more than once", flag.Name)
+		}
+		seen[flag] = true
+	}
+	return nil
 }
 
 // Exit statuses.

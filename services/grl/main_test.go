@@ -112,6 +112,11 @@ func TestEveryGraphIsComplete(t *testing.T) {
 func TestFlagsHaveHelpAVariableAndTheirOwnLoopbackPort(t *testing.T) {
 	owners := map[string]string{}
 	for _, node := range newParser(new(cli), kong.NoDefaultHelp()).Model.Leaves(false) {
+		for _, arg := range node.Positional {
+			if len(arg.Tag.Envs) > 0 {
+				t.Errorf("%s <%s>: its help would name the variables %v", node.Path(), arg.Name, arg.Tag.Envs)
+			}
+		}
 		for _, group := range node.AllFlags(false) {
 			for _, flag := range group {
 				name := node.Path() + " --" + flag.Name
@@ -168,6 +173,8 @@ func TestMistakesNameTheirCause(t *testing.T) {
 		"controller --region us/a":            "us/a is a zone",
 		"controller --region us.east":         "not a region",
 		"controller --region us --listen 80":  "missing port",
+		"watch --service a --service b":       "--service takes one value",
+		"standalone --rules a --rules b":      "--rules takes one value",
 		"watch --zone us":                     "want region/zone",
 		"watch --log-level loud":              "--log-level",
 		"watch --nats-creds absent.creds":     "absent.creds",

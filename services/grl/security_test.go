@@ -119,6 +119,18 @@ func TestPasswordsAndNKeysLogIn(t *testing.T) {
 	standalone.expectNo(t, secret)
 }
 
+func TestAnUnknownSignerAndAForbiddenUserAreNamed(t *testing.T) {
+	cert, _ := gatewayCertificate(t)
+	standalone := launchStandalone(t, t.TempDir(), "--nats-config", tempFile(t, fmt.Sprintf(`
+		tls { cert_file: %q, key_file: %q }
+		authorization { users: [{user: ann, password: pw, permissions: {publish: "grl.counts.>"}}] }`, cert, cert)))
+	standalone.awaitReadyz(t, http.StatusOK)
+	list := []string{"rules", "list", "--nats", "nats://ann:pw@" + standalone.stderr.Addr(t, "nats")}
+	wantRun(t, list, 1, `^$`, `unknown authority; check that --nats-ca`)
+	wantRun(t, append(list, "--nats-ca", cert), 1, `^$`, `this NATS user may not reach the rules .*\$JS\.API`)
+	standalone.terminate(t)
+}
+
 func TestACredentialsFileLogsIn(t *testing.T) {
 	check := func(err error) {
 		t.Helper()

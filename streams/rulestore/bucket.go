@@ -62,6 +62,13 @@ func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
 	if errors.Is(err, nats.ErrNoResponders) {
 		return nil, fmt.Errorf("the NATS server does not offer JetStream, which holds the rules: %w", err)
 	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		// A forbidden request gets no answer, and its refusal goes to the connection.
+		if refused := s.nc.LastError(); errors.Is(refused, nats.ErrPermissionViolation) {
+			return nil, fmt.Errorf("this NATS user may not reach the rules (%w): %w", refused, err)
+		}
+		return nil, fmt.Errorf("JetStream, which holds the rules, does not answer: %w", err)
+	}
 	return kv, err
 }
 

@@ -29,7 +29,7 @@ export function chart(label, lines) {
     cursor: { y: false, drag: { x: false } },
     scales: { y: { range: (_plot, _least, most) => [0, 1.1 * most || 1] } },
     axes: [
-      { ...axis, space: 64, size: 30, values: (_plot, times, _axis, _space, step) => times.map((t) => tick(t, step)) },
+      { ...axis, space: 76, size: 30, values: (_plot, times, _axis, _space, step) => times.map((t) => tick(t, step)) },
       { ...axis, size: 48, values: (_plot, values) => values.map(compact) },
     ],
     series: [
