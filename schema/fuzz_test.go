@@ -22,7 +22,7 @@ func FuzzParsePlace(f *testing.F) {
 		if again, err := ParsePlace(string(place)); err != nil || again != place || strings.ContainsAny(string(place), ".*> \r\n") {
 			t.Errorf("%q became %q, then %q, %v", text, place, again, err)
 		}
-		if zoneErr == nil && !(Places{place}.Contains(zone) && Places{Place(zone.Region())}.Contains(zone)) {
+		if zoneErr == nil && (!(Places{place}).Contains(zone) || !(Places{Place(zone.Region())}).Contains(zone)) {
 			t.Errorf("%q is not in itself or its region", zone)
 		}
 	})

@@ -51,6 +51,11 @@ rules:
 	b.await("#rules tbody", `eats-geocode enforced eats → all procedures 20/s global .*file`)
 	b.await(".u-legend", `Offered\d+/sAdmitted\d+/sLimit20/s`)
 	b.await("#callers tbody", regexp.QuoteMeta(hostile)+` [\d.]+/s [\d.]+/s 0 Throttle`)
+	for range 8 { // over two refreshes
+		if time.Sleep(300 * time.Millisecond); b.text(".stale #limited") != absent {
+			t.Fatal("a live service's callers are shown as stale")
+		}
+	}
 
 	b.activate(`#callers [aria-label="Throttle ` + hostile + `"]`)
 	b.await("dialog[open]", "Throttle maps")
