@@ -15,9 +15,8 @@ tasks:
 
   race:
     desc: Run the same tests under the race detector, which needs a C compiler
-    # These packages start no goroutine, and their long virtual-time runs would take minutes.
-    # SQLite, which is translated C, would take minutes to compile with the detector.
-    cmd: go test -race -gcflags=modernc.org/...=-race=false $(go list ./... | grep -v -E '/(loadtest/sim|configurator/(limits|backtest))$') {{.CLI_ARGS}}
+    # What is left out starts no goroutine, and would take minutes.
+    cmd: go test -race -skip 'MillionJunkNames|JunkNamesAreBounded' $(go list ./... | grep -v -E '/(loadtest/sim|configurator/(limits|backtest))$') {{.CLI_ARGS}}
 
   e2e:
     desc: Run separate processes under load, with the real Kafka

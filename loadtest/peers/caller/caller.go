@@ -82,9 +82,9 @@ func (p Plan) schedule() (requests []Outcome) {
 	var began time.Duration
 	for _, phase := range p.Phases {
 		for i := range int(phase.For * time.Duration(phase.Rate) / time.Second) {
-			tick := (began + time.Duration(i)*time.Second/time.Duration(phase.Rate)) / p.Tick
-			if int(tick)%p.Callers == p.Index {
-				requests = append(requests, Outcome{Due: tick * p.Tick, Key: i % p.Keys})
+			due := (began + time.Duration(i)*time.Second/time.Duration(phase.Rate)).Truncate(p.Tick)
+			if int(due/p.Tick)%p.Callers == p.Index {
+				requests = append(requests, Outcome{Due: due, Key: i % p.Keys})
 			}
 		}
 		began += phase.For
