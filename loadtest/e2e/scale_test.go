@@ -25,7 +25,10 @@ var scaleLimiters = flag.Int("limiters", 2000, "how many limiters BenchmarkScale
 
 const (
 	scaleLimit, scaleCalm, scaleSurge = 30_000, 22_000, 367_000
-	scaleReplicas, scaleSurges        = 2, 5
+	// Two cores must be every host, so there is one replica of each role and few buckets.
+	scaleBuckets, scaleSurges = 2, 5
+	// never is shown for a limiter that met no drop during the surge.
+	never = time.Hour
 )
 
 // BenchmarkScale puts real limiters, each with its own connection, on one NATS
@@ -35,32 +38,32 @@ func BenchmarkScale(b *testing.B) {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer out.Flush()
 
-	fmt.Fprintln(out, "traffic\ttier\tcores\tMB resident\tmessages/s in\tout\tkB/s in\tout")
-	for _, rate := range []float64{scaleCalm, scaleSurge} {
-		const measured = 10 * time.Second
-		z.offer(rate, 5*time.Second)
-		before := z.costs()
-		z.offer(rate, measured)
-		for i, now := range z.costs() {
-			per := func(now, was int64) float64 { return float64(now-was) / measured.Seconds() }
-			was := before[i]
-			fmt.Fprintf(out, "%.0f/s\t%s\t%.3f\t%.0f\t%.0f\t%.0f\t%.0f\t%.0f\n", rate, now.tier,
-				(now.cpu-was.cpu)/measured.Seconds(), float64(now.resident)/1e6,
-				per(now.in.msgs, was.in.msgs), per(now.out.msgs, was.out.msgs),
-				per(now.in.bytes, was.in.bytes)/1e3, per(now.out.bytes, was.out.bytes)/1e3)
-		}
-	}
-
-	fmt.Fprintln(out, "\nsurge\tfirst drop\thalf drop\tall drop\texcess\tshortfall\tload late by")
+	fmt.Fprintln(out, "surge\tfirst drop\thalf drop\tall drop\texcess\tshortfall\tload late by")
 	z.offer(scaleCalm, 6*time.Second)
 	for i := range scaleSurges {
-		up, down := z.offer(scaleSurge, 3*time.Second), z.offer(scaleCalm, 6*time.Second)
-		if len(up.firstDrops) < len(z.limiters) {
-			b.Fatalf("only %d limiters dropped", len(up.firstDrops))
+		up, down := z.offer(scaleSurge, time.Second), z.offer(scaleCalm, 6*time.Second)
+		for len(up.firstDrops) < len(z.limiters) {
+			up.firstDrops = append(up.firstDrops, never)
 		}
 		fmt.Fprintf(out, "%d\t%v\t%v\t%v\t%.2f\t%.2f\t%v\n", i+1,
 			up.firstDrops[0], up.firstDrops[len(z.limiters)/2], slices.Max(up.firstDrops),
 			up.excess+down.excess, up.shortfall+down.shortfall, max(up.late, down.late))
+	}
+
+	fmt.Fprintln(out, "\ntraffic\ttier\tcores\tMB resident\tmessages/s in\tout\tkB/s in\tout")
+	for _, rate := range []float64{scaleCalm, 2 * scaleCalm} {
+		z.offer(rate, 6*time.Second)
+		before, began := z.costs(), time.Now()
+		z.offer(rate, 5*time.Second)
+		after, seconds := z.costs(), time.Since(began).Seconds()
+		for i, now := range after {
+			per := func(now, was int64) float64 { return float64(now-was) / seconds }
+			was := before[i]
+			fmt.Fprintf(out, "%.0f/s\t%s\t%.3f\t%.0f\t%.0f\t%.0f\t%.0f\t%.0f\n", rate, now.tier,
+				(now.cpu-was.cpu)/seconds, float64(now.resident)/1e6,
+				per(now.in.msgs, was.in.msgs), per(now.out.msgs, was.out.msgs),
+				per(now.in.bytes, was.in.bytes)/1e3, per(now.out.bytes, was.out.bytes)/1e3)
+		}
 	}
 }
 
@@ -68,7 +71,7 @@ func BenchmarkScale(b *testing.B) {
 type crowd struct {
 	b        *testing.B
 	nats     *process
-	roles    map[string]*process // one replica of each
+	roles    map[string]*process
 	limiters []*enforcement.Limiter
 	requests []enforcement.Request
 }
@@ -79,17 +82,15 @@ func startCrowd(b *testing.B, size int) *crowd {
 	z := &crowd{b: b, roles: map[string]*process{}}
 	z.nats = startProgram(b, buildNATSServer(b), monitor,
 		"--addr", "127.0.0.1", "--port", port(addr), "--http_port", port(monitor), "--jetstream", "--store_dir", b.TempDir())
-	for range scaleReplicas {
-		for _, role := range [][]string{{"aggregator", "--zone", "us/a"}, {"controller", "--region", "us"}} {
-			admin := freeAddr(b)
-			z.roles[role[0]] = startProcess(b, admin, append(role, "--nats", addr, "--listen", admin)...)
-			z.roles[role[0]].waitReady()
-		}
+	for _, role := range [][]string{{"aggregator", "--zone", "us/a"}, {"controller", "--region", "us"}} {
+		admin := freeAddr(b)
+		z.roles[role[0]] = startProcess(b, admin, append(role, "--nats", addr, "--listen", admin)...)
+		z.roles[role[0]].waitReady()
 	}
 	rules := fmt.Sprintf("service: maps\nrules: [{name: total, limit: %d}]\n", scaleLimit)
 	grl(b, "rules", "apply", rulesFile(b, rules), "--no-preview", "--nats", addr)
-	for i := range 10 {
-		z.requests = append(z.requests, enforcement.Request{Service: "maps", Caller: fmt.Sprint("caller-", i/2), Procedure: fmt.Sprint("/procedure-", i%2)})
+	for i := range scaleBuckets {
+		z.requests = append(z.requests, enforcement.Request{Service: "maps", Caller: fmt.Sprint("caller-", i), Procedure: "/geocode"})
 	}
 	for range size {
 		limiter, err := enforcement.New(enforcement.Config{NATS: addr, Zone: "us/a", Services: []string{"maps"}, Logger: slog.New(slog.DiscardHandler)})
@@ -114,6 +115,9 @@ func (z *crowd) offer(rate float64, length time.Duration) (s spell) {
 	for sent := 0.0; sent < rate*length.Seconds(); time.Sleep(time.Millisecond) {
 		now := time.Since(start)
 		s.late = max(s.late, (now - time.Duration(sent/rate*float64(time.Second))).Round(time.Millisecond))
+		if s.late > 10*time.Second {
+			z.b.Fatalf("this machine cannot carry %d limiters: lower -limiters", len(z.limiters))
+		}
 		for ; sent < rate*min(now, length).Seconds(); sent++ {
 			i := rand.N(len(z.limiters))
 			if z.limiters[i].Decide(z.requests[rand.N(len(z.requests))]).Allowed {
@@ -143,7 +147,7 @@ func (z *crowd) costs() []tierCost {
 	must(z.b, err)
 	var connz server.Connz
 	must(z.b, json.Unmarshal(body, &connz))
-	of := func(tier string, pid int, connections string, copies int64) tierCost {
+	of := func(tier string, pid int, connections string) tierCost {
 		proc, err := procfs.NewProc(pid)
 		must(z.b, err)
 		stat, err := proc.Stat()
@@ -151,17 +155,17 @@ func (z *crowd) costs() []tierCost {
 		c := tierCost{tier: tier, cpu: stat.CPUTime(), resident: stat.ResidentMemory()}
 		for _, conn := range connz.Conns {
 			if strings.Contains(conn.Name, connections) {
-				c.in.msgs, c.in.bytes = c.in.msgs+conn.OutMsgs/copies, c.in.bytes+conn.OutBytes/copies
-				c.out.msgs, c.out.bytes = c.out.msgs+conn.InMsgs/copies, c.out.bytes+conn.InBytes/copies
+				c.in.msgs, c.in.bytes = c.in.msgs+conn.OutMsgs, c.in.bytes+conn.OutBytes
+				c.out.msgs, c.out.bytes = c.out.msgs+conn.InMsgs, c.out.bytes+conn.InBytes
 			}
 		}
 		return c
 	}
-	nats := of("NATS server", z.nats.cmd.Process.Pid, "", 1)
+	nats := of("NATS server", z.nats.cmd.Process.Pid, "")
 	nats.in, nats.out = nats.out, nats.in
 	return []tierCost{
-		of("all limiters, and the load", os.Getpid(), "client", 1), nats,
-		of("each aggregator", z.roles["aggregator"].cmd.Process.Pid, "aggregator", scaleReplicas),
-		of("each controller", z.roles["controller"].cmd.Process.Pid, "controller", scaleReplicas),
+		of("all limiters, and the load", os.Getpid(), "client"), nats,
+		of("each aggregator", z.roles["aggregator"].cmd.Process.Pid, "aggregator"),
+		of("each controller", z.roles["controller"].cmd.Process.Pid, "controller"),
 	}
 }
