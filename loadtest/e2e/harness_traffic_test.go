@@ -34,7 +34,7 @@ func send(t *testing.T, streams ...load.Stream) *traffic {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
-	run, err := load.Start(ctx, load.Plan{Streams: streams, MaxInFlight: 4096}) // enough to ride out a stalled machine
+	run, err := load.Start(ctx, load.Plan{Streams: streams})
 	must(t, err)
 	return &traffic{t, run, cancel}
 }
