@@ -68,7 +68,9 @@ func TestTheLimitHoldsWithReplicasAndShards(t *testing.T) {
 	waitReady(roles...)
 	playRounds(t, f, [][]scenario{{
 		{"global-1.5x", schema.ScopeGlobal, [4]float64{420, 30, 200, 100}},
+	}, {
 		{"regional-1.5x", schema.ScopeRegional, [4]float64{450, 50, 250, 200}},
+	}, {
 		{"zonal-1.5x", schema.ScopeZonal, [4]float64{650, 100, 200, 200}},
 	}})
 }
