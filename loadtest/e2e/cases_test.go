@@ -59,6 +59,13 @@ func TestCasesFromTheField(t *testing.T) {
 		files[i] = fmt.Sprintf("/files/%d", i)
 	}
 
+	// Seven cold proxies that meet the whole load at once can swamp two cores.
+	var light []load.Stream
+	for service, p := range proxies {
+		light = append(light, stream(service, p, "early", 30))
+	}
+	send(t, light...).stopAt(3)
+
 	tr := send(t,
 		stream("noisy caller", proxies["capped-caller"], "noisy", 600),
 		stream("quiet caller", proxies["capped-caller"], "quiet", 100),
