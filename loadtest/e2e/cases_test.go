@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/grl/grl/loadtest/load"
@@ -64,7 +65,7 @@ func TestCasesFromTheField(t *testing.T) {
 	for service, p := range proxies {
 		light = append(light, stream(service, p, "early", 30))
 	}
-	send(t, light...).stopAt(3)
+	early := send(t, light...).stopAt(3)
 
 	tr := send(t,
 		stream("noisy caller", proxies["capped-caller"], "noisy", 600),
@@ -116,7 +117,7 @@ func TestCasesFromTheField(t *testing.T) {
 	t.Run("the service's rule covers a request with no caller", func(t *testing.T) { want100(t, "nameless") })
 	t.Run("paths under one pattern share its limit", func(t *testing.T) { want100(t, "files") })
 	t.Run("the metrics agree with what clients saw", func(t *testing.T) {
-		wantMetricsToAgree(t, proxies["files"], report.Series("files").Total())
+		wantMetricsToAgree(t, proxies["files"], slices.Concat(early.Series("files"), report.Series("files")).Total())
 	})
 }
 
