@@ -103,25 +103,32 @@ func (k *link) send(fx core.Effects) {
 
 // revive replaces a connection that was closed for good.
 func (k *link) revive() {
-	select {
-	case <-k.done:
-		return
-	default:
-	}
 	old := k.nc.Load()
-	if !old.IsClosed() {
+	if !old.IsClosed() || k.closing() {
 		return
 	}
 	nc, err := k.dial()
 	if err != nil {
 		return // The next report tries again, and failing open is logged.
 	}
+	if k.nc.Store(nc); k.closing() {
+		nc.Close() // close may have given up already, on the old one.
+		return
+	}
 	k.log.Warn("NATS closed the connection for good; made a new one", "error", old.LastError())
-	k.nc.Store(nc)
 	followed := k.subscriptions
 	k.subscriptions = map[string]*nats.Subscription{}
 	for service := range followed {
 		k.setSubscribed(service, true)
+	}
+}
+
+func (k *link) closing() bool {
+	select {
+	case <-k.done:
+		return true
+	default:
+		return false
 	}
 }
 
@@ -147,7 +154,7 @@ func (k *link) setSubscribed(service string, wanted bool) {
 	var err error
 	switch sub, has := k.subscriptions[service]; {
 	case wanted && !has:
-		// One that fails on a closed connection is kept, for revive to find.
+		// This fails only on a connection that is closing. The entry stays, for revive to find.
 		k.subscriptions[service], err = k.nc.Load().ChanSubscribe(bus.RatiosSubject(k.zone, service), k.inbox)
 	case has && !wanted:
 		delete(k.subscriptions, service)

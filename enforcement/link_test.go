@@ -46,6 +46,35 @@ func TestAConnectionThatIsClosedForGoodIsReplaced(t *testing.T) {
 	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
 }
 
+type dialerFunc func(network, address string) (net.Conn, error)
+
+func (f dialerFunc) Dial(network, address string) (net.Conn, error) { return f(network, address) }
+
+func TestAReplacementThatComesAfterCloseGaveUpIsNotUsed(t *testing.T) {
+	t.Parallel()
+	var slow atomic.Bool
+	conns, dialling := make(chan *nats.Conn, 2), make(chan struct{})
+	l := start(t, enforcement.Config{NATS: natstest.Start(t).URL(), NATSOptions: []nats.Option{
+		nats.ConnectHandler(func(nc *nats.Conn) { conns <- nc }),
+		nats.SetCustomDialer(dialerFunc(func(network, address string) (net.Conn, error) {
+			if slow.Swap(false) {
+				close(dialling)
+				time.Sleep(1500 * time.Millisecond)
+			}
+			return net.Dial(network, address)
+		})),
+	}})
+	first := <-conns
+	slow.Store(true)
+	first.Close()
+	l.Decide(geocode)
+	<-dialling
+	l.Close()
+	if second := <-conns; !second.IsClosed() || second.Stats().OutMsgs > 0 {
+		t.Errorf("the new connection is %v, and sent %d messages with nothing to bound the wait", second.Status(), second.Stats().OutMsgs)
+	}
+}
+
 // A deafDialer connects to the real server. Once armed, it goes deaf at the next
 // large write: from then on writes go to a pipe that nobody reads, as if the
 // peer's buffers were full.
