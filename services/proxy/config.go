@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/grl/grl/schema/httprpc"
 	"github.com/grl/grl/schema/httprpc/pass"
+	"github.com/grl/grl/services/internal/tlsfiles"
 )
 
 // Config describes one proxy in front of one service.
@@ -65,9 +65,9 @@ type settings struct {
 func (c Config) load() (settings, error) {
 	namer, namerErr := httprpc.NewNamer(c.Naming)
 	upstream, upstreamErr := parseUpstream(c.Upstream)
-	upstreamCAs, caErr := loadAuthorities("upstream CA", c.UpstreamCA)
-	clientCAs, clientErr := loadAuthorities("client CA", c.TLSClientCA)
-	serverTLS, certErr := loadCertificate(c.TLSCert, c.TLSKey, clientCAs)
+	upstreamCAs, caErr := tlsfiles.Authorities("upstream CA", c.UpstreamCA)
+	clientCAs, clientErr := tlsfiles.Authorities("client CA", c.TLSClientCA)
+	certs, certErr := tlsfiles.Certificates("TLS", c.TLSCert, c.TLSKey)
 	keys, keysErr := pass.Load(c.PassKeyFile)
 	err := errors.Join(namerErr, upstreamErr, caErr, clientErr, certErr, keysErr, httprpc.CheckService(c.Service))
 	if c.TLSClientCA != "" && c.TLSCert == "" {
@@ -82,7 +82,7 @@ func (c Config) load() (settings, error) {
 	if min(c.ResponseTimeout, c.DrainDelay, c.DrainTimeout) < 0 {
 		err = errors.Join(err, errors.New("the response timeout, drain delay and drain timeout cannot be negative"))
 	}
-	return settings{namer, upstream, &tls.Config{RootCAs: upstreamCAs}, serverTLS, keys}, err
+	return settings{namer, upstream, &tls.Config{RootCAs: upstreamCAs}, serverConfig(certs, clientCAs), keys}, err
 }
 
 func parseUpstream(text string) (*url.URL, error) {
@@ -114,36 +114,15 @@ func leadsTo(upstream *url.URL, ln net.Listener) bool {
 	return own.IP.Equal(ip) || (own.IP.IsUnspecified() && ip.IsLoopback())
 }
 
-func loadAuthorities(what, file string) (*x509.CertPool, error) {
-	if file == "" {
-		return nil, nil
+// serverConfig returns nil for cleartext.
+func serverConfig(certs []tls.Certificate, clientCAs *x509.CertPool) *tls.Config {
+	if certs == nil {
+		return nil
 	}
-	pem, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", what, err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s %q holds no PEM certificate", what, file)
-	}
-	return roots, nil
-}
-
-func loadCertificate(certFile, keyFile string, clientCAs *x509.CertPool) (*tls.Config, error) {
-	if (certFile == "") != (keyFile == "") {
-		return nil, errors.New("TLS needs both a certificate and a key")
-	}
-	if certFile == "" {
-		return nil, nil
-	}
-	cert, err := tls.LoadX509KeyPair(certFile, keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("TLS certificate %q with key %q: %w", certFile, keyFile, err)
-	}
-	cfg := &tls.Config{Certificates: []tls.Certificate{cert}, ClientCAs: clientCAs}
+	cfg := &tls.Config{Certificates: certs, ClientCAs: clientCAs}
 	if clientCAs != nil {
 		// Were it optional, a caller could shed its rules by showing none.
 		cfg.ClientAuth = tls.RequireAndVerifyClientCert
 	}
-	return cfg, nil
+	return cfg
 }

@@ -2,12 +2,10 @@ package app
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"os"
 	"strings"
 
+	"github.com/grl/grl/services/internal/tlsfiles"
 	"github.com/grl/grl/streams/kafka"
 )
 
@@ -48,22 +46,7 @@ func (f KafkaFlags) Config() (cfg kafka.Config, err error) {
 }
 
 func (f KafkaFlags) tls() (*tls.Config, error) {
-	cfg := new(tls.Config)
-	if f.KafkaCA != "" {
-		pem, err := os.ReadFile(f.KafkaCA)
-		if err != nil {
-			return nil, err
-		}
-		if cfg.RootCAs = x509.NewCertPool(); !cfg.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("--kafka-ca: %s holds no PEM certificate", f.KafkaCA)
-		}
-	}
-	if f.KafkaCert != "" {
-		cert, err := tls.LoadX509KeyPair(f.KafkaCert, f.KafkaKey)
-		if err != nil {
-			return nil, fmt.Errorf("--kafka-cert and --kafka-key: %w", err)
-		}
-		cfg.Certificates = []tls.Certificate{cert}
-	}
-	return cfg, nil
+	roots, caErr := tlsfiles.Authorities("--kafka-ca", f.KafkaCA)
+	certs, certErr := tlsfiles.Certificates("Kafka client", f.KafkaCert, f.KafkaKey)
+	return &tls.Config{RootCAs: roots, Certificates: certs}, errors.Join(caErr, certErr)
 }
