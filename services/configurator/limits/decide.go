@@ -2,6 +2,7 @@ package limits
 
 import (
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/grl/grl/schema"
@@ -46,6 +47,7 @@ func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting)
 			held = previous
 		}
 	}
+	usual = tidy(usual)
 	if bounded := s.bound(usual); bounded > usual {
 		d.Bound = AtFloor
 	} else if bounded < usual {
@@ -94,6 +96,12 @@ func (s *Settings) leastAllowed(now time.Time, past *Traffic, previous *Setting)
 	return previous.Usual * (1 - s.MaxFall), Falling
 }
 
+// tidy drops the noise of arithmetic, which makes 3.5999999999999996 of 3 × 1.2.
+func tidy(limit float64) float64 {
+	limit, _ = strconv.ParseFloat(strconv.FormatFloat(limit, 'g', 14, 64), 64)
+	return limit
+}
+
 func (s *Settings) bound(limit float64) float64 {
 	if s.Ceiling > 0 {
 		limit = min(limit, s.Ceiling)
@@ -127,7 +135,7 @@ func (s *Settings) finish(next *Setting, scale float64, held *Setting) {
 		}
 		for _, e := range s.Events {
 			if e.overlaps(from, step) {
-				limit = max(limit, usual*e.Multiplier, e.Rate*(1+s.Headroom))
+				limit = max(limit, tidy(usual*e.Multiplier), tidy(e.Rate*(1+s.Headroom)))
 			}
 		}
 		schedule.Limits[i] = s.bound(limit)

@@ -38,6 +38,18 @@ func near(t *testing.T, what string, got, want float64) {
 	}
 }
 
+func TestALimitHasNoRoundingNoise(t *testing.T) {
+	rows := even(28)
+	for i := range rows {
+		rows[i].Requests, rows[i].Peak = 3*1800, 3
+	}
+	s := settings("history")
+	s.Floor = 0
+	if got := limits.Decide(s, Day(28), points(rows), nil).Setting.Limit; got != 3.6 {
+		t.Errorf("3 plus 20%% is %v", got)
+	}
+}
+
 func TestHistoryIsThePeakPlusHeadroom(t *testing.T) {
 	rows := even(28).Times(1.1, Day(9), limits.Step).Times(15, Day(12), time.Hour)
 	d := limits.Decide(settings("history"), Day(28), points(rows), nil)

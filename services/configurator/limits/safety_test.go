@@ -153,7 +153,7 @@ func TestLimitsFallInBoundedSteps(t *testing.T) {
 	t.Parallel()
 	w := Walk(t, shape("weekly").Rows(1, 75).Times(0.2, Day(20), ForGood), Options("history", true))
 	for i, c := range w.Policy[1:] {
-		if was := w.Policy[i]; c.Limit < was.Limit && (c.Limit < 0.9*was.Limit || c.Time.Sub(was.Time) < day) {
+		if was := w.Policy[i]; c.Limit < was.Limit && (c.Limit < (0.9-1e-12)*was.Limit || c.Time.Sub(was.Time) < day) {
 			t.Errorf("fell from %v to %v", was, c)
 		}
 	}
