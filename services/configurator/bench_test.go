@@ -31,22 +31,22 @@ func BenchmarkPlan(b *testing.B) {
 		_, err := r.past.Import(b.Context(), traces...)
 		r.must(err)
 	}
-	measure := func(name string, full bool, changes int) {
+	measure := func(name string, cycle *cycle, changes int) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				plan, err := r.plan(b.Context(), full)
+				plan, err := r.plan(b.Context(), cycle)
 				if err != nil || plan.HistoryError != "" || plan.Changes() != changes {
 					b.Fatalf("got %v, %q and %d changes", err, plan.HistoryError, plan.Changes())
 				}
 			}
 		})
 	}
-	measure("forecast", true, services*pairs)
+	measure("forecast", new(cycle), services*pairs)
 	r.policy("service: '*'")
-	measure("history", true, services*pairs)
+	measure("history", new(cycle), services*pairs)
 
 	_, err := r.Sync(b.Context())
 	r.must(err)
 	r.wait(30 * time.Minute)
-	measure("check", false, 0)
+	measure("check", nil, 0)
 }

@@ -99,7 +99,7 @@ func New(cfg Config, policies string, history usage.Reader, store *rulestore.Sto
 
 // Plan works out what should change, and writes nothing. It fails only if the
 // rule store cannot be read: trouble with history is part of the plan.
-func (c *Configurator) Plan(ctx context.Context) (*Plan, error) { return c.plan(ctx, true) }
+func (c *Configurator) Plan(ctx context.Context) (*Plan, error) { return c.plan(ctx, new(cycle)) }
 
 // Apply writes a plan, each service whole or not at all, and marks those that it
 // wrote. Its error matches rulestore.ErrStale if a service has changed since.
@@ -144,12 +144,12 @@ func (c *Configurator) record(s *ServicePlan) {
 
 // Sync plans and applies, and plans again if another writer got in between. It
 // returns what it wrote, even with an error.
-func (c *Configurator) Sync(ctx context.Context) (*Plan, error) { return c.sync(ctx, true) }
+func (c *Configurator) Sync(ctx context.Context) (*Plan, error) { return c.sync(ctx, new(cycle)) }
 
-func (c *Configurator) sync(ctx context.Context, full bool) (*Plan, error) {
+func (c *Configurator) sync(ctx context.Context, cycle *cycle) (*Plan, error) {
 	var last *Plan
 	for try := 0; ; try++ {
-		plan, err := c.plan(ctx, full)
+		plan, err := c.plan(ctx, cycle)
 		if err != nil {
 			return last, err
 		}

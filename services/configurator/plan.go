@@ -41,6 +41,8 @@ type ServicePlan struct {
 	base    rulestore.Document
 	entries []rulestore.Entry
 	loads   []load
+	// informed means that all of its history that was asked for was read.
+	informed bool
 }
 
 // An Action is a kind of change.
@@ -99,20 +101,22 @@ func (p *Plan) include(earlier *Plan) {
 	}
 }
 
-// plan checks every rollout and, if full, also works out every limit.
-func (c *Configurator) plan(ctx context.Context, full bool) (*Plan, error) {
+// plan checks every rollout, and works out the limits that the cycle owes.
+func (c *Configurator) plan(ctx context.Context, cycle *cycle) (*Plan, error) {
 	// An unreadable document is listed as it last was, and refuses any write.
 	docs, err := c.store.List(ctx)
 	if err != nil && !errors.Is(err, rulestore.ErrUnreadable) {
 		return nil, err
 	}
-	return c.planFrom(ctx, docs, full)
+	return c.planFrom(ctx, docs, cycle)
 }
 
 // Draft is Plan as if there were no rules yet. It needs no rule store.
-func (c *Configurator) Draft(ctx context.Context) (*Plan, error) { return c.planFrom(ctx, nil, true) }
+func (c *Configurator) Draft(ctx context.Context) (*Plan, error) {
+	return c.planFrom(ctx, nil, new(cycle))
+}
 
-func (c *Configurator) planFrom(ctx context.Context, docs []rulestore.Document, full bool) (*Plan, error) {
+func (c *Configurator) planFrom(ctx context.Context, docs []rulestore.Document, cycle *cycle) (*Plan, error) {
 	known, historyErr := c.history.Services(ctx)
 	set, now := c.policies.Load(), c.cfg.Now().UTC()
 
@@ -121,7 +125,7 @@ func (c *Configurator) planFrom(ctx context.Context, docs []rulestore.Document, 
 		if planners[service] == nil {
 			planners[service] = &planner{
 				ServicePlan: ServicePlan{Service: service, Changes: []Change{}, base: rulestore.Document{Service: service}},
-				cfg:         &c.cfg, now: now, full: full, policies: set.For(service), pace: c.cfg.CheckInterval,
+				cfg:         &c.cfg, now: now, full: cycle.owes(service), policies: set.For(service), pace: c.cfg.CheckInterval,
 				source: source{reader: c.history, service: service, err: historyErr},
 			}
 		}
@@ -156,6 +160,7 @@ func (c *Configurator) planFrom(ctx context.Context, docs []rulestore.Document, 
 	plan := &Plan{Time: now, Services: []ServicePlan{}, pace: c.cfg.CheckInterval}
 	for _, service := range slices.Sorted(maps.Keys(planners)) {
 		p := planners[service]
+		p.informed = p.source.err == nil
 		plan.Services, plan.pace = append(plan.Services, p.ServicePlan), min(plan.pace, p.pace)
 		historyErr = cmp.Or(historyErr, p.source.err)
 	}

@@ -146,18 +146,18 @@ func (r *rig) pass(length time.Duration, flows ...flow) {
 // step syncs, and demands these actions, in the order of the rules' names.
 func (r *rig) step(want ...Action) *Plan {
 	r.t.Helper()
-	return r.expect(true, want)
+	return r.expect(new(cycle), want)
 }
 
 // check is step without replanning.
 func (r *rig) check(want ...Action) *Plan {
 	r.t.Helper()
-	return r.expect(false, want)
+	return r.expect(nil, want)
 }
 
-func (r *rig) expect(full bool, want []Action) *Plan {
+func (r *rig) expect(cycle *cycle, want []Action) *Plan {
 	r.t.Helper()
-	plan, err := r.sync(r.t.Context(), full)
+	plan, err := r.sync(r.t.Context(), cycle)
 	r.must(err)
 	var got []Action
 	var lines []string

@@ -8,34 +8,32 @@ import (
 	"time"
 
 	"github.com/grl/grl/services/configurator/policy"
+	"github.com/grl/grl/streams/retry"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 // Run plans at each Interval and when the policies change, and checks the
 // rollout in between. It outlives any failure, and returns nil when ctx ends.
 func (c *Configurator) Run(ctx context.Context) error {
-	if c.cfg.Guest { // history starts beside it, and a first try would find it absent
-		select {
-		case <-time.After(shortestPause):
-		case <-ctx.Done():
-			return nil
-		}
+	// A guest's history starts beside it, and a first try would find it absent.
+	if c.cfg.Guest && !retry.Pause(ctx, shortestPause) {
+		return nil
 	}
-	var due time.Time // of the next full plan
+	var due time.Time // of the next cycle
+	var current *cycle
 	var trouble string
 	planned := c.cfg.Now()
-	retry := shortestPause
+	backoff := shortestPause
 	for {
 		now := c.cfg.Now()
-		if c.reload() {
-			due = now
+		if c.reload() || !now.Before(due) {
+			current, due = new(cycle), now.Add(c.cfg.Interval)
 		}
-		full := !now.Before(due)
-		plan, err := c.sync(ctx, full)
+		plan, err := c.sync(ctx, current)
 		if ctx.Err() != nil {
 			return nil
 		}
-		c.metrics.ran(full, plan, err)
+		c.metrics.ran(current != nil, plan, err)
 
 		// A service that refuses its rules would refuse them again a second later.
 		blocked := err
@@ -45,20 +43,19 @@ func (c *Configurator) Run(ctx context.Context) error {
 		c.unready.Store(&blocked)
 		pause := c.cfg.CheckInterval
 		if blocked != nil || plan.HistoryError != "" {
-			pause, retry = min(pause, retry), min(2*retry, pause)
+			pause, backoff = min(pause, backoff), min(2*backoff, pause)
+			current.tick(plan)
 		} else {
-			pause, retry = min(pause, max(plan.pace, shortestPause)), shortestPause
-			if full {
-				planned, due = now, now.Add(c.cfg.Interval)
+			pause, backoff = min(pause, max(plan.pace, shortestPause)), shortestPause
+			if current != nil {
+				planned, current = now, nil
 				c.logNotes(plan)
 			}
 		}
 		trouble = c.logTrouble(trouble, plan, err)
 		c.health.Store(&health{planned: planned, heldUp: trouble, refused: c.refused != ""})
 
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !retry.Pause(ctx, pause) {
 			return nil
 		}
 	}

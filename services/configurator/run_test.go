@@ -2,15 +2,18 @@ package configurator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
+	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/rulestore"
 )
@@ -70,6 +73,52 @@ func TestRun(t *testing.T) {
 	r.server.Restart()
 	apptest.Eventually(t, "to be ready again", func() bool { return r.Ready() == nil })
 	r.want(eats, rulestore.StageEnforced, 132)
+}
+
+// A patchyHistory fails for the service damaged, and counts the plans of maps.
+type patchyHistory struct {
+	usage.Reader
+	mended atomic.Bool
+	plans  atomic.Int32
+}
+
+func (h *patchyHistory) List(ctx context.Context, service string, from, to time.Time) ([]usage.Series, error) {
+	if service == "damaged" && !h.mended.Load() {
+		return nil, errors.New("a damaged block")
+	}
+	if service == "maps" && to.Sub(from) > 7*day { // a rollout's check reads less
+		h.plans.Add(1)
+	}
+	return h.Reader.List(ctx, service, from, to)
+}
+
+func TestOneUnreadableServiceDoesNotReplanTheRest(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "service: maps\n---\nservice: damaged")
+	r.had(28*day, flow{rate: 100})
+	history := &patchyHistory{Reader: r.history}
+	r.history = history
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() { _ = r.Run(ctx) })
+	tries := func(outcome string, least float64) {
+		t.Helper()
+		apptest.Eventually(t, outcome, func() bool { return testutil.ToFloat64(r.metrics.runs.WithLabelValues("plan", outcome)) >= least })
+	}
+
+	tries("no_history", 5)
+	if plans := history.plans.Load(); plans != 1 || len(r.all()) != 1 {
+		t.Fatalf("maps was planned %d times, and has the rules %+v", plans, r.all())
+	}
+	r.wait(defaultInterval)
+	apptest.Eventually(t, "its next turn", func() bool { return history.plans.Load() == 2 })
+	history.mended.Store(true)
+	tries("ok", 1)
+	if plans := history.plans.Load(); plans != 2 {
+		t.Errorf("maps was planned %d times in two cycles", plans)
+	}
 }
 
 func TestNearLimitSeriesAreBounded(t *testing.T) {
