@@ -29,7 +29,7 @@ tasks:
     cmd: go test -tags e2e -count 1 -timeout 30m -v ./loadtest/e2e -run {{shellQuote (print "TestChaos/" (default "" .FAULT))}} -chaos
 
   soak:
-    desc: Churn names, rules and clients through real processes, and require flat memory. FOR=20m
+    desc: Churn names, rules and clients through real processes, and require flat memory once tables have filled, which takes 16 minutes. FOR=20m more
     cmd: go test -tags e2e -count 1 -v -timeout 0 -run '^TestSoak$' ./loadtest/e2e -soak {{.FOR | default "20m" | shellQuote}}
 
   fuzz:

@@ -17,13 +17,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-var soakFor = flag.Duration("soak", 0, "how long TestSoak runs; without this it does not")
+var soakFor = flag.Duration("soak", 0, "how long TestSoak judges, once tables have filled; without this it does not run")
 
 const (
-	// The last table to stop growing is a client's services, which leave after
-	// ten idle minutes.
-	soakSettles  = 11 * time.Minute
-	shortestSoak = soakSettles + 6*time.Minute
+	// The last table to fill is the console's: it has five minutes of each
+	// service, which a client reports until ten minutes after its last request.
+	soakSettles = 16 * time.Minute
+	// An idle process collects garbage every two minutes, and each third needs a reading.
+	shortestSoak = 6 * time.Minute
 	sampleEvery  = 10 * time.Second
 )
 
@@ -53,7 +54,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("task soak runs this")
 	}
 	if *soakFor < shortestSoak {
-		t.Fatalf("a soak of %v is too short to judge: tables grow for %v, so give it %v or more", *soakFor, soakSettles, shortestSoak)
+		t.Fatalf("a soak of %v is too short to judge: give it %v or more", *soakFor, shortestSoak)
 	}
 	c := newChurn(t)
 	var all []watched
@@ -70,7 +71,7 @@ func TestSoak(t *testing.T) {
 
 	began := time.Now()
 	unsettled := 0
-	for taken := 1; time.Since(began) < *soakFor; taken++ {
+	for taken := 1; time.Since(began) < soakSettles+*soakFor; taken++ {
 		if c.run(sampleEvery); time.Since(began) < soakSettles {
 			unsettled = taken
 		}

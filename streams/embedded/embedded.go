@@ -2,6 +2,7 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,7 +18,12 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-const readyTimeout = 30 * time.Second
+const (
+	readyTimeout = 30 * time.Second
+	// The monitoring pages remember this many closed connections. At the default
+	// of 10,000, each run of a command would add to memory for weeks.
+	closedClients = 500
+)
 
 // Config says where a server listens and keeps its data.
 type Config struct {
@@ -125,6 +131,7 @@ func (cfg Config) options() (*server.Options, error) {
 	opts.NoSigs = true // The process decides the order of its own shutdown.
 	opts.JetStream, opts.StoreDir = true, cfg.DataDir
 	opts.SyncAlways = true // The default syncs every two minutes, so a power cut could undo a rule.
+	opts.MaxClosedClients = cmp.Or(opts.MaxClosedClients, closedClients)
 	if cfg.Listen != "" {
 		if opts.Host, opts.Port, err = splitAddr(cfg.Listen); err != nil {
 			return nil, fmt.Errorf("embedded NATS: %w", err)
