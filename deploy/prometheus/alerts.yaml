@@ -12,6 +12,16 @@ groups:
           description: They have no live ratios, and admit everything. NATS, the zone's aggregators or the region's controllers are down.
           runbook: docs/runbook.md#grlfailingopen
 
+      # With no region heard, there is no traffic, or GRLFailingOpen fires.
+      - alert: GRLRegionUnheard
+        expr: 0 < max(grl_controller_regions) < max(max_over_time(grl_controller_regions[6h]))
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The controllers have stopped hearing a region.
+          description: If it is cut off and still has traffic, each side admits a whole global limit.
+          runbook: docs/runbook.md#grlregionunheard
+
       - alert: GRLSustainedDrops
         expr: |
           sum by (service, caller) (rate(grl_requests_total{outcome="dropped"}[2m]))

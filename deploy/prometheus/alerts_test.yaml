@@ -21,6 +21,24 @@ tests:
               runbook: docs/runbook.md#grlfailingopen
       - {eval_time: 12m, alertname: GRLFailingOpen}
 
+  - name: a region is unheard when every replica has lost it, but not when all is quiet
+    interval: 1m
+    input_series:
+      - {series: 'grl_controller_regions{instance="a"}', values: 2x4 1x14 0x9}
+      - {series: 'grl_controller_regions{instance="b"}', values: 2x9 1x4 2x4 0x9}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: GRLRegionUnheard}
+      - eval_time: 13m
+        alertname: GRLRegionUnheard
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The controllers have stopped hearing a region.
+              description: If it is cut off and still has traffic, each side admits a whole global limit.
+              runbook: docs/runbook.md#grlregionunheard
+      - {eval_time: 16m, alertname: GRLRegionUnheard}
+      - {eval_time: 26m, alertname: GRLRegionUnheard}
+
   - name: drops fire when they last, summed over proxies; shadow drops fire apart
     interval: 1m
     input_series:

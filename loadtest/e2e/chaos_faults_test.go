@@ -66,7 +66,11 @@ func faults() []fault {
 			s.cut(10, cables(zone), func() { s.wantFailingOpen(zone) })
 		}},
 		{name: "cut a region", outage: true, archived: true, play: func(s *scene) {
-			s.cut(10, []*cable{s.between}, func() { s.wantAdmittedNow(mapsLimit + 150) }) // all of eu's traffic
+			s.wantRegionsHeard(2)
+			s.cut(10, []*cable{s.between}, func() {
+				s.wantAdmittedNow(mapsLimit + 150) // all of eu's traffic
+				s.wantRegionsHeard(1)
+			})
 		}},
 		{name: "cut NATS for 30 s", outage: true, play: func(s *scene) {
 			s.cut(30, cables(s.members), func() { s.wantFailingOpen(s.members) })
@@ -189,6 +193,15 @@ func (s *scene) wantFailingOpen(members []*member) {
 	for _, m := range members {
 		if m.role == "proxy" && slices.Contains(m.args, "maps") && m.metric("grl_failing_open", nil) != 1 {
 			s.t.Errorf("%s is not failing open", m.process)
+		}
+	}
+}
+
+func (s *scene) wantRegionsHeard(want float64) {
+	s.t.Helper()
+	for _, m := range s.find("controller") {
+		if got := m.metric("grl_controller_regions", nil); got != want {
+			s.t.Errorf("%s hears %v regions, not %v", m.process, got, want)
 		}
 	}
 }

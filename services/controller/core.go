@@ -83,6 +83,19 @@ func (c *Core) Stats() Stats {
 	return s
 }
 
+// regions counts those that have sent fresh totals.
+func (c *Core) regions() int {
+	heard := map[string]bool{}
+	for _, s := range c.services {
+		for _, z := range s.zones {
+			if len(z.sources) > 0 {
+				heard[z.name.Region()] = true
+			}
+		}
+	}
+	return len(heard)
+}
+
 // SetRules replaces all rules. A rule that still counts the same traffic keeps
 // what it has learnt of it.
 func (c *Core) SetRules(now pace.Instant, sets []schema.RuleSet) {

@@ -326,3 +326,16 @@ func TestAMessageFitsNATSWithTheLongestNames(t *testing.T) {
 		}
 	}
 }
+
+func TestRegionsAreCountedWhileTheySpeak(t *testing.T) {
+	home := []load{{"us/a", "a", "/x", 10}, {"us/b", "a", "/x", 10}}
+	r := settle(t, parse(t, "name: all, limit: 100"), append(home, load{"eu/a", "a", "/x", 10})...)
+	if got := r.core.regions(); got != 2 {
+		t.Errorf("%d regions, want 2", got)
+	}
+	r.offer(home...)
+	r.run(pace.Hold + 2*pace.Interval)
+	if got := r.core.regions(); got != 1 {
+		t.Errorf("after one fell silent, %d regions", got)
+	}
+}

@@ -63,6 +63,7 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 	s.loop.Counter("refused_total", "Totals refused because a table was full.", func() int { return s.core.Stats().Refused })
 	s.loop.Counter("passes_total", "Runs of one service's rules.", func() int { return s.core.Stats().Passes })
 	s.loop.Gauge("services", "Services with fresh totals.", func() int { return s.core.Stats().Services })
+	s.loop.Gauge("regions", "Regions with fresh totals.", s.core.regions)
 	s.loop.Gauge("rules", "Rules loaded.", func() int { return s.core.Stats().Rules })
 	if reg != nil {
 		reg.MustRegister(usageCollector{s})
