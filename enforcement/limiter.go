@@ -140,7 +140,7 @@ func (l *Limiter) run(ctx context.Context) {
 
 		// A start is not worth a warning until the first ratios are overdue.
 		const looksPerCheck = 8
-		if look%looksPerCheck != 0 || now.Mono < pace.Hold || l.meter.Services() == 0 {
+		if look%looksPerCheck != 0 || now.Mono < pace.Hold {
 			continue
 		}
 		switch open := l.meter.FailingOpen(); {

@@ -179,8 +179,8 @@ func (m *Meter) flush() {
 // found no room.
 func (m *Meter) Untracked() uint64 { return m.untracked.Load() }
 
-// FailingOpen reports whether some service, or the limiter as a whole, has no
-// live ratios. Beside services that do, a new one has a moment to get its own.
+// FailingOpen reports whether some service has no live ratios. Beside services
+// that do, a new one has a moment to get its own.
 func (m *Meter) FailingOpen() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -192,7 +192,7 @@ func (m *Meter) FailingOpen() bool {
 			return true
 		}
 	}
-	return !live
+	return !live && m.Services() > 0 // with nothing to follow, no ratios are due
 }
 
 // Services returns how many services are being followed.

@@ -88,6 +88,20 @@ func TestFailsOpenBeforeAndAfterTheTimeToLive(t *testing.T) {
 	expect("after Close", true)
 }
 
+func TestAnIdleLimiterIsNotFailingOpen(t *testing.T) {
+	r := newRig(t)
+	if r.run(2 * pace.Hold); r.FailingOpen() {
+		t.Error("failing open before any request")
+	}
+	r.ask("maps", "eats", "/geocode")
+	if r.run(pace.Look); !r.FailingOpen() {
+		t.Error("not failing open for a service with no ratios")
+	}
+	if r.run(11 * time.Minute); r.FailingOpen() {
+		t.Error("failing open after its last service was forgotten")
+	}
+}
+
 func TestNewServiceHasAMomentToGetRatios(t *testing.T) {
 	r := newRig(t, "maps")
 	r.Apply(r.now, ratios(time.Minute))
