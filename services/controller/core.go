@@ -88,8 +88,11 @@ func (c *Core) regions() int {
 	heard := map[string]bool{}
 	for _, s := range c.services {
 		for _, z := range s.zones {
-			if len(z.sources) > 0 {
-				heard[z.name.Region()] = true
+			for _, src := range z.sources {
+				// Only a pass forgets a source, and a Core that is cut off runs none.
+				if c.advanced-src.heard <= pace.Hold {
+					heard[z.name.Region()] = true
+				}
 			}
 		}
 	}

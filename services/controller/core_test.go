@@ -338,4 +338,9 @@ func TestRegionsAreCountedWhileTheySpeak(t *testing.T) {
 	if got := r.core.regions(); got != 1 {
 		t.Errorf("after one fell silent, %d regions", got)
 	}
+	r.now += time.Minute
+	r.core.Restart(r.instant())
+	if r.core.Advance(r.instant()); r.core.regions() != 0 {
+		t.Errorf("cut off from NATS, %d regions", r.core.regions())
+	}
 }
