@@ -104,6 +104,12 @@ func (c *Configurator) Plan(ctx context.Context) (*Plan, error) { return c.plan(
 // Apply writes a plan, each service whole or not at all, and marks those that it
 // wrote. Its error matches rulestore.ErrStale if a service has changed since.
 func (c *Configurator) Apply(ctx context.Context, plan *Plan) error {
+	err := c.apply(ctx, plan)
+	return errors.Join(plan.refusals(), err)
+}
+
+// apply leaves refusals in the plan, so that its error is one that a retry may mend.
+func (c *Configurator) apply(ctx context.Context, plan *Plan) error {
 	var errs []error
 	for i := range plan.Services {
 		s := &plan.Services[i]
@@ -113,14 +119,17 @@ func (c *Configurator) Apply(ctx context.Context, plan *Plan) error {
 		if s.base.Service != s.Service {
 			return errors.New("only a plan that this process made can be applied")
 		}
-		if err := c.store.Generate(ctx, s.base, s.entries, c.path); err != nil {
-			if errs = append(errs, err); errors.Is(err, rulestore.ErrStale) || errors.Is(err, rulestore.ErrRefused) {
-				continue
-			}
-			break // the store is down, and each try would wait
+		switch err := c.store.Generate(ctx, s.base, s.entries, c.path); {
+		case err == nil:
+			s.Applied, s.refusal = true, nil
+			c.record(s)
+		case errors.Is(err, rulestore.ErrStale):
+			errs = append(errs, err)
+		case errors.Is(err, rulestore.ErrRefused):
+			s.refusal = err
+		default: // the store is down, and each try would wait
+			return errors.Join(append(errs, err)...)
 		}
-		s.Applied = true
-		c.record(s)
 	}
 	return errors.Join(errs...)
 }
@@ -144,7 +153,10 @@ func (c *Configurator) record(s *ServicePlan) {
 
 // Sync plans and applies, and plans again if another writer got in between. It
 // returns what it wrote, even with an error.
-func (c *Configurator) Sync(ctx context.Context) (*Plan, error) { return c.sync(ctx, new(cycle)) }
+func (c *Configurator) Sync(ctx context.Context) (*Plan, error) {
+	plan, err := c.sync(ctx, new(cycle))
+	return plan, errors.Join(plan.refusals(), err)
+}
 
 func (c *Configurator) sync(ctx context.Context, cycle *cycle) (*Plan, error) {
 	var last *Plan
@@ -153,7 +165,7 @@ func (c *Configurator) sync(ctx context.Context, cycle *cycle) (*Plan, error) {
 		if err != nil {
 			return last, err
 		}
-		err = c.Apply(ctx, plan)
+		err = c.apply(ctx, plan)
 		plan.include(last)
 		if last = plan; !errors.Is(err, rulestore.ErrStale) || try == maxReplans {
 			return plan, err

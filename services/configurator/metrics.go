@@ -37,7 +37,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		failedSoaks: with.NewCounter(prometheus.CounterOpts{
 			Name: "grl_rlc_failed_soaks_total", Help: "Soaks that started over."}),
 		lastSuccess: with.NewGauge(prometheus.GaugeOpts{
-			Name: "grl_rlc_last_success_timestamp_seconds", Help: "When a full plan last read history and was applied."}),
+			Name: "grl_rlc_last_success_timestamp_seconds", Help: "When limits were last worked out from history and applied."}),
 		stale: with.NewGauge(prometheus.GaugeOpts{
 			Name: "grl_rlc_history_stale", Help: "1 while history is unreachable, or too old for some service's limits to fall."}),
 		near: with.NewGauge(prometheus.GaugeOpts{
@@ -81,8 +81,6 @@ func (m *metrics) ran(full bool, plan *Plan, err error) {
 		outcome = "failed"
 	case plan.HistoryError != "":
 		outcome = "no_history"
-	case full:
-		m.lastSuccess.Set(float64(plan.Time.Unix()))
 	}
 	m.runs.WithLabelValues(kind, outcome).Inc()
 }

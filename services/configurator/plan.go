@@ -43,6 +43,8 @@ type ServicePlan struct {
 	loads   []load
 	// informed means that all of its history that was asked for was read.
 	informed bool
+	// refusal is why the store will not take its rules. Trying again would not help.
+	refusal error
 }
 
 // An Action is a kind of change.
@@ -81,6 +83,16 @@ func (p *Plan) Changes() (n int) {
 		n += len(s.Changes)
 	}
 	return n
+}
+
+func (p *Plan) refusals() (err error) {
+	if p == nil {
+		return nil
+	}
+	for _, s := range p.Services {
+		err = errors.Join(err, s.refusal)
+	}
+	return err
 }
 
 // include adds what an earlier try wrote, which this plan no longer shows.

@@ -159,6 +159,7 @@ func (r *rig) expect(cycle *cycle, want []Action) *Plan {
 	r.t.Helper()
 	plan, err := r.sync(r.t.Context(), cycle)
 	r.must(err)
+	r.must(plan.refusals())
 	var got []Action
 	var lines []string
 	for _, s := range plan.Services {

@@ -1,6 +1,7 @@
 package configurator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/grl/grl/services/configurator/policy"
 	"github.com/grl/grl/streams/retry"
-	"github.com/grl/grl/streams/rulestore"
 )
 
 // Run plans at each Interval and when the policies change, and checks the
@@ -21,44 +21,52 @@ func (c *Configurator) Run(ctx context.Context) error {
 	}
 	var due time.Time // of the next cycle
 	var current *cycle
-	var trouble string
-	planned := c.cfg.Now()
 	backoff := shortestPause
 	for {
-		now := c.cfg.Now()
-		if c.reload() || !now.Before(due) {
+		if now := c.cfg.Now(); c.reload() || !now.Before(due) {
 			current, due = new(cycle), now.Add(c.cfg.Interval)
 		}
 		plan, err := c.sync(ctx, current)
 		if ctx.Err() != nil {
 			return nil
 		}
-		c.metrics.ran(current != nil, plan, err)
+		c.account(current, plan, err)
 
-		// A service that refuses its rules would refuse them again a second later.
-		blocked := err
-		if errors.Is(err, rulestore.ErrRefused) {
-			blocked = nil
-		}
-		c.unready.Store(&blocked)
 		pause := c.cfg.CheckInterval
-		if blocked != nil || plan.HistoryError != "" {
+		if err != nil || plan.HistoryError != "" {
 			pause, backoff = min(pause, backoff), min(2*backoff, pause)
-			current.tick(plan)
 		} else {
-			pause, backoff = min(pause, max(plan.pace, shortestPause)), shortestPause
-			if current != nil {
-				planned, current = now, nil
-				c.logNotes(plan)
-			}
+			backoff = shortestPause
 		}
-		trouble = c.logTrouble(trouble, plan, err)
-		c.health.Store(&health{planned: planned, heldUp: trouble, refused: c.refused != ""})
-
+		if err == nil {
+			pause = min(pause, max(plan.pace, shortestPause))
+		}
 		if !retry.Pause(ctx, pause) {
 			return nil
 		}
 	}
+}
+
+// account puts one try in the cycle, the log, the metrics and the status. plan
+// is nil if the rule store could not be read.
+func (c *Configurator) account(current *cycle, plan *Plan, err error) {
+	c.unready.Store(&err)
+	was, full := c.health.Load(), !current.over
+	is := &health{planned: was.planned, refused: c.refused != ""}
+	failure := err
+	if plan != nil {
+		failure = errors.Join(err, plan.refusals())
+		dealt := current.tick(plan)
+		c.logNotes(dealt)
+		// One service's trouble has signs of its own, and does not make the rest stale.
+		if full && err == nil && (current.over || len(dealt) > 0) {
+			is.planned = plan.Time
+			c.metrics.lastSuccess.Set(float64(plan.Time.Unix()))
+		}
+	}
+	c.metrics.ran(full, plan, failure)
+	is.heldUp = c.logTrouble(was.heldUp, plan, cmp.Or(failure, current.refusals))
+	c.health.Store(is)
 }
 
 // reload reports whether the policies have changed.
@@ -77,8 +85,8 @@ func (c *Configurator) reload() bool {
 	return !reflect.DeepEqual(set, c.policies.Swap(set))
 }
 
-func (c *Configurator) logNotes(plan *Plan) {
-	for _, s := range plan.Services {
+func (c *Configurator) logNotes(services []ServicePlan) {
+	for _, s := range services {
 		for _, note := range s.Notes {
 			c.log.Info("planned with a caveat", "service", s.Service, "note", note)
 		}

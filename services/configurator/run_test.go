@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
@@ -18,6 +21,39 @@ import (
 	"github.com/grl/grl/streams/rulestore"
 )
 
+// run keeps the configurator running until the test ends.
+func (r *rig) run() {
+	var running sync.WaitGroup
+	r.t.Cleanup(running.Wait)
+	running.Go(func() {
+		if err := r.Run(r.t.Context()); err != nil {
+			r.t.Error(err)
+		}
+	})
+}
+
+func (r *rig) awaitRuns(kind, outcome string, least float64) {
+	r.t.Helper()
+	apptest.Eventually(r.t, kind+" "+outcome, func() bool { return testutil.ToFloat64(r.metrics.runs.WithLabelValues(kind, outcome)) >= least })
+}
+
+// A logWatcher is a function that is shown each line of a log.
+type logWatcher func(line string)
+
+func (w logWatcher) Write(line []byte) (int, error) {
+	w(string(line))
+	return len(line), nil
+}
+
+// onLog calls f whenever a line that holds text is logged.
+func (r *rig) onLog(text string, f func()) {
+	r.log = slog.New(slog.NewTextHandler(logWatcher(func(line string) {
+		if strings.Contains(line, text) {
+			f()
+		}
+	}), nil))
+}
+
 func TestRun(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "service: maps\nrollout: {soak: 1m}")
@@ -25,15 +61,7 @@ func TestRun(t *testing.T) {
 	if r.Ready() == nil {
 		t.Error("ready before it ran")
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-	running.Go(func() {
-		if err := r.Run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
+	r.run()
 	m := r.metrics
 	until := func(what string, metric prometheus.Collector, want float64) {
 		t.Helper()
@@ -98,26 +126,67 @@ func TestOneUnreadableServiceDoesNotReplanTheRest(t *testing.T) {
 	r.had(28*day, flow{rate: 100})
 	history := &patchyHistory{Reader: r.history}
 	r.history = history
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-	running.Go(func() { _ = r.Run(ctx) })
-	tries := func(outcome string, least float64) {
-		t.Helper()
-		apptest.Eventually(t, outcome, func() bool { return testutil.ToFloat64(r.metrics.runs.WithLabelValues("plan", outcome)) >= least })
-	}
+	r.run()
 
-	tries("no_history", 5)
+	r.awaitRuns("plan", "no_history", 5)
+	if at := testutil.ToFloat64(r.metrics.lastSuccess); at != float64(r.now().Unix()) {
+		t.Errorf("maps was planned, but the last success was at %g", at)
+	}
 	if plans := history.plans.Load(); plans != 1 || len(r.all()) != 1 {
 		t.Fatalf("maps was planned %d times, and has the rules %+v", plans, r.all())
 	}
 	r.wait(defaultInterval)
 	apptest.Eventually(t, "its next turn", func() bool { return history.plans.Load() == 2 })
 	history.mended.Store(true)
-	tries("ok", 1)
+	r.awaitRuns("plan", "ok", 1)
 	if plans := history.plans.Load(); plans != 2 {
 		t.Errorf("maps was planned %d times in two cycles", plans)
+	}
+}
+
+func TestNotesAreLoggedOnceBesideAnUnreadableService(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "service: maps\n---\nservice: damaged")
+	r.had(2*time.Hour, flow{rate: 100})
+	r.history = &patchyHistory{Reader: r.history}
+	var notes atomic.Int32
+	r.onLog("too little history", func() { notes.Add(1) })
+	r.run()
+	r.awaitRuns("plan", "no_history", 3)
+	if notes.Load() != 1 {
+		t.Errorf("the note about maps was logged %d times", notes.Load())
+	}
+}
+
+func TestARefusedServiceStaysOnShowAndHidesNoOutage(t *testing.T) {
+	t.Parallel()
+	const quota = "\nkind: fixed\nquota: 100\n"
+	r := newRig(t, "service: a"+quota+"---\nservice: b"+quota+"---\nservice: c"+quota)
+	_, err := r.rules.Identity(t.Context())
+	r.must(err)
+	js, err := jetstream.New(r.nc)
+	r.must(err)
+	bucket, err := js.KeyValue(t.Context(), "grl-rules")
+	r.must(err)
+	_, err = bucket.PutString(t.Context(), "service.a", `{"version":2,"service":"a"}`)
+	r.must(err)
+	r.onLog(`"wrote generated rules" service=b`, r.server.Stop)
+	r.run()
+
+	r.awaitRuns("plan", "failed", 1)
+	if r.Ready() == nil {
+		t.Error("ready with the store down")
+	}
+	r.server.Restart()
+	r.awaitRuns("check", "ok", 2)
+	if doc, err := r.rules.Get(t.Context(), "c"); err != nil || len(doc.Rules) != 1 {
+		t.Errorf("after the outage, c has %+v, %v", doc.Rules, err)
+	}
+	if h := r.health.Load(); !strings.Contains(h.heldUp, "version") || r.Ready() != nil {
+		t.Errorf("its status says %q, and ready says %v", h.heldUp, r.Ready())
+	}
+	if at := testutil.ToFloat64(r.metrics.lastSuccess); at != float64(r.now().Unix()) {
+		t.Errorf("the last success was at %g", at)
 	}
 }
 
