@@ -104,7 +104,7 @@ func (l *ruleLedger) wantKept(t *testing.T, controllers []*member) {
 			stored += len(doc.Rules)
 		}
 		if len(missing) > 0 {
-			return fmt.Errorf("acknowledged rules are lost: %v", missing)
+			return fmt.Errorf(noExcuse+"acknowledged rules are lost: %v", missing)
 		}
 		for _, c := range controllers {
 			if loaded := c.metric("grl_controller_rules", nil); loaded < float64(stored) {

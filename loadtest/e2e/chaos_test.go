@@ -110,9 +110,7 @@ func (s *scene) judge(f fault, quiet load.Histogram) string {
 	// What happens between faults counts against the next one.
 	since := s.judged
 	s.judged = s.ended
-	if all := s.run.Series().Window(since, s.ended); all.Failed+all.Skipped > 0 {
-		t.Errorf("%d requests failed (%s) and %d were skipped", all.Failed, all.Failure, all.Skipped)
-	}
+	wantAllAnswered(t, s.run.Series()[since:s.ended])
 	latency := s.direct().Window(s.struck, s.ended).Latency
 	wantNoSlower(t, overloaded, quiet, latency)
 	if latency.Quantile(1) > longestAnswer {

@@ -28,6 +28,8 @@ const (
 	// patience bounds waits that no promise is about.
 	patience = 30 * time.Second
 	logLines = 30
+	// noExcuse marks a failure that neither chance nor a stall explains, so that .ci/run does not try again.
+	noExcuse = "NO EXCUSE: "
 )
 
 var adminClient = &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}

@@ -53,10 +53,17 @@ func (tr *traffic) stopAt(second int) load.Report {
 	all := report.Series()
 	total := all.Total()
 	tr.t.Logf("%d requests in %d s; the generator was %v late at p99", total.Sent, second, total.Late.Quantile(0.99).Round(time.Microsecond))
-	if total.Failed > 0 || total.Skipped > 0 {
-		tr.t.Errorf("%d requests failed (%s) and %d were skipped\n%s", total.Failed, total.Failure, total.Skipped, all)
-	}
+	wantAllAnswered(tr.t, all)
 	return report
+}
+
+func wantAllAnswered(t *testing.T, seconds load.Series) {
+	t.Helper()
+	if total := seconds.Total(); total.Failed > 0 {
+		t.Errorf(noExcuse+"%d requests failed (%s)\n%s", total.Failed, total.Failure, seconds)
+	} else if total.Skipped > 0 {
+		t.Errorf("the generator fell behind, and skipped %d requests\n%s", total.Skipped, seconds)
+	}
 }
 
 // secondAfter returns the first whole second that begins no sooner than d.

@@ -184,7 +184,7 @@ func wantUnsaid(t *testing.T, text string, processes ...*process) {
 		must(t, err)
 		for line := range strings.Lines(string(log)) {
 			if strings.Contains(line, text) {
-				t.Errorf("a log says: %s", line)
+				t.Errorf(noExcuse+"a log says: %s", line)
 				break
 			}
 		}
@@ -257,17 +257,17 @@ func (f *secured) wantRefusals() {
 
 	for _, login := range []nats.Option{nil, nats.UserInfo("operator", f.secrets.password("proxy-us-a"))} {
 		if _, err := nats.Connect(f.nats, nats.RootCAs(f.secrets.ca()), login); !errors.Is(err, nats.ErrAuthorization) {
-			t.Errorf("with a missing or wrong password: %v", err)
+			t.Errorf(noExcuse+"with a missing or wrong password: %v", err)
 		}
 	}
 	if _, err := nats.Connect(f.nats); err == nil || !strings.Contains(err.Error(), "certificate") {
-		t.Errorf("without the authority's certificate: %v", err)
+		t.Errorf(noExcuse+"without the authority's certificate: %v", err)
 	}
 	if after := f.operate("rules", "list", "--json"); after != rules {
-		t.Errorf("the rules changed from %s to %s", rules, after)
+		t.Errorf(noExcuse+"the rules changed from %s to %s", rules, after)
 	}
 	if n, _, err := forged.Pending(); n > 0 || err != nil {
-		t.Errorf("%d forged ratios arrived (%v)", n, err)
+		t.Errorf(noExcuse+"%d forged ratios arrived (%v)", n, err)
 	}
 }
 
@@ -276,6 +276,6 @@ func wantRefused(t *testing.T, nc *nats.Conn, action, subject string) {
 	t.Helper()
 	must(t, nc.Flush())
 	if err := nc.LastError(); !errors.Is(err, nats.ErrPermissionViolation) || !strings.Contains(err.Error(), fmt.Sprintf("%s %q", action, subject)) {
-		t.Errorf("%s: %s %s was not refused; the last error is %v", nc.Opts.Name, action, subject, err)
+		t.Errorf(noExcuse+"%s: %s %s was not refused; the last error is %v", nc.Opts.Name, action, subject, err)
 	}
 }
