@@ -31,11 +31,3 @@ func ExampleSubscribeRatios() {
 	defer stop()
 	<-interrupted.Done()
 }
-
-func ExampleRatiosSubject() {
-	fmt.Println(streams.RatiosSubject("us/a", "maps.v1"))
-	fmt.Println(streams.RatiosSubject("", "maps"))
-	// Output:
-	// grl.ratios.us.a.maps=2Ev1
-	// grl.ratios.*.*.maps
-}

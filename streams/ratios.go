@@ -8,12 +8,6 @@ import (
 	"github.com/grl/grl/streams/bus"
 )
 
-// RatiosSubject returns the subject of one service's ratios in one zone. An
-// empty zone or service gives a wildcard.
-func RatiosSubject(zone schema.Zone, service string) string {
-	return bus.RatiosSubject(zone, service)
-}
-
 // A RatioFilter selects ratio messages. Its zero value selects all.
 type RatioFilter struct {
 	Zone    schema.Zone
@@ -38,6 +32,6 @@ func SubscribeRatios(nc *nats.Conn, f RatioFilter, handle func(schema.Ratios)) (
 	if f.Malformed == nil {
 		f.Malformed = func(string, error) {}
 	}
-	return nc.Subscribe(RatiosSubject(f.Zone, f.Service),
+	return nc.Subscribe(bus.RatiosSubject(f.Zone, f.Service),
 		bus.Ratios.Handler(func(m *schema.Ratios) { handle(*m) }, f.Malformed))
 }

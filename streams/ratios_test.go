@@ -40,7 +40,7 @@ func TestSubscribeRatios(t *testing.T) {
 		must(err)
 		must(bus.Ratios.Publish(nc, &schema.Ratios{Version: 1, Zone: "eu/a", Service: "a.b", TTLMillis: 1}))
 		must(bus.Ratios.Publish(nc, &schema.Ratios{Version: 1, Zone: "us/a", Service: ">", TTLMillis: 1}))
-		must(nc.Publish(streams.RatiosSubject("us/a", "a.b"), []byte("{")))
+		must(nc.Publish(bus.RatiosSubject("us/a", "a.b"), []byte("{")))
 		must(bus.Ratios.Publish(nc, &schema.Ratios{Version: 1, Zone: "us/a", Service: "a.b", TTLMillis: 1}))
 		for _, want := range c.want {
 			select {

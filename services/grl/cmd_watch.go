@@ -43,7 +43,7 @@ func (c *watchCmd) Run(ctx context.Context, env *app.Env) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	messages := make(chan schema.Ratios)
-	_, err = streams.SubscribeRatios(nc, filter, func(m schema.Ratios) {
+	sub, err := streams.SubscribeRatios(nc, filter, func(m schema.Ratios) {
 		select {
 		case messages <- m:
 		case <-ctx.Done():
@@ -52,7 +52,7 @@ func (c *watchCmd) Run(ctx context.Context, env *app.Env) (err error) {
 	if err != nil {
 		return err
 	}
-	env.Log.Info("watching; ratios are sent only for services with traffic", "subject", streams.RatiosSubject(filter.Zone, filter.Service))
+	env.Log.Info("watching; ratios are sent only for services with traffic", "subject", sub.Subject)
 	for {
 		select {
 		case <-ctx.Done():

@@ -11,7 +11,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/apptest"
-	"github.com/grl/grl/streams"
+	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
 )
 
@@ -58,7 +58,7 @@ func TestWatchOutlivesAnOutageAndJunkAndFilters(t *testing.T) {
 		}
 	}
 	apptest.Eventually(t, "a complaint about junk", func() bool {
-		send(streams.RatiosSubject("us/a", "maps.v2"), []byte("junk"))
+		send(bus.RatiosSubject("us/a", "maps.v2"), []byte("junk"))
 		return strings.Contains(l.stderr.String(), "malformed")
 	})
 
@@ -72,7 +72,7 @@ func TestWatchOutlivesAnOutageAndJunkAndFilters(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		send(streams.RatiosSubject(m.Zone, m.Service), data)
+		send(bus.RatiosSubject(m.Zone, m.Service), data)
 	}
 	l.stdout.Await(t, "\n")
 	l.terminate(t)

@@ -15,7 +15,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/apptest"
-	"github.com/grl/grl/streams"
+	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
 )
 
@@ -66,7 +66,7 @@ func blockingLimiter(b *testing.B, caller string) (limiter *enforcement.Limiter,
 		sent = time.Now()
 		ratios.Seq++
 		ratios.UptimeMillis = sent.Sub(began).Milliseconds()
-		if err := nc.Publish(streams.RatiosSubject(ratios.Zone, ratios.Service), must(json.Marshal(ratios))); err != nil {
+		if err := nc.Publish(bus.RatiosSubject(ratios.Zone, ratios.Service), must(json.Marshal(ratios))); err != nil {
 			b.Fatal(err)
 		}
 	}
