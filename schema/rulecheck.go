@@ -8,11 +8,12 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/grl/grl/schema/bounds"
 )
 
 const (
-	maxRules       = 1000 // of one service
-	maxListLen     = 256  // patterns or places in one list
+	maxListLen     = 256 // patterns or places in one list
 	maxTiers       = 16
 	maxRuleNameLen = 128
 	maxLimit       = 1e12
@@ -23,7 +24,7 @@ const (
 // Validate reports everything that is wrong with a set built in code. Sets from
 // LoadRules and ParseRules have passed the same checks.
 func (s *RuleSet) Validate() error {
-	errs := []error{labelled("service", checkService(s.Service)), checkCount(len(s.Rules), maxRules, "rules")}
+	errs := []error{labelled("service", checkService(s.Service)), checkCount(len(s.Rules), bounds.MaxRules, "rules")}
 	seen := make(map[string]bool, len(s.Rules))
 	for i := range s.Rules {
 		r := &s.Rules[i]

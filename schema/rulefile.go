@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/grl/grl/schema/bounds"
 	"github.com/grl/grl/schema/yamlfile"
 )
 
@@ -61,8 +62,8 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 	}
 	items, _ := fields.Need("rules").List()
 	for _, item := range items {
-		if len(service.rules) == maxRules {
-			item.Problemf("a service has at most %d rules, and this is one more", maxRules)
+		if len(service.rules) == bounds.MaxRules {
+			item.Problemf("a service has at most %d rules, and this is one more", bounds.MaxRules)
 			break
 		}
 		service.add(item)
@@ -94,12 +95,12 @@ func readRule(f yamlfile.Fields) Rule {
 		Callers:    readPatterns(f.Get("callers"), checkCaller),
 		Procedures: readPatterns(f.Get("procedures"), checkProcedure),
 		Schedule:   readSchedule(f.Get("schedule")),
-		Scope:      cmp.Or(readWord(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
+		Scope:      cmp.Or(yamlfile.Word(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
 		Mode:       readMode(f.Get("mode")),
-		Per:        readWord(f.Get("per"), PerCaller, PerProcedure),
+		Per:        yamlfile.Word(f.Get("per"), PerCaller, PerProcedure),
 		Where:      readPlaces(f.Get("where")),
 		EnforceIn:  readPlaces(f.Get("enforce_in")),
-		Shed:       cmp.Or(readWord(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
+		Shed:       cmp.Or(yamlfile.Word(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
 		Priority:   readTiers(f.Get("priority")),
 	}
 	rule.Limit = rule.Schedule.highest()
@@ -152,18 +153,9 @@ func readText(n yamlfile.Node, check func(string) error) string {
 	return ""
 }
 
-func readWord[T ~string](n yamlfile.Node, known ...T) T {
-	words := make([]string, len(known))
-	for i, word := range known {
-		words[i] = string(word)
-	}
-	word, _ := n.Choice(words...)
-	return T(word)
-}
-
 func readMode(n yamlfile.Node) Mode {
 	const deny, allow Mode = "deny", "allow" // Uber's words for the same two modes
-	if mode := readWord(n, ModeEnforce, ModeShadow, deny, allow); mode == ModeShadow || mode == allow {
+	if mode := yamlfile.Word(n, ModeEnforce, ModeShadow, deny, allow); mode == ModeShadow || mode == allow {
 		return ModeShadow
 	}
 	return ModeEnforce
@@ -182,13 +174,8 @@ func readNames(n yamlfile.Node) []yamlfile.Node {
 	return items
 }
 
-func readPatterns(n yamlfile.Node, check func(Pattern) error) (patterns Patterns) {
-	for _, item := range readNames(n) {
-		if name, ok := item.Name(); ok && item.Check(check(Pattern(name))) {
-			patterns = append(patterns, Pattern(name))
-		}
-	}
-	return patterns
+func readPatterns(n yamlfile.Node, check func(Pattern) error) Patterns {
+	return yamlfile.Names(readNames(n), check)
 }
 
 func readPlaces(n yamlfile.Node) (places Places) {

@@ -101,6 +101,16 @@ func (n Node) Choice(words ...string) (string, bool) {
 	return word, ok
 }
 
+// Word is Choice for a string type. It returns "" if n is absent or has a problem.
+func Word[T ~string](n Node, known ...T) T {
+	words := make([]string, len(known))
+	for i, word := range known {
+		words[i] = string(word)
+	}
+	word, _ := n.Choice(words...)
+	return T(word)
+}
+
 // List returns the items of a list. One item may stand in place of the list.
 func (n Node) List() ([]Node, bool) {
 	switch {
@@ -128,4 +138,14 @@ func (n Node) Name() (string, bool) {
 		return "", false
 	}
 	return text, ok
+}
+
+// Names reads each item as a Name, and returns those that pass check.
+func Names[T ~string](items []Node, check func(T) error) (names []T) {
+	for _, item := range items {
+		if name, ok := item.Name(); ok && item.Check(check(T(name))) {
+			names = append(names, T(name))
+		}
+	}
+	return names
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/bounds"
 )
 
 // StateVersion is the format of the State that this release writes.
@@ -109,8 +110,7 @@ func (e *Entry) Size() int { return encodedSize(e) }
 // Room returns how many rules, and bytes of entries, the other sources leave to
 // the configurator.
 func (d Document) Room() (rules, bytes int) {
-	const maxRules = 1000 // as schema checks
-	rules, bytes = maxRules, maxDocumentBytes-envelopeBytes-encodedSize(d.Journal)
+	rules, bytes = bounds.MaxRules, maxDocumentBytes-envelopeBytes-encodedSize(d.Journal)
 	for i := range d.Rules {
 		if e := &d.Rules[i]; e.Source != SourceRLC {
 			rules, bytes = rules-1, bytes-e.Size()

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -12,16 +13,11 @@ import (
 	"github.com/grl/grl/schema/yamlfile"
 )
 
+// readWord leaves into as it is unless n is one of the known words.
 func readWord[T ~string](n yamlfile.Node, into *T, known ...T) bool {
-	var words []string
-	for _, word := range known {
-		words = append(words, string(word))
-	}
-	word, ok := n.Choice(words...)
-	if ok {
-		*into = T(word)
-	}
-	return ok
+	word := yamlfile.Word(n, known...)
+	*into = cmp.Or(word, *into)
+	return word != ""
 }
 
 func readDuration(n yamlfile.Node, into *time.Duration, least, most time.Duration) {
@@ -87,13 +83,8 @@ func readList(n yamlfile.Node) []yamlfile.Node {
 	return nil
 }
 
-func readPatterns(n yamlfile.Node, check func(schema.Pattern) error) (patterns schema.Patterns) {
-	for _, item := range readList(n) {
-		if name, ok := item.Name(); ok && item.Check(check(schema.Pattern(name))) {
-			patterns = append(patterns, schema.Pattern(name))
-		}
-	}
-	return patterns
+func readPatterns(n yamlfile.Node, check func(schema.Pattern) error) schema.Patterns {
+	return yamlfile.Names(readList(n), check)
 }
 
 func checkService(p schema.Pattern) error {

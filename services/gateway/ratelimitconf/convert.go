@@ -7,13 +7,11 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/bounds"
 	"github.com/grl/grl/services/gateway/descriptor"
 )
 
-const (
-	secondsPerMinute = 60
-	maxRules         = 1000 // as the schema checks
-)
+const secondsPerMinute = 60
 
 func (im *importer) convert(e *entry) {
 	switch {
@@ -53,8 +51,8 @@ func (im *importer) rule(e *entry) (*converted, error) {
 	if strings.Contains(b.Service, anything) {
 		return nil, errors.New("its service key has no exact value, and a rule belongs to one service")
 	}
-	if len(im.rules[b.Service]) == maxRules {
-		return nil, fmt.Errorf("a service has at most %d rules", maxRules)
+	if len(im.rules[b.Service]) == bounds.MaxRules {
+		return nil, fmt.Errorf("a service has at most %d rules", bounds.MaxRules)
 	}
 	r := &converted{sample: b, from: e, Rule: schema.Rule{
 		Name: im.name(b.Service, e), Callers: pattern(b.Caller), Procedures: pattern(b.Procedure), Limit: rate,
