@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"crypto/tls"
 	"log/slog"
 	"net/http"
 	"time"
@@ -15,6 +15,7 @@ import (
 	"github.com/grl/grl/services/gateway"
 	"github.com/grl/grl/services/gateway/descriptor"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/tlsfiles"
 )
 
 type gatewayCmd struct {
@@ -47,12 +48,14 @@ func (c *gatewayCmd) parts() fx.Option {
 	)
 }
 
-func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (_ *gateway.Gateway, err error) {
+func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*gateway.Gateway, error) {
 	cfg := gateway.Config{Mapping: c.Mapping, CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, DrainDelay: c.DrainDelay}
-	if c.TLSCert != "" {
-		if cfg.TLS, err = credentials.NewServerTLSFromFile(c.TLSCert, c.TLSKey); err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
+	certs, err := tlsfiles.Certificates("TLS", c.TLSCert, c.TLSKey)
+	if err != nil {
+		return nil, err
+	}
+	if certs != nil {
+		cfg.TLS = credentials.NewTLS(&tls.Config{Certificates: certs})
 	}
 	listener, err := p.Listen("grpc", c.GRPCListen, log)
 	if err != nil {
