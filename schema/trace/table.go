@@ -96,8 +96,8 @@ func (t *table) next() (record, error) {
 		}
 		line, _ := t.csv.FieldPos(0)
 		t.line = t.headerLine + line
-		if t.rows++; t.rows > MaxRows {
-			return record{}, problem(t.name, t.line, "more than %d rows; split the file, or use longer intervals", MaxRows)
+		if t.rows++; t.rows > maxRows {
+			return record{}, problem(t.name, t.line, "more than %d rows; split the file, or use longer intervals", maxRows)
 		}
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])

@@ -21,8 +21,8 @@ import (
 
 // The largest trace.
 const (
-	MaxRows     = 5_000_000
 	MaxRequests = 1_000_000_000_000 // in one row, so that no sum overflows
+	maxRows     = 5_000_000
 	maxBytes    = 512 << 20
 	maxRowBytes = 64 << 10
 )

@@ -114,7 +114,7 @@ func TestRowsArriveBeforeTheFileEnds(t *testing.T) {
 }
 
 func TestTooManyRowsAreRefused(t *testing.T) {
-	_, err := Read("t.csv", strings.NewReader(clean+strings.Repeat(",\n", MaxRows)))
+	_, err := Read("t.csv", strings.NewReader(clean+strings.Repeat(",\n", maxRows)))
 	if err == nil || !strings.Contains(err.Error(), "more than 5000000 rows") {
 		t.Errorf("got %v", err)
 	}

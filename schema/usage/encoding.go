@@ -10,9 +10,6 @@ import (
 
 const encodingVersion = 1
 
-// MaxPointSize bounds the bytes of one encoded point. Most take about 8.
-const MaxPointSize = 1 + 7*binary.MaxVarintLen64
-
 // Each point starts with flags that say which of its fields follow.
 const (
 	newStride = 1 << iota

@@ -36,17 +36,12 @@ const MaxBuckets = 1537
 // names did. The nil Folder knows of no rules. It is safe for concurrent use.
 type Folder struct{ callers, procedures classes }
 
-// NewFolder takes the patterns that a service's rules mention.
-func NewFolder(callers, procedures schema.Patterns) *Folder {
-	return &Folder{newClasses(callers), newClasses(procedures)}
-}
-
 // Refreshed returns a Folder for the patterns in m, which is f if they are its own.
 func (f *Folder) Refreshed(m *schema.Ratios) *Folder {
 	if f != nil && slices.Equal(f.callers.patterns, m.Callers) && slices.Equal(f.procedures.patterns, m.Procedures) {
 		return f
 	}
-	return NewFolder(m.Callers, m.Procedures)
+	return &Folder{newClasses(m.Callers), newClasses(m.Procedures)}
 }
 
 // Levels returns k and its coarser keys. The two that keep one name whole stop

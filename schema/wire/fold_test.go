@@ -25,6 +25,11 @@ func TestMain(m *testing.M) {
 // Two letters make patterns overlap. Ten a side stay within the room for classes.
 var patterns = rapid.SliceOfN(rapid.Map(rapid.StringMatching(`[ab]{1,3}|[ab]{0,3}\*`), func(s string) schema.Pattern { return schema.Pattern(s) }), 0, 10)
 
+func folderOf(callers, procedures schema.Patterns) *wire.Folder {
+	var none *wire.Folder
+	return none.Refreshed(&schema.Ratios{Callers: callers, Procedures: procedures})
+}
+
 // naiveClass tries every pattern, and takes the name itself or the longest prefix.
 func naiveClass(patterns schema.Patterns, name string) string {
 	class := "*"
@@ -48,7 +53,7 @@ func TestLevelsAgainstNaiveTwin(t *testing.T) {
 		k := wire.Key{Caller: name.Draw(t, "caller"), Procedure: name.Draw(t, "procedure")}
 		c, p := naiveClass(callers, k.Caller), naiveClass(procedures, k.Procedure)
 		want := [wire.Levels]wire.Key{k, {k.Caller, p}, {c, k.Procedure}, {c, p}}
-		if got := wire.NewFolder(callers, procedures).Levels(k); got != want {
+		if got := folderOf(callers, procedures).Levels(k); got != want {
 			t.Fatalf("levels %v, want %v", got, want)
 		}
 	})
@@ -70,7 +75,7 @@ func TestFoldKeepsEachRulesSum(t *testing.T) {
 				keys, weights[k] = append(keys, k), float64(1+random.IntN(1000))
 			}
 		}
-		folded := wire.NewFolder(callers, procedures).Fold(keys, func(i int) float64 { return weights[keys[i]] })
+		folded := folderOf(callers, procedures).Fold(keys, func(i int) float64 { return weights[keys[i]] })
 
 		sums := map[wire.Key]float64{}
 		for i, k := range folded {

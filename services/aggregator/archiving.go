@@ -25,7 +25,7 @@ func (s *Service) keepArchive(limits archive.Limits) (err error) {
 	if s.publisher, err = archive.NewPublisher(s.nc, limits, s.log); err != nil {
 		return err
 	}
-	s.core.KeepArchive()
+	s.core.keepArchive()
 	s.loop.Counter("unarchived_requests_total", "Requests left out of the archive: the client's clock is too far off, or a table was full.",
 		func() int { return s.core.Stats().Unarchived })
 	s.loop.Counter("archive_records_total", "Archive records that JetStream has stored.", func() int { return s.publisher.Stats().Published })
@@ -61,7 +61,7 @@ func (s *Service) runArchive(ctx context.Context) {
 		}
 	}
 	s.awaitLastCounts()
-	s.loop.Do(func(pace.Instant) { s.core.CloseSeconds() })
+	s.loop.Do(func(pace.Instant) { s.core.closeSeconds() })
 	s.collect()
 }
 
@@ -69,7 +69,7 @@ func (s *Service) runArchive(ctx context.Context) {
 func (s *Service) collect() (stats Stats) {
 	for {
 		var record *wire.Record
-		s.loop.Do(func(now pace.Instant) { record, stats = s.core.NextRecord(now), s.core.Stats() })
+		s.loop.Do(func(now pace.Instant) { record, stats = s.core.nextRecord(now), s.core.Stats() })
 		if record == nil {
 			return stats
 		}
@@ -89,6 +89,6 @@ func (s *Service) awaitLastCounts() {
 		case <-handled:
 		case <-time.After(lingerFlush):
 		}
-		s.loop.Do(func(now pace.Instant) { reporting = s.core.Reporting(now) })
+		s.loop.Do(func(now pace.Instant) { reporting = s.core.reporting(now) })
 	}
 }

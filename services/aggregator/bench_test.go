@@ -22,7 +22,7 @@ func BenchmarkReports(b *testing.B) {
 	for _, clients := range []int{5_000, 50_000} {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
 			core := NewCore("agg", wire.AllShards, pace.Instant{})
-			core.KeepArchive()
+			core.keepArchive()
 			records := 0
 			random := rand.New(rand.NewPCG(1, 2))
 			var now pace.Instant
@@ -43,7 +43,7 @@ func BenchmarkReports(b *testing.B) {
 						}
 					}
 				}
-				for record := core.NextRecord(now); record != nil; record = core.NextRecord(now) {
+				for record := core.nextRecord(now); record != nil; record = core.nextRecord(now) {
 					if _, err := proto.Marshal(record); err != nil {
 						b.Fatal(err)
 					}

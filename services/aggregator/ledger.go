@@ -53,14 +53,14 @@ type sheet struct {
 	due   time.Duration
 }
 
-// KeepArchive makes the Core sum whole counts from now on, for NextRecord.
-func (c *Core) KeepArchive() {
+// keepArchive makes the Core sum whole counts from now on, for nextRecord.
+func (c *Core) keepArchive() {
 	c.ledger = &ledger{sheets: map[sheetKey]*sheet{}, budget: archiveBudget}
 }
 
-// NextRecord returns one record that is due, or nil. It needs no warm-up: the
+// nextRecord returns one record that is due, or nil. It needs no warm-up: the
 // record of a second that was heard only in part is just less full than another.
-func (c *Core) NextRecord(now pace.Instant) *wire.Record {
+func (c *Core) nextRecord(now pace.Instant) *wire.Record {
 	l := c.ledger
 	l.sweep(now)
 	if len(l.closing) == 0 || l.closing[0].due > now.Mono {
@@ -83,15 +83,15 @@ func (c *Core) NextRecord(now pace.Instant) *wire.Record {
 	return record
 }
 
-// CloseSeconds makes every open second due, before a shutdown.
-func (c *Core) CloseSeconds() {
+// closeSeconds makes every open second due, before a shutdown.
+func (c *Core) closeSeconds() {
 	for _, sh := range c.ledger.closing {
 		sh.due = 0
 	}
 }
 
-// Reporting reports whether some client may still send counts.
-func (c *Core) Reporting(now pace.Instant) bool {
+// reporting reports whether some client may still send counts.
+func (c *Core) reporting(now pace.Instant) bool {
 	for _, cl := range c.clients {
 		if cl.reporting(now.Mono) {
 			return true

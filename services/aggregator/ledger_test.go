@@ -18,7 +18,7 @@ import (
 
 func archivingRig(t failer) *rig {
 	r := coldRig(t)
-	r.core.KeepArchive()
+	r.core.keepArchive()
 	return r
 }
 
@@ -33,7 +33,7 @@ func (r *rig) counted(client string, second int, buckets ...*wire.BucketReport) 
 func (r *rig) records(after time.Duration) (records []*wire.Record) {
 	r.t.Helper()
 	r.wait(after)
-	for m := r.core.NextRecord(r.instant()); m != nil; m = r.core.NextRecord(r.instant()) {
+	for m := r.core.nextRecord(r.instant()); m != nil; m = r.core.nextRecord(r.instant()) {
 		data, _ := proto.Marshal(m)
 		record, err := wire.DecodeRecord(data)
 		if err != nil || len(data) > kafka.MaxValue {
@@ -89,14 +89,14 @@ func TestAQuietServiceIsListedAndAShutdownClosesEverySecond(t *testing.T) {
 	r := archivingRig(t)
 	final := r.counted("one", 1, steady("a", 3))
 	r.deliver(r.counted("one", 0, &wire.BucketReport{Caller: "a", Procedure: "/x", Rate: 1}))
-	if !r.core.Reporting(r.instant()) {
+	if !r.core.reporting(r.instant()) {
 		t.Error("a live client is not waited for")
 	}
 	final.Final = true
-	if r.deliver(final); r.core.Reporting(r.instant()) {
+	if r.deliver(final); r.core.reporting(r.instant()) {
 		t.Error("a client that has left is waited for")
 	}
-	r.core.CloseSeconds()
+	r.core.closeSeconds()
 	r.expectRecords(0, "0 maps:; 1 maps: a=3")
 }
 

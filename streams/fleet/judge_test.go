@@ -21,7 +21,7 @@ func healthy() *evidence {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	server := varz{Name: "n1", SlowConsumers: 7}
 	return &evidence{
-		cfg: Config{MaxLag: DefaultMaxLag, MaxPlanAge: DefaultMaxPlanAge}, now: now,
+		cfg: Config{MaxLag: defaultMaxLag, MaxPlanAge: defaultMaxPlanAge}, now: now,
 		roles: []Role{
 			{Name: aggregator, Host: "h1", Report: Report{Place: "us/a", Shards: allShards, Zones: []ZoneReport{{"us/a", 3, new(Seconds(4))}}}},
 			{Name: controller, Host: "h2", Report: Report{Place: "us"}},

@@ -30,10 +30,10 @@ const (
 	maxReports = 10_000
 	maxAnswers = 10_000 // of one kind of role
 
-	// DefaultMaxLag is how long a record may wait in the archive stream.
-	DefaultMaxLag = time.Minute
-	// DefaultMaxPlanAge is how old generated rules may be with no configurator running.
-	DefaultMaxPlanAge = 24 * time.Hour
+	// defaultMaxLag is how long a record may wait in the archive stream.
+	defaultMaxLag = time.Minute
+	// defaultMaxPlanAge is how old generated rules may be with no configurator running.
+	defaultMaxPlanAge = 24 * time.Hour
 	// Recently is how long an event, such as a loss, counts as a fault.
 	Recently = time.Minute
 )
@@ -73,7 +73,7 @@ func Survey(ctx context.Context, nc *nats.Conn, cfg Config) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	cfg.MaxLag, cfg.MaxPlanAge = cmp.Or(cfg.MaxLag, DefaultMaxLag), cmp.Or(cfg.MaxPlanAge, DefaultMaxPlanAge)
+	cfg.MaxLag, cfg.MaxPlanAge = cmp.Or(cfg.MaxLag, defaultMaxLag), cmp.Or(cfg.MaxPlanAge, defaultMaxPlanAge)
 	e := evidence{cfg: cfg, servers: make([]serverState, len(monitors))}
 
 	asking, cancel := context.WithTimeout(ctx, listen+lastLook)

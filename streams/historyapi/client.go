@@ -33,12 +33,12 @@ func New(nc *nats.Conn) *Client { return &Client{nc} }
 
 // Services returns every service with data.
 func (c *Client) Services(ctx context.Context) ([]usage.Service, error) {
-	return askJSON[usage.Service](ctx, c, ServicesSubject, struct{}{})
+	return askJSON[usage.Service](ctx, c, servicesSubject, struct{}{})
 }
 
 // List returns a service's series that had traffic in [from, to). A zero time is no bound.
 func (c *Client) List(ctx context.Context, service string, from, to time.Time) ([]usage.Series, error) {
-	return askJSON[usage.Series](ctx, c, ListSubject, listRequest{service, from, to})
+	return askJSON[usage.Series](ctx, c, listSubject, listRequest{service, from, to})
 }
 
 // Read returns a list of points for each of the query's series.
@@ -48,7 +48,7 @@ func (c *Client) Read(ctx context.Context, q usage.Query) ([][]usage.Point, erro
 	}
 	answer := make([][]usage.Point, 0, len(q.Series))
 	for batch := range slices.Chunk(q.Series, int(min(max(batchPoints/q.Steps(), 1), batchSeries))) {
-		data, err := c.ask(ctx, ReadSubject, usage.Query{Series: batch, From: q.From, To: q.To, Step: q.Step})
+		data, err := c.ask(ctx, readSubject, usage.Query{Series: batch, From: q.From, To: q.To, Step: q.Step})
 		if err != nil {
 			return nil, err
 		}

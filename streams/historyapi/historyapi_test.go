@@ -121,11 +121,11 @@ func TestMalformedRequestsAreAnswered(t *testing.T) {
 	nc := serve(t, invented{})
 	const year = `"from":"2030-01-01T00:00:00Z","to":"2031-01-01T00:00:00Z"`
 	for _, c := range []struct{ subject, body, cause string }{
-		{ListSubject, "", "unexpected end"},
-		{ListSubject, "{" + year + "}", "needs a service"},
-		{ReadSubject, "\xff\x00", "invalid character"},
-		{ReadSubject, "null", "the step is 0s"},
-		{ReadSubject, `{"series":[{"service":"maps"}],"step":1000000000,` + year + "}", "ask for fewer series"},
+		{listSubject, "", "unexpected end"},
+		{listSubject, "{" + year + "}", "needs a service"},
+		{readSubject, "\xff\x00", "invalid character"},
+		{readSubject, "null", "the step is 0s"},
+		{readSubject, `{"series":[{"service":"maps"}],"step":1000000000,` + year + "}", "ask for fewer series"},
 	} {
 		reply, err := nc.Request(c.subject, []byte(c.body), patience)
 		if err != nil {
@@ -139,7 +139,7 @@ func TestMalformedRequestsAreAnswered(t *testing.T) {
 
 func TestALostPartIsNoAnswer(t *testing.T) {
 	nc := connect(t, natstest.Start(t))
-	_, err := nc.Subscribe(ServicesSubject, func(m *nats.Msg) {
+	_, err := nc.Subscribe(servicesSubject, func(m *nats.Msg) {
 		_ = m.RespondMsg(&nats.Msg{Header: nats.Header{offsetHeader: {"2"}, sizeHeader: {"4"}}, Data: []byte("[]")})
 	})
 	if err != nil {

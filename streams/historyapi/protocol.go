@@ -12,9 +12,9 @@ import (
 
 // The subjects. A change of meaning gets a new version beside the old one.
 const (
-	ServicesSubject = "grl.history.v1.services"
-	ListSubject     = "grl.history.v1.list"
-	ReadSubject     = "grl.history.v1.read"
+	servicesSubject = "grl.history.v1.services"
+	listSubject     = "grl.history.v1.list"
+	readSubject     = "grl.history.v1.read"
 )
 
 // Each part of an answer says where it starts and how long the whole is, in bytes.

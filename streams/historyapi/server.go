@@ -46,9 +46,9 @@ func Serve(nc *nats.Conn, history usage.Reader, answered func(query string, err 
 	}
 	s := server{nc, history, answered}
 	err = errors.Join(
-		s.add(ctx, service, ServicesSubject, s.services),
-		s.add(ctx, service, ListSubject, s.list),
-		s.add(ctx, service, ReadSubject, s.read),
+		s.add(ctx, service, servicesSubject, s.services),
+		s.add(ctx, service, listSubject, s.list),
+		s.add(ctx, service, readSubject, s.read),
 	)
 	if err != nil {
 		stop()
