@@ -88,8 +88,14 @@ func commandLines(path string, node *kong.Node) []string {
 // A series that appears only after some event, such as a rollback, is not seen here.
 func TestPromisedMetrics(t *testing.T) {
 	t.Parallel()
-	standalone := launchStandalone(t, t.TempDir(), "--kafka", kafkatest.Start(t).Brokers[0],
-		"--rules", tempRuleFile(t, blockEats), "--policies", tempRuleFile(t, "service: maps"))
+	// Only a rule near its limit has a used ratio, so the test fills a written
+	// rule with requests, and a generated one with imported history.
+	data, lastMinute := t.TempDir(), time.Now().Truncate(time.Minute).Add(-time.Minute)
+	trace := fmt.Sprintf("time,requests\n%s,600\n%s,600\n", rfc3339(lastMinute.Add(-time.Minute)), rfc3339(lastMinute))
+	importRows(t, data, apptest.TempFile(t, "trace.csv", trace), "--service", "search")
+	standalone := launchStandalone(t, data, "--kafka", kafkatest.Start(t).Brokers[0], "--rlc-interval", "1s",
+		"--rules", tempRuleFile(t, "{service: maps, rules: [{name: all, limit: 1}]}"),
+		"--policies", tempRuleFile(t, "{service: search, kind: fixed, quota: 10}"))
 	client := []string{"--zone", "us/a", "--listen", anyPort, "--nats", standalone.stderr.Addr(t, "nats")}
 	gateway := launch(t, append([]string{"gateway", "--grpc-listen", anyPort}, client...)...)
 	proxy := launch(t, append([]string{"proxy", "--service", "maps", "--admin", anyPort, "--adaptive-concurrency",
@@ -98,10 +104,15 @@ func TestPromisedMetrics(t *testing.T) {
 	for _, l := range processes {
 		l.awaitReadyz(t, http.StatusOK)
 	}
-	apptest.Get(t, "http://"+gateway.stderr.Addr(t, "admin")+"/check/maps")
+	refused, err := http.Post("http://"+standalone.stderr.Addr(t, "admin")+"/api/lift", "application/json", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	refused.Body.Close()
 
 	var today []string
 	for deadline := time.Now().Add(apptest.Patience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		apptest.Get(t, "http://"+gateway.stderr.Addr(t, "admin")+"/check/maps")
 		for _, l := range processes {
 			today = append(today, metricLines(t, l)...)
 		}
