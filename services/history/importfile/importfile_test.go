@@ -129,6 +129,32 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestACounterWithNoNameIsToldByItsShape(t *testing.T) {
+	const day = 24 * 60
+	for name, c := range map[string]struct {
+		minutes int
+		value   func(minute int) int
+		refused bool
+	}{
+		"a counter":                  {2 * day, func(m int) int { return 600 * m }, true},
+		"a counter that restarts":    {2 * day, func(m int) int { return 600 * (m % 120) }, true},
+		"a counter that seldom adds": {2 * day, func(m int) int { return m / 10 }, true},
+		"a steady rate":              {2 * day, func(int) int { return 10 }, false},
+		"a daily cycle":              {2 * day, func(m int) int { return min(m%day, day-m%day) }, false},
+		"a morning's ramp":           {day / 2, func(m int) int { return m }, false},
+		"a rate that steps up":       {2 * day, func(m int) int { return m / 240 }, false},
+	} {
+		values := make([]string, c.minutes)
+		for m := range values {
+			values[m] = fmt.Sprint(c.value(m))
+		}
+		_, err := Read("f", strings.NewReader(matrix(minutely("", values...))), named)
+		if (err != nil) != c.refused || err != nil && !strings.Contains(err.Error(), "running total") {
+			t.Errorf("%s: got %v, want refused to be %t", name, err, c.refused)
+		}
+	}
+}
+
 func TestShiftKeepsWeekdaysAndNeverEndsInTheFuture(t *testing.T) {
 	const day = 24 * time.Hour
 	for behind, want := range map[time.Duration]int{0: 0, 7*day - time.Second: 0, 7 * day: 1, 365 * day: 52, -time.Second: -1, -7 * day: -1} {

@@ -147,7 +147,32 @@ func (s series) check() error {
 			return fmt.Errorf("%v at %v is not a number of requests", v.Value, v.Timestamp)
 		}
 	}
+	if s.climbs() {
+		return errors.New("it hardly ever falls, so it is a running total; ask for a rate, as in sum(rate(NAME[5m]))")
+	}
 	return nil
+}
+
+// climbs tells a counter by its shape, since sum() and the like drop its name.
+// Over a day, traffic falls about as often as it rises, and a counter falls only
+// when a process restarts.
+func (s series) climbs() bool {
+	const (
+		minSpan      = 24 * time.Hour
+		minRises     = 100
+		risesPerFall = 20
+	)
+	var rises, falls int
+	for i, v := range s.Values[1:] {
+		switch before := s.Values[i].Value; {
+		case v.Value > before:
+			rises++
+		case v.Value < before:
+			falls++
+		}
+	}
+	span := s.Values[len(s.Values)-1].Timestamp.Sub(s.Values[0].Timestamp)
+	return span >= minSpan && rises >= minRises && rises >= risesPerFall*falls
 }
 
 // findStep returns the longest step that has every value on it, or checks the given one.
