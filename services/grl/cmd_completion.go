@@ -15,8 +15,13 @@ type completionCmd struct {
 var completionScripts = map[string]string{
 	"bash": "complete -o default -C grl grl",
 	"zsh": `(( $+functions[compdef] )) || { autoload -Uz compinit && compinit }
-autoload -Uz bashcompinit && bashcompinit
-complete -o default -C grl grl`,
+_grl() {
+  local -a found
+  found=(${(f)"$(COMP_LINE="${words[1,CURRENT-1]} $PREFIX" grl)"})
+  compset -P 1 '--*='
+  compadd -a found || _files
+}
+compdef _grl grl`,
 	"fish": `complete -c grl -a '(env COMP_LINE=(commandline -cp) grl)'`,
 }
 
