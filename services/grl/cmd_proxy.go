@@ -29,7 +29,7 @@ type proxyCmd struct {
 	TLSClientCA     string   `name:"tls-client-ca" group:"Naming" placeholder:"FILE" help:"Require a client certificate signed by one of these, and name the caller by it, never by the header."`
 
 	PassKeyFile  string `group:"Counting once" placeholder:"FILE" help:"Do not count again a request that another holder of this key has admitted."`
-	PassUpstream bool   `group:"Counting once" help:"Tell the upstream which requests are counted. Only for one with GRL's middleware and the same key."`
+	PassUpstream bool   `group:"Counting once" help:"Tell the upstream which requests are counted. Only for another proxy or GRL's middleware, with the same key."`
 
 	TLSCert         string        `name:"tls-cert" group:"Connections" placeholder:"FILE" help:"Serve TLS with this PEM certificate."`
 	TLSKey          string        `name:"tls-key" group:"Connections" placeholder:"FILE" help:"Key of that certificate."`
