@@ -1,4 +1,6 @@
-package main
+//go:build e2e
+
+package e2e
 
 import (
 	"context"
@@ -25,14 +27,10 @@ cat lines
 `
 
 func TestZshCompletesCommandsAndFiles(t *testing.T) {
-	if _, err := exec.LookPath("zsh"); err != nil {
-		t.Skip("needs zsh")
-	}
+	t.Parallel()
 	dir := t.TempDir()
-	for name, text := range map[string]string{"script": completionScripts["zsh"], "maps.yaml": ""} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+	for name, text := range map[string]string{"script": grl(t, "completion", "zsh"), "maps.yaml": ""} {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
