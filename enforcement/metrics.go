@@ -9,6 +9,7 @@ import (
 
 	"github.com/grl/grl/enforcement/core"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/httprpc/pass"
 	"github.com/grl/grl/schema/wire"
 )
 
@@ -30,6 +31,8 @@ var (
 		"1 while some service has no live ratios, so that all of its requests are admitted.", nil, nil)
 	untrackedDesc = prometheus.NewDesc("grl_untracked_requests_total",
 		"Requests admitted uncounted, because the limiter had no room for their service.", nil, nil)
+	ignoredPassesDesc = prometheus.NewDesc("grl_ignored_passes_total",
+		"Passes that this process did not honour, so that their requests were counted again.", nil, nil)
 )
 
 type metrics struct {
@@ -87,6 +90,7 @@ func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
 	ch <- requestsDesc
 	ch <- failingOpenDesc
 	ch <- untrackedDesc
+	ch <- ignoredPassesDesc
 	ch <- m.sent.Desc()
 	ch <- m.lost.Desc()
 	ch <- m.malformed.Desc()
@@ -108,6 +112,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	}
 	ch <- prometheus.MustNewConstMetric(failingOpenDesc, prometheus.GaugeValue, open)
 	ch <- prometheus.MustNewConstMetric(untrackedDesc, prometheus.CounterValue, float64(m.meter.Untracked()))
+	ch <- prometheus.MustNewConstMetric(ignoredPassesDesc, prometheus.CounterValue, float64(pass.Ignored()))
 	ch <- m.sent
 	ch <- m.lost
 	ch <- m.malformed

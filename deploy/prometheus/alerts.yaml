@@ -22,6 +22,15 @@ groups:
           description: If it is cut off and still has traffic, each side admits a whole global limit.
           runbook: docs/runbook.md#grlregionunheard
 
+      - alert: GRLPassesIgnored
+        expr: sum by (job) (rate(grl_ignored_passes_total[2m])) > 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }} does not honour the passes that it is sent.'
+          description: Those requests are counted twice, and can be dropped within their limit.
+          runbook: docs/runbook.md#grlpassesignored
+
       - alert: GRLSustainedDrops
         expr: |
           sum by (service, caller) (rate(grl_requests_total{outcome="dropped"}[2m]))

@@ -39,6 +39,22 @@ tests:
       - {eval_time: 16m, alertname: GRLRegionUnheard}
       - {eval_time: 26m, alertname: GRLRegionUnheard}
 
+  - name: ignored passes fire when they are more than a trickle
+    interval: 1m
+    input_series:
+      - {series: 'grl_ignored_passes_total{job="maps"}', values: 0+600x10}
+      - {series: 'grl_ignored_passes_total{job="search"}', values: 0+30x10}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GRLPassesIgnored}
+      - eval_time: 8m
+        alertname: GRLPassesIgnored
+        exp_alerts:
+          - exp_labels: {severity: warning, job: maps}
+            exp_annotations:
+              summary: maps does not honour the passes that it is sent.
+              description: Those requests are counted twice, and can be dropped within their limit.
+              runbook: docs/runbook.md#grlpassesignored
+
   - name: drops fire when they last, summed over proxies; shadow drops fire apart
     interval: 1m
     input_series:

@@ -83,9 +83,23 @@ func (k *Keyring) Issue(now time.Time, c Claim) string {
 	return encoding.EncodeToString(append(b, sign(k.keys[0], b, c)...))
 }
 
+// Each middleware has a Keyring of its own, and none has metrics.
+var ignored atomic.Uint64
+
+// Ignored returns how many passes this process has been shown and not honoured.
+func Ignored() uint64 { return ignored.Load() }
+
 // Redeem reports whether text is a fresh pass for c that k has neither issued
 // nor redeemed before.
 func (k *Keyring) Redeem(now time.Time, c Claim, text string) bool {
+	honoured := k.honours(now, c, text)
+	if !honoured {
+		ignored.Add(1)
+	}
+	return honoured
+}
+
+func (k *Keyring) honours(now time.Time, c Claim, text string) bool {
 	if k == nil || len(text) != encoding.EncodedLen(size) {
 		return false
 	}

@@ -88,6 +88,16 @@ func TestWrongPassesAreIgnored(t *testing.T) {
 	}
 }
 
+func TestOnlyIgnoredPassesAreCounted(t *testing.T) {
+	issued, before := holder(t, oldKey).Issue(noon, geocode), Ignored()
+	for _, receiver := range []*Keyring{holder(t, oldKey), holder(t, newKey), nil} {
+		receiver.Redeem(noon, geocode, issued)
+	}
+	if got := Ignored() - before; got != 2 {
+		t.Errorf("%d were ignored, want 2", got)
+	}
+}
+
 func TestAPassIsFreshForFiveSecondsEitherWay(t *testing.T) {
 	issuer, receiver := holder(t, oldKey), holder(t, oldKey)
 	for skew, want := range map[int]bool{-6: false, -5: true, 0: true, 5: true, 6: false, 12: false} {
