@@ -8,7 +8,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true] # whatever GOFLAGS says, or there is no version
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
