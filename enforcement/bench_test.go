@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/enforcement"
@@ -218,7 +218,7 @@ func newBareTable(requests []enforcement.Request) bareTable {
 }
 
 func (t bareTable) slot(r *enforcement.Request) **bareEntry {
-	for i := xxhash.Sum64String(r.Service) + 3*xxhash.Sum64String(r.Caller) + 5*xxhash.Sum64String(r.Procedure); ; i++ {
+	for i := xxh3.HashString(r.Service) + 3*xxh3.HashString(r.Caller) + 5*xxh3.HashString(r.Procedure); ; i++ {
 		slot := &t[i&uint64(len(t)-1)]
 		if e := *slot; e == nil || e.key.Procedure == r.Procedure && e.key.Caller == r.Caller && e.key.Service == r.Service {
 			return slot

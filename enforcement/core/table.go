@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 )
 
 // table is a hash table with linear probing that readers use without a lock.
@@ -43,12 +43,12 @@ func (t *table) add(b *bucket) {
 
 // hashNames mixes in a seed, so that which names share a slot differs from one
 // client to the next. Names whose whole xxhash collides still do, and cost a
-// probe that the table's bounds keep short.
+// probe that the table's bounds keep short. XXH3 is the quickest xxhash on short names.
 func hashNames(seed uint64, service, caller, procedure string) uint64 {
 	const odd = 0x9E3779B97F4A7C15
-	h := seed ^ xxhash.Sum64String(service) ^
-		bits.RotateLeft64(xxhash.Sum64String(caller), 21) ^
-		bits.RotateLeft64(xxhash.Sum64String(procedure), 42)
+	h := seed ^ xxh3.HashString(service) ^
+		bits.RotateLeft64(xxh3.HashString(caller), 21) ^
+		bits.RotateLeft64(xxh3.HashString(procedure), 42)
 	hi, lo := bits.Mul64(h, odd)
 	return hi ^ lo
 }

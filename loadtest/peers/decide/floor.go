@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
-	"github.com/cespare/xxhash/v2"
+	"github.com/zeebo/xxh3"
 
 	"github.com/grl/grl/schema"
 )
@@ -21,7 +21,7 @@ type bareEntry struct {
 }
 
 func (t bareTable) slot(r *request) **bareEntry {
-	for i := xxhash.Sum64String(r.Service) + 3*xxhash.Sum64String(r.Caller) + 5*xxhash.Sum64String(r.Procedure); ; i++ {
+	for i := xxh3.HashString(r.Service) + 3*xxh3.HashString(r.Caller) + 5*xxh3.HashString(r.Procedure); ; i++ {
 		slot := &t[i&uint64(len(t)-1)]
 		if e := *slot; e == nil || e.key.Procedure == r.Procedure && e.key.Caller == r.Caller && e.key.Service == r.Service {
 			return slot
