@@ -17,7 +17,7 @@ func (l *Limiter) DropRatio(r Request) float64 { return l.meter.DropRatio(r.buck
 // counted as arriving now, so spread a batch over the time that it covers, or
 // it will be taken for a surge.
 func (l *Limiter) Record(r Request, allowed bool) {
-	l.meter.Record(r.bucket(), r.cost(), allowed, rand.Uint32())
+	l.meter.Record(r.bucket(), countOf(r.Cost), allowed, rand.Uint32())
 }
 
 func (r Request) bucket() schema.Bucket {

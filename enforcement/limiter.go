@@ -49,7 +49,8 @@ type Request struct {
 	Cost uint32
 }
 
-func (r Request) cost() uint64 { return uint64(max(r.Cost, 1)) }
+// countOf is no method of Request, since even an inlined call would copy all of one.
+func countOf(cost uint32) uint64 { return uint64(max(cost, 1)) }
 
 // A Decision is the answer to a Request.
 type Decision struct {
@@ -98,7 +99,7 @@ func New(cfg Config) (*Limiter, error) {
 // Decide counts a request and says whether to serve it. For a bucket that it
 // has seen, it takes no lock, allocates nothing and reads no clock.
 func (l *Limiter) Decide(r Request) Decision {
-	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, r.cost(), mathrand.Uint32()))
+	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, countOf(r.Cost), mathrand.Uint32()))
 }
 
 func decision(outcome core.Outcome, rule string) Decision {

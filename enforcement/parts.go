@@ -20,7 +20,7 @@ func (p Part) cost() uint64 {
 	if p.Peek {
 		return 0
 	}
-	return Request{Cost: p.Cost}.cost()
+	return countOf(p.Cost)
 }
 
 // DecideParts returns a Decision for each part of one request, which should be
