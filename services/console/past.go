@@ -117,6 +117,9 @@ func versionsOf(doc rulestore.Document) []rulestore.Entry {
 
 // seriesOf returns series that add up to what a rule matches.
 func (c *Console) seriesOf(ctx context.Context, q usage.Query, r *schema.Rule) ([]usage.Series, error) {
+	if len(r.Callers)+len(r.Procedures)+len(r.Where) == 0 {
+		return q.Series, nil // a list would cost as much as the service has names
+	}
 	service := q.Series[0].Service
 	known, err := c.history.List(ctx, service, q.From, q.To)
 	var series []usage.Series

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/apptest"
@@ -137,6 +139,31 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	if len(page.Changes) != 2 || page.Changes[0].Limit != 70 || page.Changes[1].Limit != 100 || *page.Points[len(page.Points)-1].Limit != 70 {
 		t.Errorf("changes %+v", page.Changes)
 	}
+}
+
+type unlistable struct{ usage.Reader }
+
+func (unlistable) List(context.Context, string, time.Time, time.Time) ([]usage.Series, error) {
+	return nil, errors.New("too many names")
+}
+
+func TestHistoryOfARuleForAllTrafficListsNoNames(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Config{})
+	r.apply("maps", schema.Rule{Name: "capacity", Limit: 100})
+	past, err := store.Open(t.TempDir(), store.Config{})
+	must(t, err)
+	defer past.Close()
+	_, err = past.Import(t.Context(), store.Trace{
+		Bucket: schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, Zone: "us/a", Interval: time.Hour,
+		Samples: []store.Sample{{Time: time.Now().AddDate(0, 0, -20).Truncate(time.Hour), Offered: 36_000, Dropped: 3600}},
+	})
+	must(t, err)
+	stop, err := historyapi.Serve(r.nc, unlistable{past}, func(string, error) {})
+	must(t, err)
+	defer stop()
+
+	r.want(http.StatusOK, `"offered":10,"admitted":9,"peak":10,"limit_now":100}`, "/api/history?service=maps&hours=672&rule=capacity", "")
 }
 
 // In standalone the console starts before the rule files are applied.
