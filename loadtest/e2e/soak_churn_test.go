@@ -30,8 +30,8 @@ rules:
 
 const churnStep = 50 * time.Millisecond
 
-// churn is light traffic in which nothing lasts: no name, connection, rule or
-// client comes back. So whatever is kept for one of them for ever shows as growth.
+// churn is light traffic whose names, connections, rules and clients do not come
+// back. So whatever is kept for one of them for ever shows as growth.
 type churn struct {
 	*fleet
 	standalone, gateway *process
@@ -69,6 +69,7 @@ func (c *churn) run(length time.Duration) {
 		do    func()
 	}{
 		{time.Second, c.replaceLimiter},
+		{time.Second, c.fillArchive},
 		{2 * time.Second, c.replaceEnvoy},
 		{5 * time.Second, c.client.CloseIdleConnections},
 		{5 * time.Second, c.throttle},
@@ -117,6 +118,16 @@ func (c *churn) askOthers() {
 	for _, l := range c.limiters {
 		l.Decide(enforcement.Request{Service: "web", Caller: c.name("job", time.Second), Procedure: "/jobs"})
 		l.Decide(enforcement.Request{Service: c.service(), Caller: c.caller(), Procedure: "/jobs"})
+	}
+}
+
+// fillArchive adds some 55 kB a second. NATS holds a stream's newest storage block
+// in memory as it grows to 8 MiB. With churn alone that takes an hour, and in any
+// shorter time it cannot be told from a leak.
+func (c *churn) fillArchive() {
+	newest := c.limiters[len(c.limiters)-1]
+	for i := range 250 {
+		newest.Decide(enforcement.Request{Service: "bulk", Caller: "steady", Procedure: fmt.Sprintf("/%0250d", i)})
 	}
 }
 
