@@ -32,7 +32,8 @@ const (
 	noExcuse = "NO EXCUSE: "
 )
 
-var adminClient = &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}
+// A compressed answer would leave 0.8 MiB pooled in the heap that the soak reads.
+var adminClient = &http.Client{Transport: &http.Transport{DisableCompression: true}, Timeout: 5 * time.Second}
 
 // Ports come from below the range that the kernel gives to outgoing connections,
 // one of which could otherwise take the port of a process that is restarting.
