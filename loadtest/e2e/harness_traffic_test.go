@@ -34,7 +34,9 @@ func send(t *testing.T, streams ...load.Stream) *traffic {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
-	run, err := load.Start(ctx, load.Plan{Streams: streams})
+	// With a new connection for each waiting request, a short stall of the machine
+	// sets off a storm of them, here and behind the proxies, which prolongs it.
+	run, err := load.Start(ctx, load.Plan{Streams: streams, MaxConns: 32, MaxInFlight: 4096})
 	must(t, err)
 	return &traffic{t, run, cancel}
 }

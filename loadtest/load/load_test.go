@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -106,6 +107,21 @@ func TestAStuckServerSlowsNeitherTheScheduleNorTheEnd(t *testing.T) {
 	}).Wait().Series().Total()
 	if got.Sent != 10 || got.Failed != 10 || got.Skipped != 40 {
 		t.Errorf("got %+v, want 10 timed out and 40 skipped", got)
+	}
+}
+
+func TestRequestsWaitForOneOfMaxConns(t *testing.T) {
+	var seen sync.Map
+	var conns atomic.Int32
+	url := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		if _, known := seen.LoadOrStore(r.RemoteAddr, true); !known {
+			conns.Add(1)
+		}
+		time.Sleep(10 * time.Millisecond)
+	})
+	got := start(t.Context(), t, Plan{Streams: []Stream{{Target: url, Steps: Steady(1000, 20*time.Millisecond)}}, MaxConns: 2}).Wait().Series().Total()
+	if got.OK != 20 || conns.Load() > 2 {
+		t.Errorf("got %+v over %d connections, want 20 answered over 2", got, conns.Load())
 	}
 }
 

@@ -41,6 +41,8 @@ type Plan struct {
 	CallerHeader string
 	// MaxInFlight bounds unanswered requests. One due past it is skipped.
 	MaxInFlight int
+	// MaxConns, if set, bounds the connections to each target. Requests wait for one.
+	MaxConns int
 	// Timeout bounds each request.
 	Timeout time.Duration
 }
@@ -74,7 +76,7 @@ func (p Plan) Validate() error {
 		errs = append(errs, errors.New("no target to send to"))
 	}
 	errs = append(errs, checkHeader(p.CallerHeader))
-	if p.MaxInFlight < 0 || p.Timeout < 0 {
+	if p.MaxInFlight < 0 || p.MaxConns < 0 || p.Timeout < 0 {
 		errs = append(errs, errors.New("the timeout and the bound on requests in flight cannot be negative"))
 	}
 	for _, s := range p.Streams {

@@ -56,7 +56,7 @@ func newRun(plan Plan) *Run {
 	return &Run{
 		plan: plan,
 		// A bare transport uses no proxy and follows no redirect off loopback.
-		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, DisableCompression: true},
+		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, MaxConnsPerHost: plan.MaxConns, DisableCompression: true},
 		inFlight:  make(chan struct{}, plan.MaxInFlight),
 		report:    Report{Streams: make([]StreamReport, len(plan.Streams))},
 	}
