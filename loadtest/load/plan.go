@@ -77,7 +77,7 @@ func (p Plan) Validate() error {
 	}
 	errs = append(errs, checkHeader(p.CallerHeader))
 	if p.MaxInFlight < 0 || p.MaxConns < 0 || p.Timeout < 0 {
-		errs = append(errs, errors.New("the timeout and the bound on requests in flight cannot be negative"))
+		errs = append(errs, errors.New("the timeout and the bounds on connections and requests in flight cannot be negative"))
 	}
 	for _, s := range p.Streams {
 		if _, err := s.urls(); err != nil {
