@@ -111,6 +111,21 @@ func TestSilenceIsStaleAndLeavesAGap(t *testing.T) {
 	}
 }
 
+// anHourOf is a history in which each caller sent maps 10 requests a second, and lost one.
+func anHourOf(t *testing.T, callers ...string) *store.Store {
+	past, err := store.Open(t.TempDir(), store.Config{})
+	must(t, err)
+	t.Cleanup(func() { must(t, past.Close()) })
+	for _, caller := range callers {
+		_, err := past.Import(context.Background(), store.Trace{
+			Bucket: schema.Bucket{Service: "maps", Caller: caller, Procedure: "/p"}, Zone: "us/a", Interval: time.Hour,
+			Samples: []store.Sample{{Time: time.Now().AddDate(0, 0, -20).Truncate(time.Hour), Offered: 36_000, Dropped: 3600}},
+		})
+		must(t, err)
+	}
+	return past
+}
+
 func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Config{})
@@ -119,17 +134,7 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	const path = "/api/history?service=maps&hours=672"
 	r.want(http.StatusOK, "no history is running", path, "")
 
-	past, err := store.Open(t.TempDir(), store.Config{})
-	must(t, err)
-	defer past.Close()
-	for _, caller := range []string{"eats", "eats-batch", "rides"} {
-		_, err := past.Import(context.Background(), store.Trace{
-			Bucket: schema.Bucket{Service: "maps", Caller: caller, Procedure: "/p"}, Zone: "us/a", Interval: time.Hour,
-			Samples: []store.Sample{{Time: time.Now().AddDate(0, 0, -20).Truncate(time.Hour), Offered: 36_000, Dropped: 3600}},
-		})
-		must(t, err)
-	}
-	stop, err := historyapi.Serve(r.nc, past, func(string, error) {})
+	stop, err := historyapi.Serve(r.nc, anHourOf(t, "eats", "eats-batch", "rides"), func(string, error) {})
 	must(t, err)
 	defer stop()
 
@@ -151,15 +156,7 @@ func TestHistoryOfARuleForAllTrafficListsNoNames(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Config{})
 	r.apply("maps", schema.Rule{Name: "capacity", Limit: 100})
-	past, err := store.Open(t.TempDir(), store.Config{})
-	must(t, err)
-	defer past.Close()
-	_, err = past.Import(t.Context(), store.Trace{
-		Bucket: schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, Zone: "us/a", Interval: time.Hour,
-		Samples: []store.Sample{{Time: time.Now().AddDate(0, 0, -20).Truncate(time.Hour), Offered: 36_000, Dropped: 3600}},
-	})
-	must(t, err)
-	stop, err := historyapi.Serve(r.nc, unlistable{past}, func(string, error) {})
+	stop, err := historyapi.Serve(r.nc, unlistable{anHourOf(t, "eats")}, func(string, error) {})
 	must(t, err)
 	defer stop()
 
