@@ -171,14 +171,12 @@ tasks:
     cmd: go test -tags e2e -run '^$' -bench Scale -benchtime 1x ./loadtest/e2e {{.CLI_ARGS}}
 
   bench:law:
-    desc: Score the control law beside its baselines, in virtual time. TRACES=DIR adds the two per-second traces
+    desc: Score the control law on runs too long for a test, in virtual time. TRACES=DIR adds the two per-second traces
     deps: [build]
     silent: true
     vars:
-      SIM: bin/grl sim --law grl,formula,token-bucket --seeds 5
+      SIM: bin/grl sim --law grl,central,formula,token-bucket --seeds 5
     cmds:
-      - for: [surge, surge --clients 1000, surge --unaligned, pulses, pulses --unaligned, ramp, failover, failover-instant,
-          retry-storm, steady, near-limit, low-under, low-over, hosts-in-turn, bursts, faults, large-zone --seeds 1]
-        cmd: "{{.SIM}} {{.ITEM}} {{.CLI_ARGS}}"
+      - "{{.SIM}} large-zone --seeds 1 {{.CLI_ARGS}}"
       - for: [azure-llm-code-1s.csv --limit 10, azure-llm-code-1s.csv --limit 20, worldcup98-1s.csv --limit 1500 --seeds 1]
         cmd: "{{if .TRACES}}{{.SIM}} --clients 8 {{.CLI_ARGS}} --trace {{.TRACES}}/{{.ITEM}}{{end}}"

@@ -18,12 +18,11 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/streams/natstest"
 )
 
 const (
-	// Half is the share that a branch predictor likes least.
+	// The floor drops half, the share that a branch predictor likes least.
 	benchDrop = 0.5
 	// Each contender decides this many requests on each core, then the next has its turn.
 	turn = 100_000
@@ -33,16 +32,24 @@ const (
 // machine slows them alike. Times are for one call as its caller sees it, and
 // each figure is the median over the rounds.
 func BenchmarkDecide(b *testing.B) {
-	b.Run("hot", func(b *testing.B) { compare(b, benchRequests(1, 1), 1) })
-	b.Run("10000keys", func(b *testing.B) { compare(b, benchRequests(10, 1000), 1) })
-	b.Run("contended", func(b *testing.B) { compare(b, benchRequests(1, 1), 2) })
+	for _, load := range []benchLoad{{"within", 1e12, 0}, {"over", 1, 1}} {
+		b.Run(load.name+"/hot", func(b *testing.B) { compare(b, load, benchRequests(1, 1), 1) })
+		b.Run(load.name+"/10000keys", func(b *testing.B) { compare(b, load, benchRequests(10, 1000), 1) })
+		b.Run(load.name+"/contended", func(b *testing.B) { compare(b, load, benchRequests(1, 1), 2) })
+	}
 }
 
-func compare(b *testing.B, requests []enforcement.Request, cores int) {
+// A benchLoad is a limit for each caller, and about the share that it drops.
+type benchLoad struct {
+	name        string
+	limit, drop float64
+}
+
+func compare(b *testing.B, load benchLoad, requests []enforcement.Request, cores int) {
 	if runtime.GOMAXPROCS(0) < cores {
 		b.Skipf("needs %d cores", cores)
 	}
-	limiter := droppingLimiter(b, requests)
+	limiter := ruledLimiter(b, load.limit, requests)
 	ours := contender{run: func() int { return runLimiter(limiter, requests) }}
 	buckets := &lockedLimiters{limiters: map[schema.Bucket]*rate.Limiter{}}
 	peer := contender{run: func() int { return buckets.run(requests) }}
@@ -59,8 +66,8 @@ func compare(b *testing.B, requests []enforcement.Request, cores int) {
 		order[0], order[1], order[2] = order[1], order[2], order[0]
 	}
 
-	if math.Abs(ours.dropShare()-benchDrop) > 0.01 || math.Abs(floor.dropShare()-benchDrop) > 0.01 || peer.dropShare() < benchDrop {
-		b.Fatalf("drops were not active: Decide %.3f, peer %.3f, floor %.3f", ours.dropShare(), peer.dropShare(), floor.dropShare())
+	if math.Abs(ours.dropShare()-load.drop) > 0.01 || math.Abs(floor.dropShare()-benchDrop) > 0.01 || peer.dropShare() < benchDrop {
+		b.Fatalf("wrong shares were dropped: Decide %.3f, peer %.3f, floor %.3f", ours.dropShare(), peer.dropShare(), floor.dropShare())
 	}
 	if allocs != 0 {
 		b.Fatalf("Decide allocates %v times", allocs)
@@ -132,28 +139,19 @@ func ownKey(r enforcement.Request) schema.Bucket {
 	return schema.Bucket{Service: strings.Clone(r.Service), Caller: strings.Clone(r.Caller), Procedure: strings.Clone(r.Procedure)}
 }
 
-// droppingLimiter returns a connected Limiter that has an exact ratio for each request.
-func droppingLimiter(b *testing.B, requests []enforcement.Request) *enforcement.Limiter {
+// ruledLimiter returns a connected Limiter whose services give each caller a limit.
+func ruledLimiter(b *testing.B, limit float64, requests []enforcement.Request) *enforcement.Limiter {
 	url := natstest.Start(b).URL()
-	ratios := map[string][]schema.Ratio{}
-	for _, r := range requests {
-		ratios[r.Service] = append(ratios[r.Service], schema.Ratio{Caller: r.Caller, Procedure: r.Procedure, Drop: benchDrop, Rule: "bench"})
-	}
 	control := startPlane(b, url)
-	for service, entries := range ratios {
-		control.answer(service, wire.MaxTTL, entries...)
-	}
-	limiter := start(b, enforcement.Config{NATS: url})
+	var services []string
 	for _, r := range requests {
-		eventually(b, "drops are active", func() bool {
-			for range 64 {
-				if !limiter.Decide(r).Allowed {
-					return true
-				}
-			}
-			return false
-		})
+		if !slices.Contains(services, r.Service) {
+			services = append(services, r.Service)
+			control.answerRules(r.Service, schema.Rule{Name: "bench", Per: schema.PerCaller, Limit: limit})
+		}
 	}
+	limiter := start(b, enforcement.Config{NATS: url, Services: services})
+	runLimiter(limiter, requests)
 	return limiter
 }
 

@@ -6,8 +6,9 @@ import (
 	"github.com/grl/grl/schema"
 )
 
-// DropRatio returns the share of requests like r that Decide would drop now,
-// from 0 to 1. It counts nothing. It is 0 for shadow rules and while failing open.
+// DropRatio returns the share of requests like r that the rules now drop on
+// average, from 0 to 1. It counts nothing. It is 0 for shadow rules and while
+// failing open.
 //
 // With Record, it lets something else do the dropping, such as a proxy that
 // takes a quota.

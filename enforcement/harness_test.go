@@ -56,7 +56,7 @@ type plane struct {
 	nc *nats.Conn
 
 	mu      sync.Mutex
-	answers map[string]*schema.Ratios
+	answers map[string]*wire.Broadcast
 	offered map[string]uint64 // by service
 	final   bool
 }
@@ -68,7 +68,7 @@ func startPlane(t testing.TB, url string) *plane {
 		t.Fatal(err)
 	}
 	t.Cleanup(nc.Close)
-	p := &plane{nc: nc, answers: map[string]*schema.Ratios{}, offered: map[string]uint64{}}
+	p := &plane{nc: nc, answers: map[string]*wire.Broadcast{}, offered: map[string]uint64{}}
 	malformed := func(subject string, err error) { t.Errorf("report on %s: %v", subject, err) }
 	if _, err := nc.Subscribe(bus.CountsSubject(zone, bus.AllShards), bus.Counts.Handler(p.hear, malformed)); err != nil {
 		t.Fatal(err)
@@ -88,18 +88,27 @@ func (p *plane) hear(r *wire.Report) {
 			p.offered[s.Service] += b.Offered
 		}
 		if answer := p.answers[s.Service]; answer != nil && s.WantsRatios {
-			_ = bus.Ratios.Publish(p.nc, answer) // The next report asks again.
+			_ = bus.Broadcasts.Publish(p.nc, answer) // The next report asks again.
 		}
 	}
 }
 
 func (p *plane) answer(service string, ttl time.Duration, ratios ...schema.Ratio) {
+	p.answerWith(service, ttl, nil, ratios)
+}
+
+// answerRules gives a service rules, and no ratios.
+func (p *plane) answerRules(service string, rules ...schema.Rule) {
+	p.answerWith(service, time.Minute, &wire.Control{Rules: wire.SplitRules(rules)[0], Clients: 1}, nil)
+}
+
+func (p *plane) answerWith(service string, ttl time.Duration, control *wire.Control, ratios []schema.Ratio) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.answers[service] = &schema.Ratios{
+	p.answers[service] = &wire.Broadcast{Control: control, Ratios: schema.Ratios{
 		Version: schema.RatiosVersion, Service: service, Zone: zone,
-		TTLMillis: ttl.Milliseconds(), EarlyGapMillis: 25, Ratios: ratios,
-	}
+		TTLMillis: ttl.Milliseconds(), EarlyGapMillis: 25, Ratios: append([]schema.Ratio{}, ratios...),
+	}}
 }
 
 func (p *plane) fallSilent() {

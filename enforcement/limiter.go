@@ -1,8 +1,8 @@
 // Package enforcement decides, in the caller's own process, whether a request
 // is within its service's global rate limits.
 //
-// A Limiter counts requests, reports the counts over NATS, and drops the share
-// that the controllers tell it to. Deciding does no I/O, and without live
+// A Limiter counts requests, reports the counts over NATS, and spends the share
+// of each limit that the controllers give it. Deciding does no I/O, and without live
 // ratios it admits everything, so the control plane can never fail a request.
 package enforcement
 
@@ -12,7 +12,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
-	mathrand "math/rand/v2"
 	"sync"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/grl/grl/enforcement/core"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
 )
 
 // Config describes a Limiter. Only Zone is required.
@@ -31,8 +31,8 @@ type Config struct {
 	NATS string
 	// Zone is where this process runs, such as us/a.
 	Zone string
-	// Services have their ratios fetched ahead of their first request. Any other
-	// service is followed from the moment that it is seen.
+	// Services have their rules fetched before New returns. Any other service is
+	// followed from its first request, or from a call of Follow.
 	Services []string
 	// Name is what NATS monitoring calls the connection.
 	Name string
@@ -75,8 +75,12 @@ type Limiter struct {
 	close func() error
 }
 
-// New starts a Limiter. It succeeds with NATS down, after waiting up to 2 s for
-// each server that is silent.
+// startWait bounds New. It covers the warm-up of a controller that starts at the
+// same moment, and still lets a process be ready within 2 s.
+const startWait = 1500 * time.Millisecond
+
+// New starts a Limiter, and waits up to 1.5 s for the rules of cfg.Services. It
+// succeeds with NATS down.
 func New(cfg Config) (*Limiter, error) {
 	zone, err := schema.ParseZone(cfg.Zone)
 	if err != nil {
@@ -84,22 +88,49 @@ func New(cfg Config) (*Limiter, error) {
 	}
 	l := &Limiter{clock: pace.NewClock(), log: cmp.Or(cfg.Logger, slog.Default()), ended: make(chan struct{})}
 	l.metrics = newMetrics()
-	l.meter = core.New(core.Config{ID: rand.Text()[:16], Zone: zone, Services: cfg.Services, Counted: l.metrics.count}, l.clock.Now())
+	l.meter = core.New(core.Config{
+		ID: rand.Text()[:16], Zone: zone, Services: cfg.Services,
+		Clock: l.clock.Mono, Counted: l.metrics.count,
+	}, l.clock.Now())
 	l.metrics.meter = l.meter
-	l.link, err = newLink(cfg, zone, l.log, l.metrics, func(m *schema.Ratios) { l.meter.Apply(l.clock.Now(), m) })
+	l.link, err = newLink(cfg, zone, l.log, l.metrics, func(m *wire.Broadcast) { l.meter.Apply(l.clock.Now(), m) })
 	if err != nil {
 		return nil, fmt.Errorf("enforcement: %w", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop, l.close = stop, sync.OnceValue(l.shutDown)
 	go l.run(ctx)
+	for _, service := range cfg.Services {
+		l.Follow(service, startWait)
+	}
 	return l, nil
 }
 
-// Decide counts a request and says whether to serve it. For a bucket that it
-// has seen, it takes no lock, allocates nothing and reads no clock.
+// Follow fetches a service's rules, so that they hold from its first request. It
+// returns once they are known, or the service has been followed for wait. For a
+// known service, and with NATS down, it returns at once.
+func (l *Limiter) Follow(service string, wait time.Duration) {
+	since, known := l.meter.Follow(service)
+	select {
+	case <-known:
+		return
+	default:
+	}
+	left := since + wait - l.clock.Mono()
+	if known == nil || left <= 0 || !l.link.up.Load() {
+		return
+	}
+	select {
+	case <-known:
+	case <-time.After(left):
+	case <-l.ended:
+	}
+}
+
+// Decide counts a request and says whether to serve it. It does no I/O and, for
+// a bucket that it has seen, allocates nothing.
 func (l *Limiter) Decide(r Request) Decision {
-	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, countOf(r.Cost), mathrand.Uint32()))
+	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, countOf(r.Cost)))
 }
 
 func decision(outcome core.Outcome, rule string) Decision {
@@ -130,21 +161,29 @@ func (l *Limiter) run(ctx context.Context) {
 	ticker := time.NewTicker(pace.Look)
 	defer ticker.Stop()
 	announced := false
-	for look := 1; ; look++ {
+	for look := 0; ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-l.meter.Added():
+			l.link.send(l.meter.Subscribe())
+			continue
 		case <-ticker.C:
 		}
 		now := l.clock.Now()
+		look++
 		l.link.send(l.meter.Tick(now))
 
-		// A start is not worth a warning until the first ratios are overdue.
 		const looksPerCheck = 8
-		if look%looksPerCheck != 0 || now.Mono < pace.Hold {
+		if look%looksPerCheck != 0 {
 			continue
 		}
-		switch open := l.meter.FailingOpen(); {
+		if !l.link.up.Load() {
+			l.meter.Disconnected(now)
+			l.link.wakeWriter() // with no service, no report would find that NATS is back
+		}
+		// A start is not worth a warning until the first ratios are overdue.
+		switch open := now.Mono >= pace.Hold && l.meter.FailingOpen(); {
 		case open && !announced:
 			l.log.Warn("failing open: no live ratios, so every request is admitted")
 			announced = true

@@ -27,7 +27,8 @@ const (
 // NATS connection can block.
 type link struct {
 	dial    func() (*nats.Conn, error)
-	nc      atomic.Pointer[nats.Conn]
+	nc      atomic.Pointer[nats.Conn] // nil during the first dial
+	up      atomic.Bool               // as the writer last found it
 	zone    schema.Zone
 	log     *slog.Logger
 	metrics *metrics
@@ -42,21 +43,39 @@ type link struct {
 	reports []*wire.Report
 }
 
-func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply func(*schema.Ratios)) (*link, error) {
+// newLink waits for the first dial for up to startWait. A bad setting fails at once.
+func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply func(*wire.Broadcast)) (*link, error) {
 	dial := func() (*nats.Conn, error) {
 		return bus.Connect(cmp.Or(cfg.NATS, nats.DefaultURL), cmp.Or(cfg.Name, "grl-client "+string(zone)), log, cfg.NATSOptions...)
-	}
-	nc, err := dial()
-	if err != nil {
-		return nil, err
 	}
 	k := &link{
 		dial: dial, zone: zone, log: log, metrics: m,
 		inbox: make(chan *nats.Msg, inboxSize), subscriptions: map[string]*nats.Subscription{},
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
-	k.nc.Store(nc)
-	handle := bus.Ratios.Handler(apply, func(string, error) { m.malformed.Inc() })
+	dialled := make(chan error, 1)
+	k.writer.Go(func() {
+		err := k.connect()
+		dialled <- err
+		if err != nil {
+			return
+		}
+		for range k.wake {
+			k.revive()
+			if !k.up.Load() {
+				k.up.Store(k.nc.Load().IsConnected())
+			}
+			k.write()
+		}
+	})
+	select {
+	case err := <-dialled:
+		if err != nil {
+			return nil, err
+		}
+	case <-time.After(startWait):
+	}
+	handle := bus.Broadcasts.Handler(apply, func(string, error) { m.malformed.Inc() })
 	k.reader.Go(func() {
 		for {
 			select {
@@ -67,13 +86,20 @@ func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply f
 			}
 		}
 	})
-	k.writer.Go(func() {
-		for range k.wake {
-			k.revive()
-			k.write()
-		}
-	})
 	return k, nil
+}
+
+func (k *link) connect() error {
+	nc, err := k.dial()
+	if err != nil {
+		return err
+	}
+	k.up.Store(nc.IsConnected())
+	k.nc.Store(nc)
+	if k.closing() {
+		nc.Close() // close may have given up already, without it.
+	}
+	return nil
 }
 
 // send queues effects and never blocks.
@@ -95,6 +121,10 @@ func (k *link) send(fx core.Effects) {
 	k.reports = append(k.reports, fx.Reports[:fits]...)
 	k.mu.Unlock()
 	k.metrics.lost.Add(float64(len(fx.Reports) - fits))
+	k.wakeWriter()
+}
+
+func (k *link) wakeWriter() {
 	select {
 	case k.wake <- struct{}{}:
 	default:
@@ -107,13 +137,8 @@ func (k *link) revive() {
 	if !old.IsClosed() || k.closing() {
 		return
 	}
-	nc, err := k.dial()
-	if err != nil {
+	if k.connect() != nil || k.closing() {
 		return // The next report tries again, and failing open is logged.
-	}
-	if k.nc.Store(nc); k.closing() {
-		nc.Close() // close may have given up already, on the old one.
-		return
 	}
 	k.log.Warn("NATS closed the connection for good; made a new one", "error", old.LastError())
 	followed := k.subscriptions
@@ -142,7 +167,9 @@ func (k *link) write() {
 		k.setSubscribed(service, wanted)
 	}
 	for _, r := range reports {
-		if err := bus.Counts.Publish(k.nc.Load(), r); err != nil {
+		err := bus.Counts.Publish(k.nc.Load(), r)
+		k.up.Store(err == nil)
+		if err != nil {
 			k.metrics.lost.Inc()
 		} else {
 			k.metrics.sent.Inc()
@@ -178,7 +205,7 @@ func (k *link) close(last func() core.Effects) {
 	defer giveUp.Stop()
 	k.writer.Wait()
 	nc := k.nc.Load()
-	if !nc.IsConnected() || nc.Flush() != nil {
+	if nc == nil || !nc.IsConnected() || nc.Flush() != nil {
 		k.log.Warn("the last counts may not have reached NATS")
 	}
 	nc.Close()

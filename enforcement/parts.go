@@ -1,10 +1,6 @@
 package enforcement
 
-import (
-	"math/rand/v2"
-
-	"github.com/grl/grl/enforcement/core"
-)
+import "github.com/grl/grl/enforcement/core"
 
 // A Part is one of several names that one request is limited under, such as its
 // path and its client's address. An empty name is taken from the other parts.
@@ -32,7 +28,7 @@ func (l *Limiter) DecideParts(service string, parts []Part) []Decision {
 	for _, p := range parts {
 		judged = append(judged, core.Part{Caller: p.Caller, Procedure: p.Procedure, Cost: p.cost()})
 	}
-	l.meter.DecideParts(service, judged, rand.Uint32())
+	l.meter.DecideParts(service, judged)
 	decisions := make([]Decision, len(judged))
 	for i, p := range judged {
 		decisions[i] = decision(p.Outcome, p.Rule)

@@ -15,7 +15,7 @@ import (
 const (
 	maxListLen     = 256 // patterns or places in one list
 	maxTiers       = 16
-	maxRuleNameLen = 128
+	maxRuleNameLen = bounds.MaxRuleNameLen
 	maxLimit       = 1e12
 	maxSteps       = 1000 // of one schedule
 	maxStep        = 366 * 24 * time.Hour

@@ -13,7 +13,7 @@ func BenchmarkTick(b *testing.B) {
 	for _, buckets := range []int{10, 1000, 10_000} {
 		b.Run(strconv.Itoa(buckets), func(b *testing.B) {
 			now := pace.Instant{Wall: time.Unix(1_700_000_000, 0)}
-			m := New(Config{ID: "client", Zone: "us/a"}, now)
+			m := New(Config{ID: "client", Zone: "us/a", Clock: func() time.Duration { return now.Mono }}, now)
 			names := make([]string, buckets)
 			for i := range names {
 				names[i] = strconv.Itoa(i)
@@ -21,7 +21,7 @@ func BenchmarkTick(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				for i, name := range names {
-					m.Decide(names[i/1000], name, "/geocode", 1, 0)
+					m.Decide(names[i/1000], name, "/geocode", 1)
 				}
 				now = pace.Instant{Mono: now.Mono + pace.Look, Wall: now.Wall.Add(pace.Look)}
 				b.StartTimer()

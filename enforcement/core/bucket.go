@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -20,29 +18,6 @@ const (
 	Dropped
 )
 
-// A verdict is a ratio, made ready for a 32-bit draw.
-type verdict struct {
-	dropBelow, shadowBelow uint64
-	rules                  [3]string // by Outcome
-}
-
-var admitAll = new(verdict)
-
-func newVerdict(r schema.Ratio) verdict {
-	below := func(share float64) uint64 { return uint64(math.Round(min(share, 1) * (1 << 32))) }
-	return verdict{
-		dropBelow:   below(r.Drop),
-		shadowBelow: below(r.Drop + r.ShadowDrop),
-		rules:       [3]string{Dropped: r.Rule, ShadowDropped: cmp.Or(r.ShadowRule, r.Rule)},
-	}
-}
-
-// judge counts the thresholds that the draw is below, by the sign of the
-// difference. A branch on a random number would be mispredicted.
-func (v *verdict) judge(draw uint32) Outcome {
-	return Outcome((uint64(draw)-v.shadowBelow)>>63 + (uint64(draw)-v.dropBelow)>>63)
-}
-
 // retired is set in the counters of an evicted bucket. A request that raced
 // with the eviction sees it in the result of its own add, and counts again
 // elsewhere.
@@ -57,12 +32,12 @@ type bucket struct {
 
 	counters [3]atomic.Uint64 // by Outcome
 	owner    *service
-	*ledger
+	*bucketState
 	_ [24]byte
 }
 
-// ledger is the part of a bucket that requests never touch.
-type ledger struct {
+// bucketState is the part of a bucket that requests never touch.
+type bucketState struct {
 	level   int // of folding; wire.Levels for the bucket of last resort
 	evicted bool
 	active  time.Duration
@@ -72,10 +47,19 @@ type ledger struct {
 	closed   wire.Counts // at the end of the last closed second
 	reported wire.Counts
 	flushed  wire.Counts
-	trend    trend
+	history  history
 }
 
 func (b *bucket) key() wire.Key { return wire.Key{Caller: b.caller, Procedure: b.procedure} }
+
+func (b *bucket) name() schema.Bucket {
+	return schema.Bucket{Service: b.service, Caller: b.caller, Procedure: b.procedure}
+}
+
+// draw returns the number that decides the bucket's next request by a ratio.
+func (b *bucket) draw() uint32 {
+	return evenDraw(b.hash, b.counters[Admitted].Load()+b.counters[Dropped].Load()+b.counters[ShadowDropped].Load())
+}
 
 func (b *bucket) read() {
 	if !b.evicted {

@@ -1,47 +1,66 @@
 package core
 
 import (
-	"math/bits"
-
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
 
-// A Batch is what became of many requests to one bucket.
-type Batch struct {
-	wire.Counts
-	Rule, ShadowRule string
-}
-
-// DecideMany counts n recorded requests, and splits them by their bucket's ratio
-// at a cost that does not grow with n. draw settles the rounding. The names must
-// be clean, and may be an overflow bucket's.
+// DecideMany counts and judges n recorded requests, at a cost that does not grow
+// with n, and tells refused how many each rule turned away. draw settles the
+// rounding. The names must be clean, and may be an overflow bucket's.
 //
 // It is for virtual time: unlike Decide, it must not run beside Tick.
-func (m *Meter) DecideMany(name *schema.Bucket, n uint64, draw uint32) Batch {
+func (m *Meter) DecideMany(name *schema.Bucket, n uint64, draw uint32, refused func(Outcome, string, uint64)) wire.Counts {
 	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
 	if b == nil {
-		if b = m.place(*name); b == nil {
-			m.untracked.Add(n)
-			return Batch{Counts: wire.Counts{Offered: n}}
+		b = m.place(*name)
+	}
+	v, gates := m.resolve(b, *name, make([]*gate, 0, 8))
+	served, clear := n, n // clear is what no shadow rule refused either
+	if v.shadowBelow != 0 {
+		served, clear = n-share(n, v.dropBelow, draw), n-share(n, v.shadowBelow, draw)
+		refused(Dropped, v.rules[Dropped], n-served)
+		refused(ShadowDropped, v.rules[ShadowDropped], served-clear)
+	}
+	for _, g := range gates {
+		if g.shadow {
+			passed := g.admitMany(clear, draw)
+			refused(ShadowDropped, g.group.Rule, clear-passed)
+			clear = passed
+		} else if served > 0 {
+			passed := g.admitMany(served, draw)
+			refused(Dropped, g.group.Rule, served-passed)
+			served, clear = passed, min(passed, passed-share(served-clear, below(float64(passed)/float64(served)), draw))
 		}
 	}
-	v := b.verdict.Load()
-	dropped, either := share(n, v.dropBelow, draw), share(n, v.shadowBelow, draw)
-	b.counters[Admitted].Add(n - either)
-	if either > 0 {
-		b.counters[Dropped].Add(dropped)
-		b.counters[ShadowDropped].Add(either - dropped)
-	}
-	return Batch{wire.Counts{Offered: n, Dropped: dropped, ShadowDropped: either - dropped}, v.rules[Dropped], v.rules[ShadowDropped]}
+	m.add(*name, b, Admitted, clear)
+	m.add(*name, b, ShadowDropped, served-clear)
+	m.add(*name, b, Dropped, n-served)
+	return wire.Counts{Offered: n, Dropped: n - served, ShadowDropped: served - clear}
 }
 
-// share returns n × below / 2³², rounded up if draw is below the fraction.
-func share(n, below uint64, draw uint32) uint64 {
-	hi, lo := bits.Mul64(n, below)
-	whole := hi<<32 | lo>>32
-	if draw < uint32(lo) {
-		whole++
+// admitMany returns how many of n requests pass.
+func (g *gate) admitMany(n uint64, draw uint32) uint64 {
+	passed := g.cover(share(n, g.passBelow.Load(), draw))
+	if g.budget != nil {
+		passed = g.budget.cover(passed)
+		g.budget.passed.Add(passed)
 	}
-	return whole
+	g.passed.Add(passed)
+	g.refused.Add(n - passed)
+	return passed
+}
+
+// cover returns how many of n requests the gate has tokens for.
+func (g *gate) cover(n uint64) uint64 {
+	left := func() uint64 { return uint64(max(0, int64(g.mark.Load()-g.passed.Load()))) }
+	if n > left() {
+		g.refill(g.clock(), pace.Look)
+		g.setMark()
+	}
+	if n > 0 && left() == 0 && g.covers(1) {
+		return 1 // a bucket that holds less than one request passes one when it is full
+	}
+	return min(n, left())
 }

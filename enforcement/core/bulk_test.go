@@ -12,6 +12,8 @@ import (
 	"github.com/grl/grl/schema/wire"
 )
 
+func ignore(Outcome, string, uint64) {}
+
 func TestDecideManySplitsByTheRatio(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		drop, shadow := rapid.Float64Range(0, 1).Draw(t, "drop"), rapid.Float64Range(0, 1).Draw(t, "shadow")
@@ -19,17 +21,23 @@ func TestDecideManySplitsByTheRatio(t *testing.T) {
 		r, name := newRig(t, "maps"), inMaps("eats", "/geocode")
 		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow, Rule: "cap"}))
 
-		many := r.DecideMany(&name, n, draw)
+		var blamed uint64
+		many := r.DecideMany(&name, n, draw, func(_ Outcome, rule string, n uint64) {
+			if rule == "cap" {
+				blamed += n
+			}
+		})
 		if math.Abs(float64(many.Dropped)-drop*float64(n)) > 1.2 || math.Abs(float64(many.Dropped+many.ShadowDropped)-min(1, drop+shadow)*float64(n)) > 1.2 {
 			t.Fatalf("got %+v", many)
 		}
-		if r.close(); r.reported != many.Counts || many.Offered != n || many.Rule != "cap" {
+		if r.close(); r.reported != many || many.Offered != n || blamed != many.Dropped+many.ShadowDropped {
 			t.Fatalf("decided %+v, and reported %+v", many, r.reported)
 		}
 
 		r = newRig(t, "maps")
 		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow}))
-		if outcome, _ := r.Decide("maps", "eats", "/geocode", 1, draw); r.DecideMany(&name, 1, draw).Counts != countOf(outcome, 1) {
+		draw = r.place(name).draw()
+		if outcome, _ := r.Decide("maps", "eats", "/geocode", 1); r.DecideMany(&name, 1, draw, ignore) != countOf(outcome, 1) {
 			t.Fatalf("one request was not judged as Decide judges it")
 		}
 	})
@@ -44,7 +52,7 @@ func TestRecordedOverflowKeepsItsNameAndTakesNoOthersRoom(t *testing.T) {
 		names = append(names, inMaps(fmt.Sprint("c", i), "/geocode"))
 	}
 	for _, name := range names {
-		r.DecideMany(&name, 3, 0)
+		r.DecideMany(&name, 3, 0, ignore)
 	}
 	r.close()
 	for i, name := range names {

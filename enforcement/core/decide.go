@@ -1,27 +1,76 @@
 package core
 
-import "github.com/grl/grl/schema"
+import (
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
 
-// Decide counts a request and judges it by draw, a uniform random number. For a
-// known bucket it takes no lock and allocates nothing.
-func (m *Meter) Decide(service, caller, procedure string, cost uint64, draw uint32) (Outcome, string) {
+// Decide counts a request and judges it. A cost of 0 only asks. For a known
+// bucket it allocates nothing, and takes no lock but that of a gate that runs dry.
+func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome Outcome, rule string) {
 	if caller == "" {
 		caller = schema.Unknown // common enough to be spared the slow path
 	}
 	b := m.table.Load().find(hashNames(m.seed, service, caller, procedure), service, caller, procedure)
-	for {
+	if b == nil {
+		return m.decideByName(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}.Clean(), cost)
+	}
+	switch v := b.verdict.Load(); {
+	case v.gates != nil:
+		outcome, rule = passGates(v.gates, cost)
+	case v.shadowBelow != 0:
+		outcome, rule = v.judge(b.draw())
+	case v == byName:
+		return m.decideByName(b.name(), cost)
+	}
+	if b.counters[outcome].Add(cost)&retired != 0 {
+		m.add(b.name(), nil, outcome, cost)
+	}
+	return outcome, rule
+}
+
+// decideByName is Decide for names that are new, rewritten or folded.
+func (m *Meter) decideByName(name schema.Bucket, cost uint64) (outcome Outcome, rule string) {
+	b := m.place(name)
+	if v, gates := m.resolve(b, name, make([]*gate, 0, 8)); len(gates) > 0 {
+		outcome, rule = passGates(gates, cost)
+	} else if v.shadowBelow != 0 {
+		outcome, rule = v.judge(b.draw())
+	}
+	m.add(name, b, outcome, cost)
+	return outcome, rule
+}
+
+// resolve returns the verdict of b, which may be nil, and appends the gates of a
+// request with these names.
+func (m *Meter) resolve(b *bucket, name schema.Bucket, gates []*gate) (*verdict, []*gate) {
+	if b == nil {
+		return admitAll, gates
+	}
+	v := b.verdict.Load()
+	if v == byName {
+		return v, m.appendGates(gates, b.owner, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
+	}
+	return v, append(gates, v.gates...)
+}
+
+// add counts in b or, if that is nil or has just been evicted, where the names
+// belong now.
+func (m *Meter) add(name schema.Bucket, b *bucket, outcome Outcome, n uint64) {
+	for ; n > 0; b = nil {
 		if b == nil {
-			if b = m.place(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}.Clean()); b == nil {
-				m.untracked.Add(cost)
-				return Admitted, ""
-			}
+			b = m.place(name)
 		}
-		v := b.verdict.Load()
-		if outcome := v.judge(draw); b.counters[outcome].Add(cost)&retired == 0 {
-			return outcome, v.rules[outcome]
+		if b == nil {
+			if !wire.IsExtra(name.Caller) {
+				m.untracked.Add(n)
+			}
+			return
+		}
+		if b.counters[outcome].Add(n)&retired == 0 {
+			return
 		}
 		m.awaitSweep()
-		b = nil
 	}
 }
 

@@ -88,17 +88,26 @@ func TestDrawsSplitByTheRatio(t *testing.T) {
 		r.Apply(r.now, ratios(time.Minute, schema.Ratio{
 			Caller: "eats", Procedure: "/geocode", Drop: c.drop, ShadowDrop: c.shadow, Rule: "hard", ShadowRule: "soft",
 		}))
-		var got [3]int
+		var got, decided [3]int
+		v := r.place(inMaps("eats", "/geocode")).verdict.Load()
 		for i := range uint64(draws) {
 			// From the lowest draw to the highest, both included.
-			outcome, rule := r.Decide("maps", "eats", "/geocode", 1, uint32(i*math.MaxUint32/(draws-1)))
-			got[outcome]++
+			judged, _ := v.judge(uint32(i * math.MaxUint32 / (draws - 1)))
+			got[judged]++
+			outcome, rule := r.Decide("maps", "eats", "/geocode", 1)
+			decided[outcome]++
 			if want := [3]string{Dropped: "hard", ShadowDropped: "soft"}[outcome]; rule != want {
 				t.Fatalf("outcome %d names rule %q, want %q", outcome, rule, want)
 			}
 		}
 		if got != c.want {
 			t.Errorf("drop %v, shadow %v: outcomes %v, want %v", c.drop, c.shadow, got, c.want)
+		}
+		// Random draws would be off by about 14.
+		for outcome, want := range c.want {
+			if off := decided[outcome] - want; off < -2 || off > 2 || want == 0 && off != 0 {
+				t.Errorf("drop %v, shadow %v: decided %v, want %v", c.drop, c.shadow, decided, c.want)
+			}
 		}
 	}
 }
@@ -119,9 +128,9 @@ func TestDecideAgreesWithLookup(t *testing.T) {
 		// Buckets stay between messages, so both old and new ones are judged.
 		for range 3 {
 			m := ratios(time.Minute, rapid.SliceOfN(entry, 0, 20).Draw(t, "entries")...)
-			for i, e := range m.Ratios {
+			for i, e := range m.Ratios.Ratios {
 				if e.Drop > 0 {
-					m.Ratios[i].Rule = strconv.Itoa(i)
+					m.Ratios.Ratios[i].Rule = strconv.Itoa(i)
 				}
 			}
 			r.Apply(r.now, m)

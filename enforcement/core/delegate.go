@@ -1,51 +1,92 @@
 package core
 
-import "github.com/grl/grl/schema"
+import (
+	"math/bits"
 
-// DropRatio returns the share of a bucket's requests that Decide would drop.
+	"github.com/grl/grl/schema"
+)
+
+// DropRatio returns the share of a bucket's requests that should be dropped, on
+// average, by something that cannot ask about each.
 func (m *Meter) DropRatio(name schema.Bucket) float64 {
-	b := m.place(name.Clean())
-	if b == nil {
-		return 0
+	name = name.Clean()
+	v, gates := m.resolve(m.place(name), name, make([]*gate, 0, 8))
+	pass := 1 - float64(v.dropBelow)/everyDraw
+	for _, g := range gates {
+		if !g.shadow {
+			pass *= g.ratio()
+		}
 	}
-	return float64(b.verdict.Load().dropBelow) / (1 << 32)
+	return 1 - pass
 }
 
 // Record counts n requests that were served or dropped elsewhere. Shadow rules take
-// their share of the served, and draw settles its rounding.
+// their share of the served, and draw settles the rounding.
+//
+// Each gate takes it that its ratio was applied. What really was may be seconds
+// old, and a debt that followed from it would make the loop ring.
 func (m *Meter) Record(name schema.Bucket, n uint64, served bool, draw uint32) {
 	name = name.Clean()
+	b := m.place(name)
+	v, gates := m.resolve(b, name, make([]*gate, 0, 8))
+	left, shadowPass := n, 1.0
+	if v.shadowBelow > v.dropBelow {
+		shadowPass = float64(everyDraw-v.shadowBelow) / float64(everyDraw-v.dropBelow)
+	}
+	for i, g := range gates {
+		pass := g.ratio()
+		offered := left
+		if g.shadow {
+			offered, shadowPass = share(left, below(shadowPass), draw), shadowPass*pass
+		}
+		passed := share(offered, below(pass), evenDraw(uint64(draw)<<32, uint64(i+1)))
+		g.charge(passed, offered-passed)
+		if !g.shadow {
+			left = passed
+		}
+	}
 	if !served {
-		m.add(name, Dropped, n)
+		m.add(name, b, Dropped, n)
 		return
 	}
-	var shadow uint64
-	if b := m.place(name); b != nil {
-		shadow = share(n, b.verdict.Load().shadowOfServed(), draw)
-	}
-	m.add(name, Admitted, n-shadow)
-	m.add(name, ShadowDropped, shadow)
+	shadow := share(n, below(1-shadowPass), draw)
+	m.add(name, b, Admitted, n-shadow)
+	m.add(name, b, ShadowDropped, shadow)
 }
 
-// add counts again if it raced with the bucket's eviction, as Decide does.
-func (m *Meter) add(name schema.Bucket, outcome Outcome, n uint64) {
-	for n > 0 {
-		b := m.place(name)
-		if b == nil {
-			m.untracked.Add(n)
-			return
-		}
-		if b.counters[outcome].Add(n)&retired == 0 {
-			return
-		}
-		m.awaitSweep()
-	}
-}
-
-// shadowOfServed returns the shadow's share of what is not dropped, out of 2³².
-func (v *verdict) shadowOfServed() uint64 {
-	if v.shadowBelow == v.dropBelow {
+// ratio returns the share of the group's requests that pass, on average.
+func (g *gate) ratio() float64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ceiling.rate == 0 {
 		return 0
 	}
-	return uint64(float64(v.shadowBelow-v.dropBelow) / float64(1<<32-v.dropBelow) * (1 << 32))
+	return g.allowance.Ratio()
+}
+
+// charge counts requests that the gate did not decide. They can empty its
+// buckets, but put neither in debt.
+func (g *gate) charge(passed, refused uint64) {
+	if g.budget != nil {
+		g.budget.charge(passed, 0)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, b := range [...]*tokenBucket{&g.ceiling, &g.credit} {
+		b.tokens = max(min(b.tokens, 0), b.tokens-float64(passed))
+	}
+	g.charged += passed
+	g.passed.Add(passed)
+	g.refused.Add(refused)
+	g.setMark()
+}
+
+// share returns n × below / 2³², rounded up if draw is below the fraction.
+func share(n, below uint64, draw uint32) uint64 {
+	hi, lo := bits.Mul64(n, below)
+	whole := hi<<32 | lo>>32
+	if draw < uint32(lo) {
+		whole++
+	}
+	return whole
 }

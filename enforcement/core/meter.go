@@ -1,6 +1,12 @@
 // Package core is the limiter without its I/O: requests, ratios and the time go
-// in, and reports come out. It has no goroutine, clock or randomness, so the
+// in, and reports come out. It has no goroutine or randomness, so the
 // simulator runs the same code as a proxy.
+//
+// A request is counted in its bucket, for the archive, and passes through a gate
+// for each rule that it meets. A gate holds two token buckets. The ceiling has
+// the rule's whole limit, which one client can enforce with no risk of being
+// wrong. Credit is the client's share of the limit, and exists only while the
+// controller sends an allowance. Package controller describes the whole loop.
 //
 // It is importable only because the simulator needs it. It is not offered to
 // other programs and may change in any release: use package enforcement.
@@ -32,6 +38,9 @@ type Config struct {
 	Zone schema.Zone
 	// Services are followed from the start and never evicted.
 	Services []string
+	// Clock reads the time that Tick gets as Mono. Decide calls it only when a
+	// gate runs dry, and then at most once a look for a gate that stays so.
+	Clock func() time.Duration
 	// Counted, if set, is given each bucket's new counts, about once a second and
 	// on Flush. It must not call the Meter.
 	Counted func(schema.Bucket, wire.Counts)
@@ -48,6 +57,9 @@ type Meter struct {
 	crowded      [wire.Levels]atomic.Bool // the table as a whole turned a name away
 	serviceCount atomic.Int32
 	untracked    atomic.Uint64
+	namedGates   atomic.Int32
+	gatesCrowded atomic.Bool // a name was refused a gate since the last sweep
+	added        chan struct{}
 
 	mu         sync.Mutex
 	services   []*service
@@ -71,6 +83,7 @@ func New(cfg Config, now pace.Instant) *Meter {
 	m := &Meter{
 		seed:       xxhash.Sum64String("table " + cfg.ID),
 		cfg:        cfg,
+		added:      make(chan struct{}, 1),
 		byName:     map[string]*service{},
 		line:       newTimeline(now.Mono),
 		nextReport: pace.NextBeat(now.Mono, "report "+cfg.ID),
@@ -89,17 +102,15 @@ func New(cfg Config, now pace.Instant) *Meter {
 func (m *Meter) Tick(now pace.Instant) Effects {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var fx Effects
 	m.line.advance(now.Mono)
+	var fx Effects
 	var early []*service
 	for _, s := range m.services {
-		s.expire(now.Mono)
-		moved := s.look(&m.line)
-		if !s.subscribed && !s.evicted {
-			s.subscribed = true
-			fx.Subscribe = append(fx.Subscribe, s.name)
-			early = append(early, s)
-		} else if moved && s.mayReportEarly(&m.line, m.seed) {
+		if s.policy != nil && now.Mono >= s.policy.expires {
+			m.failOpen(s)
+		}
+		drifted := s.look(&m.line)
+		if s.subscribe(&fx) || drifted && s.mayReportEarly(&m.line, m.seed) {
 			early = append(early, s)
 		}
 	}
@@ -124,6 +135,38 @@ func (m *Meter) Tick(now pace.Instant) Effects {
 	return fx
 }
 
+// Added signals that a new service is being followed, and Subscribe is due.
+func (m *Meter) Added() <-chan struct{} { return m.added }
+
+// Subscribe asks for the ratios of new services without waiting for a Tick.
+func (m *Meter) Subscribe() Effects {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var fx Effects
+	var added []*service
+	for _, s := range m.services {
+		if s.subscribe(&fx) {
+			added = append(added, s)
+		}
+	}
+	fx.Reports = m.report(added, false)
+	return fx
+}
+
+// Follow starts to follow a service, if need be. It returns when that began,
+// and a channel that closes at its first ratios, or nil if there is no room.
+func (m *Meter) Follow(service string) (since time.Duration, known <-chan struct{}) {
+	service = schema.Bucket{Service: service}.Clean().Service
+	rest := m.find(service, wire.Rest)
+	if rest == nil {
+		rest = m.addService(service)
+	}
+	if rest == nil {
+		return 0, nil
+	}
+	return rest.owner.born, rest.owner.known
+}
+
 // Close returns the last reports, which carry every count not yet reported.
 func (m *Meter) Close(now pace.Instant) []*wire.Report {
 	m.mu.Lock()
@@ -131,7 +174,6 @@ func (m *Meter) Close(now pace.Instant) []*wire.Report {
 	m.line.advance(now.Mono)
 	for _, s := range m.services {
 		s.look(&m.line)
-		s.setPolicy(nil)
 	}
 	var reports []*wire.Report
 	if m.unreported != 0 {
@@ -141,6 +183,9 @@ func (m *Meter) Close(now pace.Instant) []*wire.Report {
 	last := m.report(m.services, true)
 	for _, r := range last {
 		r.Final = true
+	}
+	for _, s := range m.services {
+		m.failOpen(s)
 	}
 	return append(reports, last...)
 }
@@ -168,7 +213,7 @@ func (m *Meter) flush() {
 	for _, s := range m.services {
 		for _, b := range s.buckets {
 			if b.read(); b.total != b.flushed {
-				m.cfg.Counted(schema.Bucket{Service: b.service, Caller: b.caller, Procedure: b.procedure}, b.total.Minus(b.flushed))
+				m.cfg.Counted(b.name(), b.total.Minus(b.flushed))
 				b.flushed = b.total
 			}
 		}

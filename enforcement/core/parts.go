@@ -21,23 +21,26 @@ type Part struct {
 
 // A tally is one bucket that a request is counted in.
 type tally struct {
-	key    wire.Key
-	mark   wire.Mark
-	cost   uint64
-	bucket *bucket // nil if there is no room for the service
+	key     wire.Key      // as the parts gave it
+	name    schema.Bucket // clean, and with its mark
+	cost    uint64
+	bucket  *bucket // nil if there is no room for the service
+	outcome Outcome
+	rule    string
 }
 
-// DecideParts judges all the parts of one request by one draw, so that the
-// strictest ratio holds and ratios do not multiply.
+// DecideParts judges all the parts of one request together. The request meets
+// the rules of all its names in one order, so a broad rule does not count what a
+// narrow one drops.
 //
 // The first caller and the first procedure that the parts give name the request,
 // and rules for the whole service see only that bucket. A part that brings
 // another name is counted in an extra bucket. Every bucket records what became
 // of the request as a whole. Time grows with the square of len(parts).
-func (m *Meter) DecideParts(service string, parts []Part, draw uint32) {
+func (m *Meter) DecideParts(service string, parts []Part) {
 	if len(parts) == 1 {
 		p := &parts[0]
-		p.Outcome, p.Rule = m.Decide(service, p.Caller, p.Procedure, p.Cost, draw)
+		p.Outcome, p.Rule = m.Decide(service, p.Caller, p.Procedure, p.Cost)
 		return
 	}
 	var whole wire.Key
@@ -46,29 +49,91 @@ func (m *Meter) DecideParts(service string, parts []Part, draw uint32) {
 			whole = wire.Key{Caller: cmp.Or(whole.Caller, p.Caller), Procedure: cmp.Or(whole.Procedure, p.Procedure)}
 		}
 	}
+	keyOf := func(p *Part) wire.Key {
+		return wire.Key{Caller: cmp.Or(p.Caller, whole.Caller), Procedure: cmp.Or(p.Procedure, whole.Procedure)}
+	}
 	tallies := append(make([]tally, 0, 8), m.newTally(service, whole, ""))
-	worst := Admitted
+	refusedAlready := false
 	for i := range parts {
-		p := &parts[i]
-		key := wire.Key{Caller: cmp.Or(p.Caller, whole.Caller), Procedure: cmp.Or(p.Procedure, whole.Procedure)}
+		p, key := &parts[i], keyOf(&parts[i])
 		if p.Cost == 0 {
-			p.Outcome, p.Rule = m.Decide(service, key.Caller, key.Procedure, 0, draw)
-		} else {
-			at := slices.IndexFunc(tallies, func(t tally) bool { return t.key == key })
-			if at < 0 {
-				at, tallies = len(tallies), append(tallies, m.newTally(service, key, markAfter(tallies, key)))
-			}
-			tallies[at].cost = max(tallies[at].cost, p.Cost)
-			p.Outcome, p.Rule = tallies[at].judge(draw)
+			p.Outcome, p.Rule = m.Decide(service, key.Caller, key.Procedure, 0)
+			refusedAlready = refusedAlready || p.Outcome == Dropped
+			continue
 		}
-		worst = max(worst, p.Outcome)
+		at := findTally(tallies, key)
+		if at < 0 {
+			at, tallies = len(tallies), append(tallies, m.newTally(service, key, markAfter(tallies, key)))
+		}
+		tallies[at].cost = max(tallies[at].cost, p.Cost)
+	}
+
+	worst := Dropped
+	if !refusedAlready {
+		worst = m.judge(tallies)
 	}
 	for _, t := range tallies {
-		m.count(service, t, worst)
+		m.add(t.name, t.bucket, worst, t.cost)
+	}
+	for i := range parts {
+		if p := &parts[i]; p.Cost > 0 {
+			t := &tallies[findTally(tallies, keyOf(p))]
+			p.Outcome, p.Rule = t.outcome, t.rule
+		}
 	}
 	if worst == Dropped {
-		m.acquit(service, parts, draw)
+		m.clearBorrowers(service, parts)
 	}
+}
+
+func findTally(tallies []tally, key wire.Key) int {
+	return slices.IndexFunc(tallies, func(t tally) bool { return t.key == key })
+}
+
+func (m *Meter) newTally(service string, key wire.Key, mark wire.Mark) tally {
+	name := schema.Bucket{Service: service, Caller: key.Caller, Procedure: key.Procedure}.Clean()
+	name.Caller = string(mark) + name.Caller
+	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
+	if b == nil {
+		b = m.place(name)
+	}
+	return tally{key: key, name: name, bucket: b}
+}
+
+// judge sets each tally's outcome, and returns the worst.
+func (m *Meter) judge(tallies []tally) (worst Outcome) {
+	type step struct {
+		gate  *gate
+		tally int
+		order int32
+	}
+	steps := make([]step, 0, 16)
+	for i := range tallies {
+		t := &tallies[i]
+		if t.cost == 0 {
+			continue
+		}
+		v, gates := m.resolve(t.bucket, t.name, make([]*gate, 0, 8))
+		for _, g := range gates {
+			steps = append(steps, step{g, i, g.order.Load()})
+		}
+		if v.shadowBelow != 0 {
+			// One draw for all, so that the strictest ratio holds and ratios do not multiply.
+			t.outcome, t.rule = v.judge(cmp.Or(tallies[0].bucket, t.bucket).draw())
+			worst = max(worst, t.outcome)
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.order, b.order) })
+	for _, s := range steps {
+		t := &tallies[s.tally]
+		if worst == Dropped || worst == ShadowDropped && s.gate.shadow {
+			continue
+		}
+		if outcome, rule := passGates([]*gate{s.gate}, t.cost); outcome != Admitted {
+			t.outcome, t.rule, worst = outcome, rule, outcome
+		}
+	}
+	return worst
 }
 
 // markAfter says what key adds to the buckets that its request is already in.
@@ -86,58 +151,29 @@ func markAfter(earlier []tally, key wire.Key) wire.Mark {
 	return wire.NewPair
 }
 
-// acquit clears a part that was dropped only for a name that it borrowed, as
-// long as another part is left to answer for the drop.
-func (m *Meter) acquit(service string, parts []Part, draw uint32) {
-	innocent := make([]int, 0, 8)
-	guilty := false
+// clearBorrowers admits a part that was dropped only for a name that it borrowed,
+// as long as another part is left to answer for the drop.
+func (m *Meter) clearBorrowers(service string, parts []Part) {
+	borrowers := make([]int, 0, 8)
+	answered := false
 	for i, p := range parts {
-		if p.Outcome != Dropped {
-			continue
+		switch {
+		case p.Outcome != Dropped:
+		case (p.Caller == "" || p.Procedure == "") && !m.meetsRule(schema.Bucket{Service: service, Caller: p.Caller, Procedure: p.Procedure}.Clean(), p.Rule):
+			borrowers = append(borrowers, i)
+		default:
+			answered = true
 		}
-		if p.Caller == "" || p.Procedure == "" {
-			if own, _ := m.Decide(service, p.Caller, p.Procedure, 0, draw); own != Dropped {
-				innocent = append(innocent, i)
-				continue
-			}
-		}
-		guilty = true
 	}
-	if !guilty {
+	if !answered {
 		return
 	}
-	for _, i := range innocent {
+	for _, i := range borrowers {
 		parts[i].Outcome, parts[i].Rule = Admitted, ""
 	}
 }
 
-func (m *Meter) newTally(service string, key wire.Key, mark wire.Mark) tally {
-	name := schema.Bucket{Service: service, Caller: key.Caller, Procedure: key.Procedure}.Clean()
-	name.Caller = string(mark) + name.Caller
-	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
-	if b == nil {
-		b = m.place(name)
-	}
-	return tally{key: key, mark: mark, bucket: b}
-}
-
-func (t *tally) judge(draw uint32) (Outcome, string) {
-	if t.bucket == nil {
-		return Admitted, ""
-	}
-	v := t.bucket.verdict.Load()
-	outcome := v.judge(draw)
-	return outcome, v.rules[outcome]
-}
-
-func (m *Meter) count(service string, t tally, outcome Outcome) {
-	for b := t.bucket; b != nil; b = m.newTally(service, t.key, t.mark).bucket {
-		if b.counters[outcome].Add(t.cost)&retired == 0 {
-			return
-		}
-		m.awaitSweep()
-	}
-	if t.mark == "" {
-		m.untracked.Add(t.cost)
-	}
+func (m *Meter) meetsRule(name schema.Bucket, rule string) bool {
+	v, gates := m.resolve(m.place(name), name, make([]*gate, 0, 8))
+	return v.dropBelow > 0 && v.rules[Dropped] == rule || slices.ContainsFunc(gates, func(g *gate) bool { return g.group.Rule == rule })
 }

@@ -22,8 +22,8 @@ func TestEachNameOfARequestIsCountedOnce(t *testing.T) {
 		{Caller: "rides", Cost: 4},
 		{Caller: "rides", Procedure: "/b", Cost: 5},
 		{Caller: "pay", Procedure: "/c", Cost: 6},
-	}, 0)
-	r.Decide("maps", string(wire.NewProcedure)+"eats", "/b", 7, 0) // a forged mark
+	})
+	r.Decide("maps", string(wire.NewProcedure)+"eats", "/b", 7) // a forged mark
 	r.close()
 	want := map[schema.Bucket]wire.Counts{
 		inMaps("eats", "/a"):                 {Offered: 2},
@@ -45,16 +45,21 @@ func TestPartsShareOneDrawAndOneOutcome(t *testing.T) {
 		schema.Ratio{Caller: "eats", Procedure: "/a", Drop: 0.25, Rule: "whole"},
 		schema.Ratio{Caller: "↳procedure:eats", Procedure: "/b", Drop: 0.5, Rule: "narrow"}))
 	rules := map[[2]string]int{}
-	for i := range uint32(16) {
+	var dropped uint64
+	for range 1000 {
 		parts := []Part{{Caller: "eats", Procedure: "/a", Cost: 1}, {Caller: "eats", Procedure: "/b", Cost: 1}}
-		r.DecideParts("maps", parts, i<<28)
+		r.DecideParts("maps", parts)
 		rules[[2]string{parts[0].Rule, parts[1].Rule}]++
+		if parts[0].Outcome == Dropped || parts[1].Outcome == Dropped {
+			dropped++
+		}
 	}
 	r.close()
-	if want := map[[2]string]int{{"whole", "narrow"}: 4, {"", "narrow"}: 4, {}: 8}; !maps.Equal(rules, want) {
+	evenly := func(got, want int) bool { return got >= want-2 && got <= want+2 }
+	if want := map[[2]string]int{{"whole", "narrow"}: 250, {"", "narrow"}: 250, {}: 500}; !maps.EqualFunc(rules, want, evenly) {
 		t.Errorf("dropped by %v, want %v", rules, want)
 	}
-	if c := got[inMaps("eats", "/a")]; c != (wire.Counts{Offered: 16, Dropped: 8}) {
+	if c := got[inMaps("eats", "/a")]; c != (wire.Counts{Offered: 1000, Dropped: dropped}) {
 		t.Errorf("the request's own bucket has %+v", c)
 	}
 }
@@ -64,7 +69,7 @@ func TestExtraBucketsStayExtraWhenTheyOverflow(t *testing.T) {
 	got := r.tally()
 	const requests = 3 * wire.MaxBuckets
 	for i := range requests {
-		r.DecideParts("maps", []Part{{Caller: fmt.Sprint("c", i), Procedure: "/a", Cost: 1}, {Procedure: fmt.Sprint("address=", i), Cost: 1}}, 0)
+		r.DecideParts("maps", []Part{{Caller: fmt.Sprint("c", i), Procedure: "/a", Cost: 1}, {Procedure: fmt.Sprint("address=", i), Cost: 1}})
 	}
 	r.close()
 	sums := map[bool]uint64{}

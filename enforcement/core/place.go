@@ -89,10 +89,14 @@ func (m *Meter) addService(name string) *bucket {
 	if len(m.byName) >= MaxServices {
 		return nil
 	}
-	s := &service{name: strings.Clone(name), born: m.line.now(), active: m.line.now()}
+	s := &service{name: strings.Clone(name), born: m.cfg.Clock(), active: m.line.now(), known: make(chan struct{})}
 	m.services = append(m.services, s)
 	m.byName[s.name] = s
 	m.serviceCount.Add(1)
+	select {
+	case m.added <- struct{}{}:
+	default:
+	}
 	return m.insert(s, wire.Rest, wire.Levels)
 }
 
@@ -116,10 +120,10 @@ func (m *Meter) insert(s *service, key wire.Key, level int) *bucket {
 	b := &bucket{
 		hash:    m.hash(s.name, key),
 		service: s.name, caller: names.String()[:len(key.Caller)], procedure: names.String()[len(key.Caller):],
-		owner:  s,
-		ledger: &ledger{level: level, active: m.line.now()},
+		owner:       s,
+		bucketState: &bucketState{level: level, active: m.line.now()},
 	}
-	b.verdict.Store(s.policy.verdictFor(key))
+	b.verdict.Store(m.verdictFor(s, key))
 	s.buckets = append(s.buckets, b)
 	if t := m.table.Load(); t.full() {
 		m.rebuild()

@@ -8,14 +8,23 @@ import (
 	"github.com/grl/grl/schema/wire"
 )
 
-// A policy is a service's live ratio message, indexed. The nil policy admits
-// everything.
+// Once there is a sign that a policy may be stale, it holds for this long.
+const doubtTTL = 5 * time.Second
+
+// A policy is a service's live broadcast, indexed. The nil policy admits everything.
 type policy struct {
 	source         string
 	seq            uint64
 	heard, expires time.Duration
 	earlyGap       time.Duration
+	// incomplete means that a new broadcast is needed: this one names rules that
+	// the client lacks, or there is a sign that it is stale.
+	incomplete bool
 
+	control    *wire.Control
+	allowances map[wire.Group]*wire.Allowance
+
+	// The ratios decide while the client has no rules.
 	exact    map[wire.Key]*verdict
 	patterns []patternVerdict
 }
@@ -25,9 +34,9 @@ type patternVerdict struct {
 	verdict           *verdict
 }
 
-// Apply takes a ratio message, unless it is old, held up, or from another
-// replica while the one being followed still speaks.
-func (m *Meter) Apply(now pace.Instant, msg *schema.Ratios) {
+// Apply takes a broadcast, unless it is old, held up, or from another replica
+// while the one being followed still speaks.
+func (m *Meter) Apply(now pace.Instant, msg *wire.Broadcast) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.byName[msg.Service]
@@ -44,40 +53,117 @@ func (m *Meter) Apply(now pace.Instant, msg *schema.Ratios) {
 			return
 		}
 	}
-	s.folder.Store(s.folder.Load().Refreshed(msg))
-	s.setPolicy(newPolicy(now.Mono, msg))
+	s.folder.Store(s.folder.Load().Refreshed(&msg.Ratios))
+	s.policy = &policy{
+		source: msg.Source, seq: msg.Seq,
+		heard: now.Mono, expires: now.Mono + time.Duration(msg.TTLMillis)*time.Millisecond,
+		earlyGap: time.Duration(msg.EarlyGapMillis) * time.Millisecond,
+	}
+	if msg.Control != nil {
+		m.applyControl(s, now.Mono, msg.Control)
+	}
+	if msg.Control == nil || s.rules.Load() == nil {
+		s.policy.indexRatios(msg.Ratios.Ratios)
+		m.setRules(s, nil)
+	}
+	if !s.everKnown && !s.policy.incomplete {
+		s.everKnown = true
+		close(s.known)
+	}
 }
 
-func newPolicy(now time.Duration, msg *schema.Ratios) *policy {
-	p := &policy{
-		source: msg.Source, seq: msg.Seq,
-		heard: now, expires: now + time.Duration(msg.TTLMillis)*time.Millisecond,
-		earlyGap: time.Duration(msg.EarlyGapMillis) * time.Millisecond,
-		exact:    make(map[wire.Key]*verdict, len(msg.Ratios)),
+// applyControl keeps to the rules that it has until new ones are whole.
+func (m *Meter) applyControl(s *service, now time.Duration, c *wire.Control) {
+	p := s.policy
+	s.asked = s.asked || c.Ask
+	p.control, p.allowances = c, make(map[wire.Group]*wire.Allowance, len(c.Allowances))
+	for i := range c.Allowances {
+		p.allowances[c.Allowances[i].Group] = &c.Allowances[i]
 	}
+	if old := s.rules.Load(); old == nil || old.digest != c.Rules.Digest {
+		rules, whole := s.joiner.Add(c.Rules)
+		if whole {
+			m.setRules(s, m.newRuleSet(c.Rules.Digest, rules, old))
+			s.inherit(!s.everKnown && now-s.born < pace.Interval)
+		}
+		p.incomplete = !whole
+	}
+	rs := s.rules.Load()
+	if rs == nil {
+		return
+	}
+	summed := now - time.Duration(c.AgeMillis)*time.Millisecond
+	for _, g := range rs.gates {
+		told := g.told
+		if s.reported > summed {
+			told = g.toldBefore
+		}
+		g.allow(&m.line, now, p.allowanceFor(g.group), told, c.ClientsIn(g.scope))
+	}
+}
+
+// inherit starts new gates from what their buckets have counted, so that a new
+// rule acts at once. A service that is itself new is also charged for what passed
+// while its rules were fetched, or clients that live for a moment would escape them.
+func (s *service) inherit(charge bool) {
+	for _, b := range s.buckets {
+		reaching := 1.0
+		for _, g := range b.verdict.Load().gates {
+			if charge {
+				g.charge(b.counters[Admitted].Load()&^retired, 0)
+			} else if g.unseen {
+				g.history.inherit(&b.history, reaching)
+			}
+			if !g.shadow {
+				reaching *= g.ratio()
+			}
+		}
+	}
+}
+
+func (p *policy) largeZone() bool { return p.earlyGap > pace.Look }
+
+func (p *policy) allowanceFor(group wire.Group) *wire.Allowance {
+	a := p.allowances[group]
+	if a == nil && group.Caller != "" {
+		a = p.allowances[group.Common()]
+	}
+	if a != nil && a.Exempt {
+		return nil
+	}
+	return a
+}
+
+func (p *policy) indexRatios(ratios []schema.Ratio) {
+	p.exact = make(map[wire.Key]*verdict, len(ratios))
 	// Neighbours mostly agree, and sharing keeps their verdict in the cache.
 	var shared *verdict
-	for _, r := range msg.Ratios {
-		if v := newVerdict(r); shared == nil || *shared != v {
-			shared = new(v)
+	var last schema.Ratio
+	for _, r := range ratios {
+		key, pattern := wire.Key{Caller: r.Caller, Procedure: r.Procedure}, r.Pattern
+		r.Caller, r.Procedure, r.Pattern = "", "", false
+		if shared == nil || r != last {
+			shared, last = newVerdict(r), r
 		}
-		if r.Pattern {
-			p.patterns = append(p.patterns, patternVerdict{schema.Pattern(r.Caller), schema.Pattern(r.Procedure), shared})
-		} else if key := (wire.Key{Caller: r.Caller, Procedure: r.Procedure}); p.exact[key] == nil {
+		if pattern {
+			p.patterns = append(p.patterns, patternVerdict{schema.Pattern(key.Caller), schema.Pattern(key.Procedure), shared})
+		} else if p.exact[key] == nil {
 			p.exact[key] = shared
 		}
 	}
-	return p
 }
 
-func (p *policy) verdictFor(key wire.Key) *verdict {
-	if p == nil {
+func (m *Meter) verdictFor(s *service, key wire.Key) *verdict {
+	if s.policy == nil {
 		return admitAll
 	}
-	if v, ok := p.exact[key]; ok {
+	if rs := s.rules.Load(); rs != nil {
+		return m.gatesOf(s, rs, key)
+	}
+	if v, ok := s.policy.exact[key]; ok {
 		return v
 	}
-	for _, e := range p.patterns {
+	for _, e := range s.policy.patterns {
 		if e.caller.Matches(key.Caller) && e.procedure.Matches(key.Procedure) {
 			return e.verdict
 		}
@@ -85,15 +171,38 @@ func (p *policy) verdictFor(key wire.Key) *verdict {
 	return admitAll
 }
 
-func (s *service) setPolicy(p *policy) {
-	s.policy = p
+// setRules gives every bucket its verdict under rs or, if that is nil, under the
+// policy's ratios.
+func (m *Meter) setRules(s *service, rs *ruleSet) {
+	if old := s.rules.Swap(rs); old != nil {
+		m.namedGates.Add(-old.named())
+	}
 	for _, b := range s.buckets {
-		b.verdict.Store(p.verdictFor(b.key()))
+		b.verdict.Store(m.verdictFor(s, b.key()))
 	}
 }
 
-func (s *service) expire(now time.Duration) {
-	if s.policy != nil && now >= s.policy.expires {
-		s.setPolicy(nil)
+func (m *Meter) failOpen(s *service) {
+	s.policy = nil
+	m.setRules(s, nil)
+}
+
+// Disconnected says that the control plane cannot be heard. A broadcast with
+// nothing to drop lives long, and its ceilings must not outlast an outage.
+func (m *Meter) Disconnected(now pace.Instant) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, s := range m.services {
+		s.policy.doubt(now.Mono)
 	}
+}
+
+// doubt ends a long-lived policy soon, unless the controller confirms it. It
+// reports whether the policy was one.
+func (p *policy) doubt(now time.Duration) bool {
+	if p == nil || p.expires <= now+doubtTTL {
+		return false
+	}
+	p.expires, p.incomplete = now+doubtTTL, true
+	return true
 }

@@ -1,15 +1,13 @@
 package core
 
 import (
-	"math"
-
-	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
 
 const (
 	// A report is split here. One full service on top stays under NATS's 1 MiB.
-	splitBytes = 128 << 10
+	splitBytes   = 128 << 10
+	serviceBytes = 880 << 10
 	// What an entry adds to its names, at most.
 	entryBytes = 53
 )
@@ -34,44 +32,49 @@ func (m *Meter) report(services []*service, regular bool) []*wire.Report {
 			})
 			size = 0
 		}
-		part := s.report(&m.line, regular, second != 0)
+		part, bytes := s.report(&m.line, second != 0)
 		last := reports[len(reports)-1]
 		last.Services = append(last.Services, part)
-		size += len(s.name) + entryBytes
-		for _, b := range part.Buckets {
-			size += len(b.Caller) + len(b.Procedure) + entryBytes
-		}
+		size += bytes
 	}
 	return reports
 }
 
-func (s *service) report(line *timeline, regular, withCounts bool) *wire.ServiceReport {
-	part := &wire.ServiceReport{Service: s.name, WantsRatios: s.policy == nil}
-	// A gap of several looks says that the zone is too large for early reports alone.
-	part.Sample = regular && s.policy != nil && s.policy.earlyGap > pace.Look
-	s.trend.tell(line)
+// report also returns the most that its result takes in a message.
+func (s *service) report(line *timeline, withCounts bool) (_ *wire.ServiceReport, bytes int) {
+	part := &wire.ServiceReport{Service: s.name, WantsRatios: s.policy == nil || s.policy.incomplete, Asked: s.asked}
+	s.reported, s.asked, bytes = line.now(), false, len(s.name)+entryBytes
 	for _, b := range s.buckets {
 		var counts wire.Counts
 		if withCounts {
 			counts, b.reported = b.closed.Minus(b.reported), b.closed
 		}
-		rate, window := b.trend.tell(line)
-		lastSecond := b.trend.lastSecond(line)
+		rate, lastSecond := b.history.tell(line), b.history.lastSecond(line)
 		if lastSecond == 0 && counts.Offered == 0 {
 			continue
 		}
-		entry := &wire.BucketReport{
+		part.Buckets = append(part.Buckets, &wire.BucketReport{
 			Caller: b.caller, Procedure: b.procedure,
 			Rate: float32(min(rate, wire.MaxRate)), LastSecond: float32(min(lastSecond, wire.MaxRate)),
 			Offered: counts.Offered, Dropped: counts.Dropped, ShadowDropped: counts.ShadowDropped,
-		}
-		if window < 1 {
-			entry.WindowMs = uint32(math.Ceil(window * 1000))
-		}
-		if part.Sample {
-			entry.RecentRate = float32(min(b.trend.rateSince(line, line.tick-wire.SampleLooks), wire.MaxRate))
-		}
-		part.Buckets = append(part.Buckets, entry)
+		})
+		bytes += len(b.caller) + len(b.procedure) + entryBytes
 	}
-	return part
+	rs := s.rules.Load()
+	if rs == nil {
+		return part, bytes
+	}
+	for _, g := range rs.gates {
+		if g.group.Tier == budgetTier {
+			continue
+		}
+		if c := g.report(line, withCounts && s.policy.largeZone()); c != nil {
+			part.Groups = append(part.Groups, c)
+		}
+	}
+	part.Grouped, part.Groups = true, wire.FitGroups(part.Groups, serviceBytes-bytes)
+	for _, c := range part.Groups {
+		bytes += c.Size()
+	}
+	return part, bytes
 }

@@ -31,7 +31,7 @@ func TestEveryRequestIsInExactlyOneReport(t *testing.T) {
 				b := inMaps(rapid.SampledFrom([]string{"eats", "rides", "", "x*"}).Draw(t, "caller"), "/geocode")
 				b.Service = rapid.SampledFrom([]string{"maps", "pay"}).Draw(t, "service")
 				cost := rapid.Uint64Range(1, 1<<32-1).Draw(t, "cost")
-				outcome, _ := r.Decide(b.Service, b.Caller, b.Procedure, cost, rapid.Uint32().Draw(t, "draw"))
+				outcome, _ := r.Decide(b.Service, b.Caller, b.Procedure, cost)
 				want[b.Clean()] = want[b.Clean()].Plus(countOf(outcome, cost))
 			},
 			"ratios": func(*rapid.T) { r.Apply(r.now, ratios(5*time.Second, mixed)) },
@@ -59,7 +59,7 @@ func TestCountsBelongToTheirWallSecond(t *testing.T) {
 		}
 	}
 	for look := range 5*looksASecond + 7 {
-		r.Decide("maps", "eats", "/geocode", uint64(look+1), 0)
+		r.Decide("maps", "eats", "/geocode", uint64(look+1))
 		want[r.now.Wall.Unix()] += uint64(look + 1)
 		r.step(pace.Look)
 	}
@@ -72,7 +72,7 @@ func TestClockStepsDoNotMoveTheRate(t *testing.T) {
 	r := newRig(t)
 	send := func(seconds int) {
 		for range seconds * looksASecond {
-			r.Decide("maps", "eats", "/geocode", 25, 0)
+			r.Decide("maps", "eats", "/geocode", 25)
 			r.step(pace.Look)
 		}
 	}
@@ -131,7 +131,7 @@ func TestEvictionRacingWithDecideLosesNoCount(t *testing.T) {
 			for !stop.Load() {
 				// Half of the workers crowd the table, and half hit a few names.
 				caller := strconv.Itoa(random.IntN([]int{3000, 3}[w%2]))
-				outcome, _ := r.Decide("maps", caller, "/geocode", 1, random.Uint32())
+				outcome, _ := r.Decide("maps", caller, "/geocode", 1)
 				decided[w] = decided[w].Plus(countOf(outcome, 1))
 				if random.IntN(500) == 0 {
 					runtime.Gosched()

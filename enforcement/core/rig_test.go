@@ -3,12 +3,15 @@ package core
 import (
 	"flag"
 	"os"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
@@ -34,8 +37,9 @@ type failer interface {
 // A rig runs a Meter in virtual time, and checks every report as an aggregator would.
 type rig struct {
 	*Meter
-	t   failer
-	now pace.Instant
+	t    failer
+	now  pace.Instant
+	mono atomic.Int64 // now.Mono, for requests on other goroutines
 
 	followed          map[string]bool
 	seq               uint64
@@ -43,17 +47,26 @@ type rig struct {
 	reported, flushed wire.Counts
 	// onEntry, if set, sees each bucket of each report.
 	onEntry func(*wire.Report, schema.Bucket, *wire.BucketReport)
+	// onService, if set, sees each service of each report.
+	onService func(*wire.ServiceReport)
 }
 
 func newRig(t failer, services ...string) *rig {
 	r := &rig{t: t, now: pace.Instant{Wall: time.Unix(1_700_000_000, 0)}, followed: map[string]bool{}}
 	counted := func(_ schema.Bucket, c wire.Counts) { r.flushed = r.flushed.Plus(c) }
-	r.Meter = New(Config{ID: "client", Zone: "us/a", Services: services, Counted: counted}, r.now)
+	clock := func() time.Duration { return time.Duration(r.mono.Load()) }
+	r.Meter = New(Config{ID: "client", Zone: "us/a", Services: services, Clock: clock, Counted: counted}, r.now)
 	return r
 }
 
-func (r *rig) step(d time.Duration) {
+// wait lets time pass with no look.
+func (r *rig) wait(d time.Duration) {
 	r.now = pace.Instant{Mono: r.now.Mono + d, Wall: r.now.Wall.Add(d)}
+	r.mono.Store(int64(r.now.Mono))
+}
+
+func (r *rig) step(d time.Duration) {
+	r.wait(d)
 	fx := r.Tick(r.now)
 	for _, name := range fx.Subscribe {
 		r.followed[name] = true
@@ -87,6 +100,9 @@ func (r *rig) receive(reports []*wire.Report) {
 			r.t.Fatalf("report %d has seq %d", r.seq, report.Stamp.Seq)
 		}
 		for _, s := range report.Services {
+			if r.onService != nil {
+				r.onService(s)
+			}
 			for _, b := range s.Buckets {
 				if b.Offered > 0 && report.Second == 0 {
 					r.t.Fatalf("counts that belong to no second: %v", b)
@@ -111,9 +127,9 @@ func (r *rig) tally() map[schema.Bucket]wire.Counts {
 	return counts
 }
 
-// ask decides one request with the lowest draw, which any ratio above 0 catches.
+// ask decides one request, and returns the rule that refused it.
 func (r *rig) ask(service, caller, procedure string) (rule string) {
-	_, rule = r.Decide(service, caller, procedure, 1, 0)
+	_, rule = r.Decide(service, caller, procedure, 1)
 	return rule
 }
 
@@ -125,8 +141,8 @@ func blocking(rule, caller, procedure string) schema.Ratio {
 	return schema.Ratio{Caller: caller, Procedure: procedure, Drop: 1, Rule: rule, Pattern: true}
 }
 
-func ratios(ttl time.Duration, entries ...schema.Ratio) *schema.Ratios {
-	m := &schema.Ratios{Service: "maps", TTLMillis: ttl.Milliseconds(), EarlyGapMillis: 25, Ratios: entries}
+func ratios(ttl time.Duration, entries ...schema.Ratio) *wire.Broadcast {
+	m := &wire.Broadcast{Ratios: schema.Ratios{Service: "maps", TTLMillis: ttl.Milliseconds(), EarlyGapMillis: 25, Ratios: entries}}
 	for _, e := range entries {
 		m.Callers, m.Procedures = append(m.Callers, schema.Pattern(e.Caller)), append(m.Procedures, schema.Pattern(e.Procedure))
 	}
@@ -139,4 +155,54 @@ func countOf(outcome Outcome, cost uint64) wire.Counts {
 		Dropped:       {Offered: cost, Dropped: cost},
 		ShadowDropped: {Offered: cost, ShadowDropped: cost},
 	}[outcome]
+}
+
+// control returns a long-lived broadcast for a fleet of four, with rules in the
+// order that a controller gives them.
+func control(rules []schema.Rule, allowances ...wire.Allowance) *wire.Broadcast {
+	m := ratios(time.Minute)
+	parts := wire.SplitRules(slices.SortedFunc(slices.Values(rules), match.Compare))
+	m.Control = &wire.Control{Rules: parts[0], Clients: 4, Allowances: allowances}
+	return m
+}
+
+// ruled returns a rig whose service maps has these rules.
+func ruled(t failer, rules ...schema.Rule) *rig {
+	r := newRig(t, "maps")
+	r.Apply(r.now, control(rules))
+	return r
+}
+
+func capAt(limit float64) schema.Rule { return schema.Rule{Name: "cap", Limit: limit} }
+
+// cut is the allowance of a group that is over its limit.
+func cut(group wire.Group, rate, demand float64) wire.Allowance {
+	return wire.Allowance{Group: group, Rate: rate, Demand: demand, Drop: 1 - rate/demand, Pass: rate / demand}
+}
+
+// burst sends n requests at once, and returns how many are served.
+func (r *rig) burst(caller string, n int) (served int) {
+	for range n {
+		if outcome, _ := r.Decide("maps", caller, "/geocode", 1); outcome != Dropped {
+			served++
+		}
+	}
+	return served
+}
+
+// steady sends so many requests a look for d, and returns how many are served.
+func (r *rig) steady(caller string, perLook int, d time.Duration) (served int) {
+	for range d / pace.Look {
+		served += r.burst(caller, perLook)
+		r.step(pace.Look)
+	}
+	return served
+}
+
+// want checks that a count is from least to most.
+func (r *rig) want(what string, got, least, most int) {
+	r.t.Helper()
+	if got < least || got > most {
+		r.t.Fatalf("%s: %d, want %d to %d", what, got, least, most)
+	}
 }

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -9,100 +8,81 @@ import (
 	"github.com/grl/grl/schema/wire"
 )
 
-// A service may send a few early reports at once and two a second from then on.
-// The last of its credit is kept for a surge, so that chatter cannot delay one.
-const (
-	earlyCost   = 500 * time.Millisecond
-	earlyCredit = 4 * earlyCost
-	surgeCredit = 6 * earlyCost
-	surgeFactor = 2
-)
-
 type service struct {
 	name    string
+	born    time.Duration
+	known   chan struct{} // closed, and everKnown set, by its first whole policy
 	folder  atomic.Pointer[wire.Folder]
+	rules   atomic.Pointer[ruleSet] // nil while its ratios decide, or nothing does
 	used    [wire.Levels]atomic.Int32
 	crowded [wire.Levels]atomic.Bool // a name was turned away since the last sweep
 
-	buckets      []*bucket // the first is wire.Rest
-	policy       *policy
-	born, active time.Duration
+	buckets          []*bucket // the first is wire.Rest
+	policy           *policy
+	joiner           wire.RulesJoiner
+	active, reported time.Duration
+	early            pace.Pacer
 
-	pinned, subscribed, evicted bool
-
-	// The sum shows a change that is spread too thinly for any bucket to show.
-	offered uint64
-	trend   trend
-	early   pace.Allowance
+	pinned, subscribed, asked, everKnown, evicted bool
 }
 
-// look reads the counters, and reports whether a rate has moved since it was
-// last reported.
-func (s *service) look(line *timeline) bool {
-	watched := s.policy == nil || s.policy.earlyGap > 0
-	moved, busy, sum := false, 0, 0.0
+// subscribe reports whether the service is new.
+func (s *service) subscribe(fx *Effects) bool {
+	if s.subscribed || s.evicted {
+		return false
+	}
+	s.subscribed = true
+	fx.Subscribe = append(fx.Subscribe, s.name)
+	return true
+}
+
+// look reads the counters, and reports whether any has drifted from what was
+// last reported. It watches the gates or, with no rules to go by, the buckets.
+func (s *service) look(line *timeline) (drifted bool) {
+	rs := s.rules.Load()
 	for _, b := range s.buckets {
 		b.read()
-		if fresh := b.total.Offered - b.trend.latest; fresh > 0 {
-			s.offered += fresh
+		if b.total.Offered != b.history.latest {
 			b.active, s.active = line.now(), line.now()
 		}
-		if !b.trend.record(line, b.total.Offered) || !watched {
+		if b.history.record(line, b.total.Offered) && rs == nil && b.history.look(line, 1) {
+			drifted = true
+		}
+	}
+	if rs == nil {
+		return drifted
+	}
+	busy := false
+	for _, g := range rs.gates {
+		if g.group.Tier == budgetTier {
 			continue
 		}
-		busy++
-		b.trend.detect(line)
-		rate, _ := b.trend.rate(line)
-		sum += rate
-		moved = moved || b.trend.moved(line)
+		// A ceiling that refuses under a long-lived policy may be all that is left of the loop.
+		doubted := g.refused.Load() != g.toldRefused && s.policy.doubt(line.now())
+		drifted = g.look(line, s.policy) || doubted || drifted
+		busy = busy || g.history.quiet < looksPerSecond || g.told.lastSecond > 0
 	}
-	if s.trend.record(line, s.offered); busy < 2 {
-		return moved
-	}
-	s.trend.detect(line)
-	if rate, window := s.trend.rate(line); s.trend.young(line) && pace.Apart(rate, sum, minChange) &&
-		math.Abs(pace.Deviations(rate*window, sum*window)) > envelopeDeviations {
-		for _, b := range s.buckets {
-			if !b.trend.young(line) {
-				b.trend.change = s.trend.change
-			}
-		}
-	}
-	return moved || s.trend.moved(line)
+	rs.open(line)
+	s.asked = s.asked && busy
+	return drifted || s.asked
 }
 
-// mayReportEarly spends from the allowance. In a large zone the controller
+// mayReportEarly spends from the service's pacer. In a large zone the controller
 // widens the gap, and each client keeps to looks of its own, so that the zone's
 // early reports arrive at a bounded rate.
 func (s *service) mayReportEarly(line *timeline, phase uint64) bool {
 	if s.policy == nil || s.policy.earlyGap <= 0 {
 		return false
 	}
-	if every := uint64(max(1, s.policy.earlyGap/pace.Look)); (uint64(line.tick)+phase)%every != 0 {
+	every := uint64(max(1, s.policy.earlyGap/pace.Look))
+	switch {
+	case (uint64(line.tick)+phase)%every != 0:
 		return false
-	}
-	credit := earlyCredit
-	if s.bucketRates(line) > surgeFactor*s.toldRates() {
-		credit = surgeCredit
-	}
-	if line.now() < s.early.Ready(credit) {
+	case s.asked:
+		return true // the controller bounds its asking
+	case line.now() < s.early.Ready(earlyCredit):
 		return false
 	}
 	s.early.Spend(line.now(), earlyCost)
 	return true
-}
-
-func (s *service) bucketRates(line *timeline) (sum float64) {
-	for _, b := range s.buckets {
-		rate, _ := b.trend.rate(line)
-		sum += rate
-	}
-	return sum
-}
-
-func (s *service) toldRates() (sum float64) {
-	for _, b := range s.buckets {
-		sum += b.trend.toldRate
-	}
-	return sum
 }

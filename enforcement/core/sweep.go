@@ -27,6 +27,7 @@ func (m *Meter) sweep(now time.Duration) (gone []string) {
 	changed := false
 	for _, s := range m.evictableServices(now) {
 		s.evicted, changed = true, true
+		m.failOpen(s)
 		delete(m.byName, s.name)
 		m.serviceCount.Add(-1)
 		gone = append(gone, s.name)
@@ -47,6 +48,7 @@ func (m *Meter) sweep(now time.Duration) (gone []string) {
 	if changed {
 		m.rebuild()
 	}
+	m.sweepGates()
 	return gone
 }
 
@@ -89,7 +91,7 @@ func (m *Meter) lightest(services []*service, level int) []*bucket {
 	for _, s := range services {
 		for _, b := range s.buckets {
 			if !b.evicted && b.level == level {
-				b.weight = b.trend.lastSecond(&m.line)
+				b.weight = b.history.lastSecond(&m.line)
 				live = append(live, b)
 			}
 		}
@@ -112,8 +114,12 @@ func (m *Meter) evictableServices(now time.Duration) []*service {
 	if !full {
 		return found
 	}
-	slices.SortStableFunc(found, func(a, b *service) int {
-		return cmp.Compare(a.trend.lastSecond(&m.line), b.trend.lastSecond(&m.line))
-	})
+	weights := make(map[*service]float64, len(found))
+	for _, s := range found {
+		for _, b := range s.buckets {
+			weights[s] += b.history.lastSecond(&m.line)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *service) int { return cmp.Compare(weights[a], weights[b]) })
 	return found[:min(len(found), MaxServices/turnover)]
 }

@@ -114,13 +114,13 @@ func TestLargestReportFitsNATS(t *testing.T) {
 		m.Callers = append(m.Callers, schema.Pattern(longest(i, schema.MaxCallerLen-unique)+"*"))
 		m.Procedures = append(m.Procedures, schema.Pattern(longest(i, schema.MaxProcedureLen-unique)+"*"))
 	}
-	m.Ratios = []schema.Ratio{mixed}
+	m.Ratios.Ratios = []schema.Ratio{mixed}
 	r.Apply(r.now, m)
 	for i := range 50_000 {
 		caller := longest(i%classes, schema.MaxCallerLen-unique) + longest(i, unique)
 		path := longest(i/classes%classes, schema.MaxProcedureLen-unique) + longest(i, unique)
-		for _, draw := range []uint32{0, 1 << 31, 1<<32 - 1} {
-			r.Decide("maps", caller, path, 1<<32-1, draw)
+		for _, outcome := range []Outcome{Admitted, ShadowDropped, Dropped} {
+			r.add(inMaps(caller, path), nil, outcome, 1<<32-1)
 		}
 		// This service stops just short of where a report is split.
 		r.ask("first", longest(i%296, schema.MaxCallerLen), padding)
@@ -158,7 +158,7 @@ func TestNobodyCanPoseAsAnOverflowBucket(t *testing.T) {
 	r := newRig(t, "maps")
 	m := ratios(time.Minute, blocking("eats", "eats*", "*"))
 	// Exact entries that spare two overflow buckets, which a flood then creates.
-	m.Ratios = append(m.Ratios, schema.Ratio{Caller: "eats*", Procedure: "*"}, schema.Ratio{Caller: "*", Procedure: "*"}, blocking("rest", "*", "*"))
+	m.Ratios.Ratios = append(m.Ratios.Ratios, schema.Ratio{Caller: "eats*", Procedure: "*"}, schema.Ratio{Caller: "*", Procedure: "*"}, blocking("rest", "*", "*"))
 	r.Apply(r.now, m)
 	for i := range 2 * wire.MaxBuckets {
 		r.ask("maps", "eats"+strconv.Itoa(i), strconv.Itoa(i))

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"sync/atomic"
 
@@ -42,13 +43,32 @@ func (t *table) add(b *bucket) {
 }
 
 // hashNames mixes in a seed, so that which names share a slot differs from one
-// client to the next. Names whose whole xxhash collides still do, and cost a
-// probe that the table's bounds keep short. XXH3 is the quickest xxhash on short names.
+// client to the next. Names whose hashes collide cost a probe, which the table's
+// bounds keep short.
 func hashNames(seed uint64, service, caller, procedure string) uint64 {
+	return hashName(seed, service) ^ hashName(bits.RotateLeft64(seed, 21), caller) ^ hashName(bits.RotateLeft64(seed, 42), procedure)
+}
+
+// hashName is a quarter of a decision. Most names are short, and one product of
+// their words serves a table in half the time of XXH3.
+func hashName(seed uint64, name string) uint64 {
+	var head, tail uint64
+	switch n, b := len(name), []byte(name); {
+	case n < 4 || n > 32:
+		head = xxh3.HashString(name)
+	case n < 8:
+		head, tail = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+	case n > 16:
+		seed = fold(seed, binary.LittleEndian.Uint64(b[8:]), binary.LittleEndian.Uint64(b[n-16:]))
+		fallthrough
+	default:
+		head, tail = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+	}
+	return fold(seed+uint64(len(name)), head, tail)
+}
+
+func fold(seed, a, b uint64) uint64 {
 	const odd = 0x9E3779B97F4A7C15
-	h := seed ^ xxh3.HashString(service) ^
-		bits.RotateLeft64(xxh3.HashString(caller), 21) ^
-		bits.RotateLeft64(xxh3.HashString(procedure), 42)
-	hi, lo := bits.Mul64(h, odd)
+	hi, lo := bits.Mul64(a^seed, b^seed^odd)
 	return hi ^ lo
 }

@@ -7,16 +7,17 @@ import (
 )
 
 const (
-	// A trend remembers this many looks: a second, and its longest window.
+	// A history remembers this many looks: a second, and the longest change.
 	looks          = 64
 	looksPerSecond = int(pace.Interval / pace.Look)
 )
 
 // A timeline remembers when each recent look really happened, so that a late
-// one does not pass for a surge. All of a Meter's trends share it.
+// one does not pass for a surge. All of a Meter's histories share it.
 type timeline struct {
 	tick      int
 	secondAgo int // the look nearest to a second before this one
+	recent    int // the first look that is at most pace.Recent before it
 	times     [looks]time.Duration
 }
 
@@ -40,6 +41,10 @@ func (l *timeline) advance(now time.Duration) {
 	l.secondAgo = max(l.secondAgo, l.tick-looks+1)
 	for now-l.times[slot(l.secondAgo+1)] > pace.Interval-pace.Look/2 {
 		l.secondAgo++
+	}
+	l.recent = max(l.recent, l.secondAgo)
+	for now-l.times[slot(l.recent)] > pace.Recent {
+		l.recent++
 	}
 }
 

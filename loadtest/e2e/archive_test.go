@@ -25,6 +25,7 @@ type served struct{ Offered, Admitted int }
 // One run holds every fault, since Kafka is slow to start. Its outage begins
 // before t.Parallel, so the other tests run during it.
 func TestEveryRequestReachesHistoryOnce(t *testing.T) {
+	statistical(t)
 	const (
 		limit  = 100
 		outage = time.Minute
@@ -107,7 +108,7 @@ func TestEveryRequestReachesHistoryOnce(t *testing.T) {
 	wantReplayed(t, kafka, capacityRule(limit), from, last.Add(-time.Second), during.Series().Total())
 	for _, p := range []*process{archiver, history} {
 		if log, err := os.ReadFile(p.log.Name()); err != nil || strings.Contains(string(log), kafkaPassword) {
-			t.Errorf("the log of %s shows the password, or is unreadable: %v", p.args[0], err)
+			t.Errorf(noExcuse+"the log of %s shows the password, or is unreadable: %v", p.args[0], err)
 		}
 	}
 }

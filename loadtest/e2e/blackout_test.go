@@ -12,6 +12,7 @@ import (
 // This file sorts early, so the other tests run while NATS is down, and the
 // wait costs no time.
 func TestEverythingRecoversWhenNATSComesBack(t *testing.T) {
+	statistical(t)
 	// A client with the library's defaults gives up for good within this time.
 	const blackout = (nats.DefaultMaxReconnect + 1) * (nats.DefaultReconnectWait + nats.DefaultReconnectJitter)
 

@@ -46,6 +46,7 @@ rules:
 `
 
 func TestCasesFromTheField(t *testing.T) {
+	statistical(t)
 	// Drops are random. At 100 a second, it takes this long for 5% to be more than
 	// three standard deviations.
 	const from, to = warmUp, warmUp + 35

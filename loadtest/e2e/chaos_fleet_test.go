@@ -132,7 +132,7 @@ func (w *world) start(lead bool, place, user, adminFlag string, args ...string) 
 	}
 	role, _, _ := strings.Cut(user, "-")
 	m := &member{cable: newCable(w.t), role: role, place: place, lead: lead}
-	cabled := secured{fleet: &fleet{t: w.t, nats: strings.Join(m.to(strings.Split(home.nats, ",")), ",")}, secrets: home.secrets}
+	cabled := secured{fleet: &fleet{t: w.t, program: binary, nats: strings.Join(m.to(strings.Split(home.nats, ",")), ",")}, secrets: home.secrets}
 	admin := freeAddr(w.t)
 	m.process = startProcess(w.t, admin, cabled.as(strings.ReplaceAll(user, "/", "-"), append(args, adminFlag, admin)...)...)
 	w.members = append(w.members, m)

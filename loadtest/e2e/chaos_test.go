@@ -36,6 +36,7 @@ const (
 
 // TestChaos plays faults on one running world, and holds each to every promise.
 func TestChaos(t *testing.T) {
+	statistical(t)
 	w := newWorld(t)
 	from := secondAfter(w.now())
 	w.runUntil(from + quietFor)

@@ -92,6 +92,7 @@ func renderChart(t *testing.T, flags ...string) chart {
 }
 
 func TestTheChartRefusesUnsafeValues(t *testing.T) {
+	t.Parallel()
 	for values, want := range map[string]string{
 		"image=":                                "set image",
 		"nats.passwordSecret=,nats.certSecret=": "whoever can write to NATS",
@@ -111,6 +112,7 @@ func TestTheChartRefusesUnsafeValues(t *testing.T) {
 }
 
 func TestTheChartGuardsEveryWorkload(t *testing.T) {
+	t.Parallel()
 	objects := renderChart(t, "--set-json", "networkPolicy.from=[]")
 	var public []string
 	for _, m := range objects {

@@ -11,6 +11,7 @@ import (
 
 // Not parallel with other tests, which its two brokers would starve as they start.
 func TestTheShippedDeployments(t *testing.T) {
+	statistical(t)
 	natsServer := buildNATSServer(t)
 	t.Run("compose", func(t *testing.T) { t.Parallel(); playCompose(t, natsServer) })
 	t.Run("helm", func(t *testing.T) { t.Parallel(); playHelm(t, natsServer) })

@@ -7,4 +7,7 @@
 // The harness_ files hold what the tests share: processes, fleets and traffic.
 // Tests that load the machine run one at a time. Light ones call t.Parallel, and
 // so run together at the end.
+//
+// A test that judges rates or timings calls statistical, and only such a test may
+// run again in .ci/run.
 package e2e

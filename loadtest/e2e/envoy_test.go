@@ -32,6 +32,7 @@ var closedSpellings = []string{
 }
 
 func TestEnvoyAsksAboutEachRequest(t *testing.T) {
+	statistical(t)
 	// At three times the limit, 5% of this window's sum is 3.5 standard deviations.
 	const limit, from, to = 150, 6, 28
 	gateways, envoys := startEnvoys(t, "rls.yaml", limit)
@@ -58,6 +59,8 @@ func TestEnvoyAsksAboutEachRequest(t *testing.T) {
 }
 
 func TestEnvoyDecidesWithinItsQuota(t *testing.T) {
+	statistical(t)
+	t.Parallel() // light, since Envoy asks about no request
 	// Only Envoy's second report covers a whole 5 s, and the controller then
 	// averages a rate this low for a few more.
 	const limit, from, to, passesIn = 100, 14, 22, 6500 * time.Millisecond

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTrafficPassesWithoutTheControlPlane(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	t.Run("standalone is killed", func(t *testing.T) {
 		t.Parallel()

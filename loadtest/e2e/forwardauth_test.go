@@ -52,6 +52,7 @@ var geocodeSpellings = []string{"/geocode", "/a/../geocode", "//geocode", "/%67e
 
 // Not parallel: at two or three hops a request, this load takes about a core.
 func TestForwardAuth(t *testing.T) {
+	statistical(t)
 	var rules string
 	for _, program := range frontPrograms {
 		rules += fmt.Sprintf(frontRules, program.service, frontLimit)
@@ -237,7 +238,7 @@ func (fr front) wantDrops(t *testing.T) {
 		}
 	}
 	if n := fr.upstream.posts.Load() - before; n > 0 {
-		t.Errorf("%d dropped requests reached the upstream", n)
+		t.Errorf(noExcuse+"%d dropped requests reached the upstream", n)
 	}
 }
 

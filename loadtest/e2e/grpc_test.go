@@ -4,8 +4,6 @@ package e2e
 
 import (
 	"crypto/rand"
-	"fmt"
-	"log/slog"
 	"net"
 	"path/filepath"
 	"sync"
@@ -28,6 +26,7 @@ import (
 // A third of the calls pass the calling side and then a server, so the limit
 // holds only if they are counted and drawn for once.
 func TestGRPCInterceptorsHoldALimitAndFailOpen(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	const window = 18 // seconds, at which the tolerance is 3.7 standard deviations
 	f, standalone := standaloneFleet(t, "--rules", rulesFile(t, capacityRule(lightLimit)))
@@ -38,7 +37,7 @@ func TestGRPCInterceptorsHoldALimitAndFailOpen(t *testing.T) {
 	must(t, err)
 	clients := []healthpb.HealthClient{g.dial(a), g.dial(b), g.dial(a, grpc.WithUnaryInterceptor(unary))}
 
-	g.waitFailingOpen(false)
+	waitLimitersFailingOpen(t, g.limiters, false)
 	seconds := g.call(clients, 3*lightLimit, warmUp+window)
 	admitted := 0.0
 	for _, n := range seconds[warmUp:] {
@@ -56,7 +55,7 @@ func TestGRPCInterceptorsHoldALimitAndFailOpen(t *testing.T) {
 	if seconds[expired] != 3*lightLimit {
 		t.Errorf("calls are dropped %d s after the control plane was killed; admitted each second: %v", expired, seconds)
 	}
-	g.waitFailingOpen(true)
+	waitLimitersFailingOpen(t, g.limiters, true)
 }
 
 // A grpcFleet is servers and clients in this process, each with its own limiter.
@@ -67,7 +66,7 @@ type grpcFleet struct {
 }
 
 func (g *grpcFleet) limiter() *enforcement.Limiter {
-	l, err := enforcement.New(enforcement.Config{NATS: g.nats, Zone: "us/a", Services: []string{"maps"}, Logger: slog.New(slog.DiscardHandler)})
+	l, err := g.newLimiter("us/a", "maps")
 	must(g.t, err)
 	g.t.Cleanup(func() { _ = l.Close() })
 	g.limiters = append(g.limiters, l)
@@ -94,18 +93,6 @@ func (g *grpcFleet) dial(addr string, options ...grpc.DialOption) healthpb.Healt
 	return healthpb.NewHealthClient(conn)
 }
 
-func (g *grpcFleet) waitFailingOpen(want bool) {
-	g.t.Helper()
-	eventually(g.t, patience, func() error {
-		for i, l := range g.limiters {
-			if l.FailingOpen() != want {
-				return fmt.Errorf("limiter %d: failing open is not %v", i, want)
-			}
-		}
-		return nil
-	})
-}
-
 // call shares a steady rate between the clients, and returns how many of each
 // second's calls were served. The rest must have been dropped by the rule.
 func (g *grpcFleet) call(clients []healthpb.HealthClient, rate, seconds int) []int64 {
@@ -121,7 +108,7 @@ func (g *grpcFleet) call(clients []healthpb.HealthClient, rate, seconds int) []i
 			if err == nil {
 				atomic.AddInt64(&served[i/rate], 1)
 			} else if s := status.Convert(err); s.Code() != codes.ResourceExhausted || s.Message() != "rate limited by rule capacity" {
-				failure.Do(func() { g.t.Errorf("a call failed: %v", err) })
+				failure.Do(func() { g.t.Errorf(noExcuse+"a call failed: %v", err) })
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/natstest"
@@ -18,23 +19,48 @@ import (
 // A fleet starts processes that share one NATS server and one upstream.
 type fleet struct {
 	t        *testing.T
+	program  string // the build of grl that roles and proxies run
 	nats     string
 	upstream string
 }
 
 func newFleet(t *testing.T, nats string) *fleet {
+	return &fleet{t: t, program: binary, nats: nats, upstream: startUpstream(t, 0)}
+}
+
+// startUpstream returns the URL of a service that takes this long to answer.
+func startUpstream(t *testing.T, delay time.Duration) string {
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		time.Sleep(delay)
 		_, _ = io.WriteString(w, "ok\n")
 	}))
 	t.Cleanup(upstream.Close)
-	return &fleet{t: t, nats: nats, upstream: upstream.URL}
+	return upstream.URL
+}
+
+// answeringIn returns the same fleet with a slow upstream.
+func (f fleet) answeringIn(delay time.Duration) *fleet {
+	f.upstream = startUpstream(f.t, delay)
+	return &f
+}
+
+// running returns the same fleet, starting another build of grl.
+func (f fleet) running(program string) *fleet {
+	f.program = program
+	return &f
 }
 
 // standaloneFleet returns a fleet around grl standalone, once that is ready.
 func standaloneFleet(t *testing.T, flags ...string) (*fleet, *process) {
 	t.Helper()
+	return standaloneFleetOf(t, binary, flags...)
+}
+
+// standaloneFleetOf takes the build of grl that standalone runs.
+func standaloneFleetOf(t *testing.T, program string, flags ...string) (*fleet, *process) {
+	t.Helper()
 	admin, nats := freeAddr(t), freeAddr(t)
-	p := startProcess(t, admin, slices.Concat([]string{
+	p := startProgram(t, program, admin, slices.Concat([]string{
 		"standalone", "--data", t.TempDir(), "--listen", admin, "--nats-listen", nats, "--monitor-listen", freeAddr(t),
 	}, flags)...)
 	p.waitReady()
@@ -53,7 +79,7 @@ func bareFleet(t *testing.T) (*fleet, *natstest.Server) {
 func (f *fleet) role(args ...string) *process {
 	f.t.Helper()
 	admin := freeAddr(f.t)
-	return startProcess(f.t, admin, slices.Concat(args, []string{"--nats", f.nats, "--listen", admin})...)
+	return startProgram(f.t, f.program, admin, slices.Concat(args, []string{"--nats", f.nats, "--listen", admin})...)
 }
 
 func (f *fleet) aggregator(zone schema.Zone, shard, shards int) *process {
@@ -80,15 +106,21 @@ type proxy struct {
 	zone schema.Zone
 }
 
+// startProxy does not wait.
+func (f *fleet) startProxy(service string, zone schema.Zone) proxy {
+	f.t.Helper()
+	listen, admin := freeAddr(f.t), freeAddr(f.t)
+	p := startProgram(f.t, f.program, admin, "proxy", "--service", service, "--zone", string(zone),
+		"--listen", listen, "--admin", admin, "--upstream", f.upstream, "--nats", f.nats)
+	return proxy{p, "http://" + listen, zone}
+}
+
 // proxies starts one for each zone given, and waits for them.
 func (f *fleet) proxies(service string, zones ...schema.Zone) []proxy {
 	f.t.Helper()
 	proxies := make([]proxy, len(zones))
 	for i, zone := range zones {
-		listen, admin := freeAddr(f.t), freeAddr(f.t)
-		p := startProcess(f.t, admin, "proxy", "--service", service, "--zone", string(zone),
-			"--listen", listen, "--admin", admin, "--upstream", f.upstream, "--nats", f.nats)
-		proxies[i] = proxy{p, "http://" + listen, zone}
+		proxies[i] = f.startProxy(service, zone)
 	}
 	for _, p := range proxies {
 		p.waitReady()

@@ -28,8 +28,6 @@ const (
 	// patience bounds waits that no promise is about.
 	patience = 30 * time.Second
 	logLines = 30
-	// noExcuse marks a failure that neither chance nor a stall explains, so that .ci/run does not try again.
-	noExcuse = "NO EXCUSE: "
 )
 
 // A compressed answer would leave 0.8 MiB pooled in the heap that the soak reads.

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAThrottleBitesInASecondAndEndsByItself(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	const lasts = 1 + lightWindow
 	f, _ := standaloneFleet(t)
@@ -39,6 +40,7 @@ func TestAThrottleBitesInASecondAndEndsByItself(t *testing.T) {
 }
 
 func TestARollbackRestoresTheEarlierLimit(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	const rollbackAt = warmUp + 1
 	f, _ := standaloneFleet(t)

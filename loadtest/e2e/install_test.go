@@ -14,6 +14,7 @@ import (
 )
 
 func TestTheInstalledBinaryRunsTheDemo(t *testing.T) {
+	statistical(t)
 	cmd, temp := command(t, binary, "demo", "--json"), t.TempDir()
 	cmd.Env = append(cmd.Env, "TMPDIR="+temp)
 	began := time.Now()

@@ -33,6 +33,7 @@ type scenario struct {
 // round has opened the connections. So scenarios share a round up to that, and at
 // five times the limit only one region or zone is over: the others must then lose nothing.
 func TestTheLimitHoldsInEachScope(t *testing.T) {
+	statistical(t)
 	f, _ := standaloneFleet(t)
 	playRounds(t, f, [][]scenario{
 		{
@@ -54,6 +55,7 @@ func TestTheLimitHoldsInEachScope(t *testing.T) {
 }
 
 func TestTheLimitHoldsWithReplicasAndShards(t *testing.T) {
+	statistical(t)
 	const replicas, shards = 2, 2
 	f, _ := bareFleet(t)
 	var roles []*process
@@ -78,6 +80,7 @@ func TestTheLimitHoldsWithReplicasAndShards(t *testing.T) {
 // A proxy that pauses, as under a CPU quota, then meets its backlog all at once.
 // No second holds more than the limit, so that burst is not a surge.
 func TestAShortPauseBelowTheLimitDropsNothing(t *testing.T) {
+	statistical(t)
 	const pause, pauses = 100 * time.Millisecond, 4
 	f, _ := standaloneFleet(t, "--rules", rulesFile(t, capacityRule(tableLimit)))
 	p := f.proxies("maps", "us/a")[0]

@@ -50,6 +50,7 @@ func (f *fleet) storedRules(source rulestore.Source) (rules []rulestore.Entry) {
 }
 
 func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	const peak, limit, surge = 100, 120, 200 // the default headroom is a fifth
 	data, files := t.TempDir(), t.TempDir()
@@ -126,11 +127,12 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	wantNoDrops(t, "ordinary traffic beside it", report.Series("rides"))
 
 	if after := f.storedRules(rulestore.SourceFile); len(after) != 1 || !reflect.DeepEqual(after, byHand) {
-		t.Errorf("a person's rule went from %+v to %+v", byHand, after)
+		t.Errorf(noExcuse+"a person's rule went from %+v to %+v", byHand, after)
 	}
 }
 
 func TestTheConfiguratorsDemo(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	cmd, scratch := command(t, binary, "rlc", "demo", "--json"), t.TempDir()
 	// A reader's own settings must not reach the demo's parts.

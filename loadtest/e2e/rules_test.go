@@ -37,11 +37,12 @@ func wantLimited(t *testing.T, what string, proxies []proxy) {
 func (f *fleet) wantRuleStored() {
 	f.t.Helper()
 	if list := grl(f.t, "rules", "list", "--nats", f.nats); !strings.Contains(list, "capacity") {
-		f.t.Errorf("grl rules list lacks the rule:\n%s", list)
+		f.t.Errorf(noExcuse+"grl rules list lacks the rule:\n%s", list)
 	}
 }
 
 func TestAChangedRuleTakesEffectInTwoSeconds(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	t.Run("in a watched file", func(t *testing.T) {
 		t.Parallel()
@@ -74,6 +75,7 @@ func lowerAndRaise(t *testing.T, f *fleet, change func(rules string)) {
 }
 
 func TestRulesSurviveARestart(t *testing.T) {
+	statistical(t)
 	t.Parallel()
 	f, standalone := standaloneFleet(t) // with no rule file to read again
 	f.apply(capacityRule(lightLimit))

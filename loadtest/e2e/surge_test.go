@@ -27,6 +27,7 @@ rules:
 `
 
 func TestSurgesAndShedding(t *testing.T) {
+	statistical(t)
 	f, _ := standaloneFleet(t, "--rules", rulesFile(t, surgeRules))
 	fourProxies := func(t *testing.T, service string) []proxy {
 		proxies := f.proxies(service, "us/a", "us/a", "us/b", "eu/a")

@@ -34,9 +34,17 @@ func surge(caller string, base, peak, from, to float64) demand {
 // ten clients each, and returns the records of both aggregator replicas.
 func recordFleet(seed uint64, rules []schema.RuleSet, seconds int, demands []demand) (records []*wire.Record) {
 	const clients, step = 10, time.Millisecond
-	world, rng := virtual.NewWorld(seed, epoch, virtual.HealthyNetwork), rand.New(rand.NewPCG(seed, 0))
-	layout := virtual.Layout{Zones: []virtual.Zone{{Name: "us/a", Clients: clients}, {Name: "eu/a", Clients: clients}}, Replicas: 2}
-	fleet := virtual.NewFleet(world, virtual.FleetConfig{Layout: layout, Rules: rules, Services: []string{"maps"}, CatchUp: func(int) {}})
+	const warmUp = 8 * time.Second // as in a replay, the control plane is up before the traffic
+	world, rng := virtual.NewWorld(seed, epoch.Add(-warmUp), virtual.HealthyNetwork), rand.New(rand.NewPCG(seed, 0))
+	layout := virtual.Layout{Zones: []virtual.Zone{{Name: "us/a"}, {Name: "eu/a"}}, Replicas: 2}
+	fleet := virtual.NewFleet(world, virtual.FleetConfig{Layout: layout, Rules: rules, Services: []string{"maps"}})
+	var limiters []*virtual.Limiter
+	for _, zone := range layout.Zones {
+		for i := range clients {
+			limiters = append(limiters, fleet.AddLimiter(world.AddNode(virtual.Client, schema.Place(zone.Name), i+1)))
+		}
+	}
+	world.RunUntil(warmUp)
 	for second := range seconds {
 		var parts [2]wire.ServiceRecord
 		for z := range parts {
@@ -53,10 +61,10 @@ func recordFleet(seed uint64, rules []schema.RuleSet, seconds int, demands []dem
 		}
 		for range time.Second / step {
 			for i, d := range demands {
-				expected := d.rate(world.Now().Seconds()) * step.Seconds()
+				expected := d.rate((world.Now() - warmUp).Seconds()) * step.Seconds()
 				for next := rng.ExpFloat64(); next < expected; next += rng.ExpFloat64() {
 					client := rng.IntN(2 * clients)
-					outcome, _ := fleet.Decide(client, &schema.Bucket{Service: "maps", Caller: d.caller, Procedure: "/geocode"}, 1, rng.Uint32())
+					outcome, _ := limiters[client].Decide(&schema.Bucket{Service: "maps", Caller: d.caller, Procedure: "/geocode"}, 1)
 					b := parts[client/clients].Buckets[i]
 					switch b.Offered++; outcome {
 					case core.Dropped:

@@ -187,17 +187,17 @@ func (p *player) serve(l *lane, arrived uint64) {
 	if arrived <= l.judged.Offered {
 		return
 	}
-	batch := p.fleet.DecideMany(l.client, &l.bucket, arrived-l.judged.Offered, uint32(p.draws.Uint64()))
-	if l.judged = l.judged.Plus(batch.Counts); p.scored {
-		p.credit(&batch)
-	}
+	l.judged = l.judged.Plus(p.fleet.DecideMany(l.client, &l.bucket, arrived-l.judged.Offered, uint32(p.draws.Uint64()), p.credit))
 }
 
-func (p *player) credit(batch *core.Batch) {
-	if batch.Dropped > 0 {
-		p.rules[batch.Rule].row.DroppedByRule += batch.Dropped
+// credit gives a rule's row the requests that it refused.
+func (p *player) credit(outcome core.Outcome, rule string, n uint64) {
+	if !p.scored || n == 0 {
+		return // with none refused, a ratio may name no rule
 	}
-	if batch.ShadowDropped > 0 {
-		p.rules[batch.ShadowRule].row.ShadowDroppedByRule += batch.ShadowDropped
+	if row := &p.rules[rule].row; outcome == core.Dropped {
+		row.DroppedByRule += n
+	} else {
+		row.ShadowDroppedByRule += n
 	}
 }

@@ -233,8 +233,9 @@ func TestABacklogIsNotTakenForTraffic(t *testing.T) {
 	for _, role := range []virtual.Role{virtual.Aggregator, virtual.Controller} {
 		s := fleetOf([]schema.Rule{{Name: "service", Limit: 1000}}, surge)
 		s.Faults = []Fault{{Kind: Freeze, Role: role, At: 10 * time.Second, For: 10 * time.Second}}
-		if r := play(t, s, GRL, 1); r.Dropped > 0 {
-			t.Errorf("frozen %s: %d dropped, want none", role, r.Dropped)
+		// Until it has gone, each client's ceiling drops without being told.
+		if lost := play(t, s, GRL, 1).Between(16100*time.Millisecond, s.Duration).Dropped; lost > 0 {
+			t.Errorf("frozen %s: %d dropped after the surge, want none", role, lost)
 		}
 	}
 }

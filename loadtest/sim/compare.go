@@ -30,6 +30,9 @@ type Summary struct {
 	Shortfall float64 `json:"shortfall"`
 	Settle    float64 `json:"settle_seconds"`
 	Swings    float64 `json:"swings"`
+	// LeastSecond and MostSecond are the extremes of all the Results, not means.
+	LeastSecond uint64 `json:"least_second"`
+	MostSecond  uint64 `json:"most_second"`
 	Flow
 	Messages MeanMessages `json:"messages"`
 	Streams  []StreamFlow `json:"streams"`
@@ -119,6 +122,10 @@ func summarise(results []*Result) Summary {
 		},
 		bins: first.Bins,
 	}
+	s.LeastSecond = first.LeastSecond
+	for _, r := range results {
+		s.LeastSecond, s.MostSecond = min(s.LeastSecond, r.LeastSecond), max(s.MostSecond, r.MostSecond)
+	}
 	for i, stream := range first.Streams {
 		s.Streams = append(s.Streams, StreamFlow{stream.Caller, stream.Procedure, flow(func(r *Result) Tally { return r.Streams[i].Tally })})
 	}
@@ -145,7 +152,7 @@ func (c *Comparison) SVG() []byte {
 	chart := svgchart.Chart{Title: c.Title(), Unit: fmt.Sprintf("requests a second, over each %s", step)}
 	offered := "offered"
 	if slices.ContainsFunc(c.Laws, func(s Summary) bool { return s.Offered != first.Offered }) {
-		offered += " under " + string(first.Law) // retries depend on the law
+		offered += " under " + string(first.Law) // retries and workers depend on the law
 	}
 	chart.Series = append(chart.Series, series(offered, svgchart.Backdrop, first.bins, func(t Tally) uint64 { return t.Offered }))
 	for _, s := range c.Laws {

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grl/grl/loadtest/internal/virtual"
-	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/yamlfile"
 )
 
@@ -20,21 +18,19 @@ var schedules = flag.Uint64("schedules", 1000, "how many seeded fault schedules 
 // worst is the nearest that any schedule came to breaking a promise.
 type worst struct {
 	sync.Mutex
-	replicaCost, missAfterRepair, restartCost float64
-	costlyRestarts                            int
+	replicaCost, missAfterRepair float64
 }
 
 func TestPromisesHoldUnderSeededFaults(t *testing.T) {
 	var w worst
 	t.Cleanup(func() {
 		t.Logf("at worst, losing a replica cost %.2f limit-seconds, and admitted was %.1f%% off the limit after a repair", w.replicaCost, 100*w.missAfterRepair)
-		t.Logf("clients that crashed and came back at once cost good traffic in %d schedules, at worst %.2f limit-seconds", w.costlyRestarts, w.restartCost)
 	})
 	for seed := range *schedules {
 		t.Run(strconv.FormatUint(seed+1, 10), func(t *testing.T) {
 			t.Parallel()
 			s := newSchedule(seed + 1)
-			s.hold(t, scheduleLimit*8/10, w.judgeWithinLimit)
+			s.hold(t, scheduleLimit*8/10, judgeWithinLimit)
 			s.hold(t, s.overload, func(_ *Scenario, r *Result) (broken []string) {
 				for _, e := range s.episodes {
 					broken = append(broken, w.judgeOverload(e, r)...)
@@ -64,26 +60,10 @@ func parse(file string) (s *Scenario, err error) {
 	return s, reader.Err()
 }
 
-// judgeWithinLimit allows no drop, with one exception. A client that crashes is
-// believed for pace.Hold, so one that is back sooner is counted twice.
-func (w *worst) judgeWithinLimit(s *Scenario, r *Result) []string {
-	for i, bin := range r.Bins {
-		at := time.Duration(i) * Bin
-		countedTwice := func(f Fault) bool {
-			return f.Kind == Kill && f.Role == virtual.Client && f.For < pace.Hold && at+Bin > f.At+f.For && at < f.At+pace.Hold+ratioLife
-		}
-		if bin.Dropped > 0 && !slices.ContainsFunc(s.Faults, countedTwice) {
-			return []string{fmt.Sprintf("a service within its limit lost requests at %v", at)}
-		}
-	}
-	w.Lock()
-	defer w.Unlock()
-	cost := float64(Sum(r.Bins).Dropped) / r.Limit
-	if w.restartCost = max(w.restartCost, cost); cost > 0 {
-		w.costlyRestarts++
-	}
-	if cost > 1 {
-		return []string{fmt.Sprintf("clients that restarted cost %.2f limit-seconds of good traffic", cost)}
+// judgeWithinLimit allows no drop, whoever dies.
+func judgeWithinLimit(_ *Scenario, r *Result) []string {
+	if i := slices.IndexFunc(r.Bins, func(bin Tally) bool { return bin.Dropped > 0 }); i >= 0 {
+		return []string{fmt.Sprintf("a service within its limit lost requests at %v", time.Duration(i)*Bin)}
 	}
 	return nil
 }

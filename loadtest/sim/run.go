@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -12,85 +11,101 @@ import (
 	"github.com/grl/grl/schema"
 )
 
-// A Law is a way to hold a limit.
-type Law string
-
-// The laws.
-const (
-	GRL         Law = "grl"
-	Formula     Law = "formula"
-	TokenBucket Law = "token-bucket"
-)
-
-// A decider answers a request that came to a client at the given time.
-type decider func(client int, b *schema.Bucket, at time.Duration, draw uint32) core.Outcome
-
-// Each law sets up its processes. They call catchUp before they read or change
-// a client's state, which serves the requests that have arrived by then.
-var laws = map[Law]func(w *virtual.World, s *Scenario, catchUp func(client int)) decider{
-	GRL: newGRL, Formula: newFormula, TokenBucket: newTokenBuckets,
-}
-
-func newGRL(w *virtual.World, s *Scenario, catchUp func(int)) decider {
-	fleet := virtual.NewFleet(w, virtual.FleetConfig{Layout: s.Layout, Rules: s.rules(), Services: []string{service}, CatchUp: catchUp})
-	return func(client int, b *schema.Bucket, _ time.Duration, draw uint32) core.Outcome {
-		outcome, _ := fleet.Decide(client, b, 1, draw)
-		return outcome
-	}
-}
-
 // Epoch is the wall-clock time at which every run starts.
 var Epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Run plays a scenario under a law. The same arguments give the same result.
 func Run(ctx context.Context, s *Scenario, law Law, seed uint64) (*Result, error) {
+	return runWatched(ctx, s, law, seed, nil)
+}
+
+// A decision is one request, and what became of it.
+type decision struct {
+	at      time.Duration
+	client  *client
+	stream  int
+	bucket  schema.Bucket
+	cost    uint64
+	outcome core.Outcome
+}
+
+type client struct {
+	node       *virtual.Node
+	decide     decider
+	shortLived bool
+}
+
+func (c *client) zone() schema.Zone { return schema.Zone(c.node.Place) }
+
+// A run is one play of a scenario.
+type run struct {
+	world  *virtual.World
+	start  starter
+	draws  *rand.PCG
+	scores *scores
+	watch  func(decision)
+}
+
+// runWatched is Run, and shows each decision to watch if that is not nil.
+func runWatched(ctx context.Context, s *Scenario, law Law, seed uint64, watch func(decision)) (*Result, error) {
 	setUp := laws[law]
 	if setUp == nil {
 		return nil, fmt.Errorf("unknown law %q", law)
 	}
-	if law != GRL && s.Rules != nil {
-		return nil, errors.New("a baseline holds one limit, and cannot run a scenario's rules")
+	if s.Rules != nil && !law.RunsRules() {
+		return nil, fmt.Errorf("%s holds one limit, and cannot run a scenario's rules", law)
 	}
 	world := virtual.NewWorld(seed, Epoch, s.Network)
-	requests, scores := newTraffic(s, seed), newScores(s)
-	draws := rand.NewPCG(seed, 3)
-	var decide decider
-	catchUp := func(client int) {
-		serve(requests.lanes[client], world.Now(), func(src *source, r request) core.Outcome {
-			if src.rename != nil {
-				src.rename(&src.bucket)
-			}
-			outcome := decide(client, &src.bucket, r.at, uint32(draws.Uint64()))
-			scores.count(src.index, r, outcome)
-			return outcome
-		})
-	}
-	decide = setUp(world, s, catchUp)
-	catchUpAll := func() {
-		for client := range requests.lanes {
-			catchUp(client)
-		}
-	}
+	r := &run{world: world, start: setUp(world, s), draws: rand.NewPCG(seed, 3), scores: newScores(s), watch: watch}
+	requests := newTraffic(s, seed, r.startFleet(s.Layout))
 	for _, f := range s.Faults {
-		world.At(f.At+requests.delay, func() {
-			if repairs := f.inject(world); f.For > 0 {
-				// Or a client that restarts would be handed the requests that it missed.
-				world.At(world.Now()+f.For, catchUpAll)
-				for _, repair := range repairs {
-					world.At(world.Now()+f.For, repair)
-				}
-			}
-		})
+		f.schedule(world, requests.delay, requests.findLiving)
 	}
 	world.At(s.Warmup, func() { world.Sent = virtual.Messages{} })
 
-	for second := range int(s.Duration / time.Second) {
+	for start := time.Duration(0); start < s.Duration; start += time.Second {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		requests.generate(second)
-		world.RunUntil(time.Duration(second+1) * time.Second)
-		catchUpAll()
+		requests.play(start, r.serve)
+		world.RunUntil(start + time.Second)
 	}
-	return scores.result(law, seed, world.Sent), nil
+	return r.scores.result(law, seed, world.Sent), nil
+}
+
+func (r *run) startFleet(layout virtual.Layout) (clients []*client) {
+	for _, z := range layout.Zones {
+		for i := range z.Clients {
+			n := r.world.AddNode(virtual.Client, schema.Place(z.Name), i+1)
+			clients = append(clients, &client{node: n, decide: r.start(n)})
+		}
+	}
+	return clients
+}
+
+// serve brings the world to the request's time, and decides the request there.
+func (r *run) serve(src *source, req request) {
+	r.world.RunThrough(req.at)
+	if src.ShortLived != nil && !req.client.shortLived {
+		r.startShortLived(src, req)
+		return
+	}
+	bucket := src.name(req)
+	c := src.route.reach(req.client)
+	outcome := c.decide(bucket, src.cost(), uint32(r.draws.Uint64()))
+	r.scores.count(src, req, outcome)
+	if r.watch != nil {
+		r.watch(decision{req.at, c, src.index, *bucket, src.cost(), outcome})
+	}
+	src.answer(req, outcome)
+}
+
+// startShortLived starts a client in the zone of the one that an arrival picked.
+func (r *run) startShortLived(src *source, arrival request) {
+	n := r.world.AddGuest(arrival.client.zone())
+	first := arrival
+	first.at += src.ShortLived.Wait
+	first.client = &client{node: n, decide: r.start(n), shortLived: true}
+	src.waiting.push(first)
+	r.world.At(first.at+src.ShortLived.Lifetime, n.Leave)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	maxStreams  = 100
 	maxReplicas = 8
 	maxRetries  = 10
+	maxCost     = 1_000_000
+	maxNames    = 10_000 // callers or procedures of one stream
+	maxWorkers  = 100_000
 	maxFaults   = 1000
 	maxLanes    = 2_000_000 // streams times clients
 )
@@ -102,8 +106,7 @@ func readScenario(n yamlfile.Node, path string) *Scenario {
 	if s.Rules = readRules(f.Get("rules"), filepath.Dir(path)); s.Rules != nil && shed != "" {
 		f.Get("shed").Problemf("with a rule file, set this in its rules")
 	}
-	unaligned, _ := f.Get("unaligned").Choice("true", "false", "yes", "no")
-	s.Unaligned = unaligned == "true" || unaligned == "yes"
+	s.Unaligned = yes(f.Get("unaligned"))
 	s.Layout = virtual.Layout{
 		Zones:    readZones(f.Get("zones")),
 		Replicas: count(f.Get("replicas"), 1, 1, maxReplicas),
@@ -126,7 +129,7 @@ func readScenario(n yamlfile.Node, path string) *Scenario {
 		stream := s.readStream(item, filepath.Dir(path), i)
 		s.Traffic = append(s.Traffic, stream)
 		peak, longest = peak+stream.peak(), max(longest, len(stream.Counts))
-		shaped = shaped || stream.Shape != nil
+		shaped = shaped || stream.Shape != nil || stream.Batch > 0 || stream.Workers > 0
 	}
 	if peak > MaxRate {
 		f.Get("traffic").Problemf("the streams peak at %.0f a second; the most is %d", peak, MaxRate)
@@ -159,20 +162,37 @@ func beside(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// readRules takes the path of a rule file, or its text as a block of lines.
 func readRules(n yamlfile.Node, dir string) []schema.Rule {
-	path, ok := n.Text()
+	text, ok := n.Text()
 	if !ok {
 		return nil
 	}
-	sets, err := schema.LoadRules(beside(dir, path))
+	var sets []schema.RuleSet
+	var err error
+	name := text
+	if strings.Contains(text, "\n") {
+		name = "this block"
+		sets, err = parseRuleBlock(n.Position(), text)
+	} else {
+		sets, err = schema.LoadRules(beside(dir, text))
+	}
 	if !n.Check(err) {
 		return nil
 	}
 	if len(sets) != 1 {
-		n.Problemf("%s has rules for %d services; a scenario runs one", path, len(sets))
+		n.Problemf("%s has rules for %d services; a scenario runs one", name, len(sets))
 		return nil
 	}
 	return sets[0].Rules
+}
+
+// parseRuleBlock pads the block that follows position, a file:line, so that its
+// problems name the lines of the scenario's file.
+func parseRuleBlock(position, text string) ([]schema.RuleSet, error) {
+	colon := strings.LastIndex(position, ":")
+	line, _ := strconv.Atoi(position[colon+1:])
+	return schema.ParseRules(position[:max(colon, 0)], []byte(strings.Repeat("\n", line)+text))
 }
 
 func readZones(n yamlfile.Node) []virtual.Zone {
@@ -211,45 +231,6 @@ func readNetwork(n yamlfile.Node, net *virtual.Network) {
 	net.RegionDelay = duration(f.Get("region_delay"), net.RegionDelay)
 	net.ServerCost = duration(f.Get("server_cost"), net.ServerCost)
 	net.Loss, net.Duplicates = share(f.Get("loss")), share(f.Get("duplicates"))
-}
-
-func (s *Scenario) readFault(n yamlfile.Node) (fault Fault) {
-	f, ok := n.Fields("do", "at", "for", "role", "where", "replica", "by")
-	if !ok {
-		return fault
-	}
-	kind, _ := f.Need("do").Choice(string(Kill), string(Freeze), string(Stall), string(Loss), string(Delay), string(Skew), string(Partition), string(Outage))
-	role, _ := f.Get("role").Choice(string(virtual.Client), string(virtual.Aggregator), string(virtual.Controller))
-	fault = Fault{
-		Kind: FaultKind(kind), Role: virtual.Role(role), Where: s.readPlace(f.Get("where")),
-		At: duration(f.Need("at"), 0), For: duration(f.Get("for"), 0),
-		Replica: count(f.Get("replica"), 0, 1, MaxClients),
-	}
-	switch fault.Kind {
-	case Skew:
-		fault.By, _ = signedDuration(f.Need("by"))
-	case Delay:
-		fault.By = duration(f.Need("by"), 0)
-	case Loss:
-		fault.Share = share(f.Need("by"))
-	case Partition:
-		f.Need("where")
-	case Kill, Freeze, Stall, Outage:
-	}
-	if !slices.Contains([]FaultKind{"", Skew, Delay, Loss}, fault.Kind) && f.Get("by").Present() {
-		f.Get("by").Problemf("only skew, delay and loss take this; to say how long a fault lasts, write for")
-	}
-	if (fault.Kind == Partition || fault.Kind == Outage) && (fault.Role != "" || fault.Replica != 0) {
-		n.Problemf("%s strikes a whole place, and takes no role or replica", fault.Kind)
-	}
-	// A fault that strikes nothing would pass for one that does no harm.
-	if fault.Role != "" && fault.Role != virtual.Client && fault.Replica > s.Layout.Replicas {
-		f.Get("replica").Problemf("there is no %s %d; set replicas", fault.Role, fault.Replica)
-	}
-	if fault.Role == virtual.Controller && strings.Contains(string(fault.Where), "/") {
-		f.Get("where").Problemf("controllers belong to a region, and %s is a zone", fault.Where)
-	}
-	return fault
 }
 
 func (s *Scenario) readPlace(n yamlfile.Node) schema.Place {

@@ -26,40 +26,6 @@ func dropShare(r *Result) float64 { return float64(r.Dropped) / float64(r.Offere
 
 func admittedOverLimit(r *Result) float64 { return float64(r.Admitted) / float64(r.Seconds) / r.Limit }
 
-func TestAgainstTheFormula(t *testing.T) {
-	tests := []struct {
-		scenario string
-		clients  int
-		// How many times less than the formula's. Zero is no target.
-		excess, shortfall float64
-		smooth            bool
-	}{
-		{"surge", 100, 10, 5, false},
-		{"surge", 1000, 10, 5, false},
-		{"pulses", 100, 8, 8, false},
-		{"ramp", 100, 1, 0, true},
-		{"failover", 100, 1, 0, true},
-		{"retry-storm", 100, 1, 0, true},
-	}
-	for _, tt := range tests {
-		t.Run(tt.scenario+"/"+strconv.Itoa(tt.clients), func(t *testing.T) {
-			t.Parallel()
-			s := standard(t, tt.scenario)
-			s.SetClients(tt.clients)
-			ours, theirs := play(t, s, GRL, 1), play(t, s, Formula, 1)
-			if ours.Excess*tt.excess >= theirs.Excess {
-				t.Errorf("excess %.2f against %.2f, want %g times less", ours.Excess, theirs.Excess, tt.excess)
-			}
-			if ours.Shortfall*tt.shortfall >= theirs.Shortfall {
-				t.Errorf("shortfall %.2f against %.2f, want %g times less", ours.Shortfall, theirs.Shortfall, tt.shortfall)
-			}
-			if tt.smooth && ours.Swings > 0 {
-				t.Errorf("%d swings, want none", ours.Swings)
-			}
-		})
-	}
-}
-
 func TestOverloadIsHeldAtTheLimit(t *testing.T) {
 	for scenario, within := range map[string]float64{"steady": 0.01, "low-over": 0.03, "faults": 0.01} {
 		t.Run(scenario, func(t *testing.T) {

@@ -4,3 +4,6 @@ package bounds
 
 // MaxRules is the most rules that one service may have, from all sources.
 const MaxRules = 1000
+
+// MaxRuleNameLen is the longest name of a rule, in bytes.
+const MaxRuleNameLen = 128

@@ -2,19 +2,17 @@ package pace
 
 import "math"
 
-// Deviations returns how many standard deviations a Poisson count lies above
-// the expected one. Square roots give such counts a constant spread, and the
-// offset (Anscombe's) keeps that true for small ones.
-func Deviations(count, expected float64) float64 {
-	const offset = 3.0 / 8
-	return 2 * (math.Sqrt(count+offset) - math.Sqrt(expected+offset))
+// Traffic that arrives at random strays this many standard deviations from its
+// mean about once in 4,000 counts.
+const deviations = 3.5
+
+// Noise returns how far chance can take a count from the expected one, when a
+// request costs up to cost. It scales with cost, so the unit plays no part.
+func Noise(expected, cost float64) float64 {
+	// Small counts are skewed, and need room for a few whole requests.
+	const requests = 3
+	return deviations*math.Sqrt(expected*cost) + requests*cost
 }
 
 // Apart reports whether a and b differ by more than share of the smaller.
 func Apart(a, b, share float64) bool { return math.Abs(a-b) > share*min(a, b) }
-
-// Moved reports whether two rates, each counted over about a second, differ by
-// more than share and by more than the given number of deviations.
-func Moved(a, b, share, deviations float64) bool {
-	return Apart(a, b, share) && math.Abs(Deviations(a, b)) > deviations*math.Sqrt2
-}

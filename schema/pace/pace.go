@@ -21,6 +21,19 @@ const (
 	Hold = 2*Interval + 500*time.Millisecond
 	// Look is the time between a client's looks at its counters.
 	Look = 25 * time.Millisecond
+
+	// Recent is the window of the counts that can prove an overload, and Fresh is
+	// how old one may be at the aggregator. What is left of a second is how old
+	// it may be at the controller, so no proof spans more than a second.
+	Recent = 800 * time.Millisecond
+	Fresh  = 100 * time.Millisecond
+
+	// LargeZone is how many clients of a zone can all report a service in one look.
+	// Past it, their regular reports serve as a sample.
+	LargeZone = 500
+
+	// LongestDebt bounds how long one costly request can shut a budget.
+	LongestDebt = 5 * time.Minute
 )
 
 // An Instant is a moment on both clocks. Control runs on Mono alone; Wall
@@ -42,6 +55,9 @@ func (c Clock) Now() Instant {
 	return Instant{Mono: now.Sub(c.start), Wall: now.Round(0)}
 }
 
+// Mono reads only the monotonic clock, which takes half as long.
+func (c Clock) Mono() time.Duration { return time.Since(c.start) }
+
 // NextBeat returns the first time after now on a grid of Interval whose phase
 // comes from name. That spreads regular messages with no source of randomness.
 func NextBeat(now time.Duration, name string) time.Duration {
@@ -49,18 +65,18 @@ func NextBeat(now time.Duration, name string) time.Duration {
 	return now + Interval - (now+phase)%Interval
 }
 
-// An Allowance is a token bucket, kept as the time at which it is full again.
-// The zero value is full.
-type Allowance struct{ full time.Duration }
+// A Pacer bounds a rate of messages. It is a token bucket, kept as the time at
+// which it is full again. The zero value is full.
+type Pacer struct{ full time.Duration }
 
 // Ready returns the first time at which no more than credit is owed.
-func (a *Allowance) Ready(credit time.Duration) time.Duration { return a.full - credit }
+func (p *Pacer) Ready(credit time.Duration) time.Duration { return p.full - credit }
 
 // Spend takes what needs cost to earn back.
-func (a *Allowance) Spend(now, cost time.Duration) { a.full = max(a.full, now) + cost }
+func (p *Pacer) Spend(now, cost time.Duration) { p.full = max(p.full, now) + cost }
 
 // Forgive lets at most the given debt stand.
-func (a *Allowance) Forgive(now, debt time.Duration) { a.full = min(a.full, now+debt) }
+func (p *Pacer) Forgive(now, debt time.Duration) { p.full = min(p.full, now+debt) }
 
 // A Gate keeps a replica quiet until it has listened for a full interval. A
 // process that was frozen has not been listening, so it warms up again.

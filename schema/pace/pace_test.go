@@ -27,7 +27,7 @@ func TestBeatsKeepTheirPhaseAndSpread(t *testing.T) {
 }
 
 func TestAllowance(t *testing.T) {
-	var a pace.Allowance
+	var a pace.Pacer
 	now, burst := time.Hour, 0
 	for ; now >= a.Ready(3*time.Second); burst++ {
 		a.Spend(now, time.Second)

@@ -23,8 +23,6 @@ const (
 	AllShards = 1<<Shards - 1
 	// MaxRate bounds any rate in a message, so that sums cannot overflow.
 	MaxRate = 1e9
-	// SampleLooks is how many looks a sample's recent rate covers.
-	SampleLooks = 2
 	// MaxTTL bounds how long a ratio message can hold.
 	MaxTTL = 5 * time.Minute
 
@@ -50,9 +48,12 @@ func DecodeReport(data []byte) (*Report, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.RecentRate) || !b.Counts().valid() {
+			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !b.Counts().valid() {
 				return nil, errBucket
 			}
+		}
+		if err := checkGroups(s.Groups); err != nil {
+			return nil, err
 		}
 	}
 	return m, nil
@@ -71,9 +72,12 @@ func DecodeTotals(data []byte) (*Totals, error) {
 		return nil, errors.New("totals of no shard")
 	}
 	for _, b := range m.Buckets {
-		if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !validRate(b.Variance/MaxRate) {
+		if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !within(b.Grouped, 1) {
 			return nil, errBucket
 		}
+	}
+	if err := checkGroups(m.Groups); err != nil {
+		return nil, err
 	}
 	return m, nil
 }
@@ -115,5 +119,7 @@ func validNames(caller, procedure string) bool {
 
 func validName(name string, limit int) bool { return name != "" && len(name) <= limit }
 
-// validRate is false for NaN too.
-func validRate(r float32) bool { return r >= 0 && r <= MaxRate }
+func validRate(r float32) bool { return within(r, MaxRate) }
+
+// within is false for NaN too.
+func within[F float32 | float64](x, most F) bool { return x >= 0 && x <= most }

@@ -77,6 +77,8 @@ func checkFormat[M proto.Message](t *testing.T, file string, want M, decode func
 func TestProtobufFormats(t *testing.T) {
 	checkFormat(t, "report.v1.binpb", report(), wire.DecodeReport)
 	checkFormat(t, "totals.v1.binpb", totals(), wire.DecodeTotals)
+	checkFormat(t, "report-groups.v1.binpb", groupedReport(), wire.DecodeReport)
+	checkFormat(t, "totals-groups.v1.binpb", groupedTotals(), wire.DecodeTotals)
 }
 
 func TestRatiosFormat(t *testing.T) {
@@ -132,7 +134,8 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 		"no shard":         func(m *wire.Totals) { m.Shards = 0 },
 		"a long service":   func(m *wire.Totals) { m.Service = long },
 		"an infinite rate": func(m *wire.Totals) { m.Buckets[0].Rate = float32(math.Inf(1)) },
-		"a NaN variance":   func(m *wire.Totals) { m.Buckets[0].Variance = nan },
+		"a NaN share":      func(m *wire.Totals) { m.Buckets[0].Grouped = nan },
+		"a share over 1":   func(m *wire.Totals) { m.Buckets[0].Grouped = 1.5 },
 	})
 	checkRefused(t, ratios, wire.EncodeRatios, wire.DecodeRatios, map[string]func(*schema.Ratios){
 		"a later version":   func(m *schema.Ratios) { m.Version++ },
@@ -145,10 +148,12 @@ func TestMalformedMessagesAreRefused(t *testing.T) {
 }
 
 // fuzzDecoder checks that what is accepted can be passed on unchanged.
-func fuzzDecoder[M any](f *testing.F, file string, encode func(M) ([]byte, error), decode func([]byte) (M, error)) {
-	data := sample(f, file)
-	f.Add(data)
-	f.Add(data[:len(data)/2])
+func fuzzDecoder[M any](f *testing.F, encode func(M) ([]byte, error), decode func([]byte) (M, error), files ...string) {
+	for _, file := range files {
+		data := sample(f, file)
+		f.Add(data)
+		f.Add(data[:len(data)/2])
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := decode(data)
 		if err != nil {
@@ -164,8 +169,18 @@ func fuzzDecoder[M any](f *testing.F, file string, encode func(M) ([]byte, error
 	})
 }
 
-func FuzzDecodeReport(f *testing.F) { fuzzDecoder(f, "report.v1.binpb", marshal, wire.DecodeReport) }
-func FuzzDecodeTotals(f *testing.F) { fuzzDecoder(f, "totals.v1.binpb", marshal, wire.DecodeTotals) }
+func FuzzDecodeReport(f *testing.F) {
+	fuzzDecoder(f, marshal, wire.DecodeReport, "report.v1.binpb", "report-groups.v1.binpb")
+}
+
+func FuzzDecodeTotals(f *testing.F) {
+	fuzzDecoder(f, marshal, wire.DecodeTotals, "totals.v1.binpb", "totals-groups.v1.binpb")
+}
+
 func FuzzDecodeRatios(f *testing.F) {
-	fuzzDecoder(f, "ratios.v1.json", wire.EncodeRatios, wire.DecodeRatios)
+	fuzzDecoder(f, wire.EncodeRatios, wire.DecodeRatios, "ratios.v1.json", "broadcast.v1.json")
+}
+
+func FuzzDecodeBroadcast(f *testing.F) {
+	fuzzDecoder(f, wire.EncodeBroadcast, wire.DecodeBroadcast, "ratios.v1.json", "broadcast.v1.json")
 }

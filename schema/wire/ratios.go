@@ -16,6 +16,10 @@ func EncodeRatios(m *schema.Ratios) ([]byte, error) {
 		m = new(*m)
 		m.Ratios = []schema.Ratio{}
 	}
+	return encodeJSON(m)
+}
+
+func encodeJSON[M any](m M) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false) // it would let a name grow sixfold
@@ -29,19 +33,26 @@ func DecodeRatios(data []byte) (*schema.Ratios, error) {
 	if err := json.Unmarshal(data, m); err != nil {
 		return nil, err
 	}
-	if m.Version != schema.RatiosVersion {
-		return nil, fmt.Errorf("version %d, want %d", m.Version, schema.RatiosVersion)
-	}
-	if err := errors.Join(checkZone(string(m.Zone)), checkService(m.Service, 0)); err != nil {
+	if err := checkRatios(m); err != nil {
 		return nil, err
 	}
+	return m, nil
+}
+
+func checkRatios(m *schema.Ratios) error {
+	if m.Version != schema.RatiosVersion {
+		return fmt.Errorf("version %d, want %d", m.Version, schema.RatiosVersion)
+	}
+	if err := errors.Join(checkZone(string(m.Zone)), checkService(m.Service, 0)); err != nil {
+		return err
+	}
 	if m.TTLMillis <= 0 || m.TTLMillis > MaxTTL.Milliseconds() {
-		return nil, fmt.Errorf("ttl_ms %d is not between 1 and %d", m.TTLMillis, MaxTTL.Milliseconds())
+		return fmt.Errorf("ttl_ms %d is not between 1 and %d", m.TTLMillis, MaxTTL.Milliseconds())
 	}
 	for _, r := range m.Ratios {
 		if r.Drop < 0 || r.Drop > 1 || r.ShadowDrop < 0 || r.ShadowDrop > 1 {
-			return nil, errors.New("a ratio is not between 0 and 1")
+			return errors.New("a ratio is not between 0 and 1")
 		}
 	}
-	return m, nil
+	return nil
 }

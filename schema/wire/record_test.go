@@ -39,4 +39,4 @@ func TestBadRecordsAreRefused(t *testing.T) {
 	}
 }
 
-func FuzzDecodeRecord(f *testing.F) { fuzzDecoder(f, "record.v1.binpb", marshal, wire.DecodeRecord) }
+func FuzzDecodeRecord(f *testing.F) { fuzzDecoder(f, marshal, wire.DecodeRecord, "record.v1.binpb") }

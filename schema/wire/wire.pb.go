@@ -185,9 +185,14 @@ type ServiceReport struct {
 	Buckets []*BucketReport        `protobuf:"bytes,2,rep,name=buckets,proto3" json:"buckets,omitempty"`
 	// The client has no live ratios for the service.
 	WantsRatios bool `protobuf:"varint,3,opt,name=wants_ratios,json=wantsRatios,proto3" json:"wants_ratios,omitempty"`
-	// The buckets have recent_rate, and the moment of this report did not depend
-	// on traffic. Only regular reports in a large zone are samples.
-	Sample        bool `protobuf:"varint,4,opt,name=sample,proto3" json:"sample,omitempty"`
+	// No longer read or written.
+	Sample bool `protobuf:"varint,4,opt,name=sample,proto3" json:"sample,omitempty"`
+	// What the client counted for the service's rules.
+	Groups []*GroupCount `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The client knows the rules, so groups has all of the traffic that they count.
+	Grouped bool `protobuf:"varint,6,opt,name=grouped,proto3" json:"grouped,omitempty"`
+	// The controller asked every client to report now.
+	Asked         bool `protobuf:"varint,7,opt,name=asked,proto3" json:"asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +255,192 @@ func (x *ServiceReport) GetSample() bool {
 	return false
 }
 
+func (x *ServiceReport) GetGroups() []*GroupCount {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *ServiceReport) GetGrouped() bool {
+	if x != nil {
+		return x.Grouped
+	}
+	return false
+}
+
+func (x *ServiceReport) GetAsked() bool {
+	if x != nil {
+		return x.Asked
+	}
+	return false
+}
+
+// GroupCount is the traffic of one group: the requests that draw on one budget
+// of a rule and get one ratio. Offered here means offered to the rule, so it
+// leaves out what narrower rules dropped. A request counts as its cost.
+type GroupCount struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rule  string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// The caller or procedure, if the rule has a budget for each.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The place in the rule's priority, from 0.
+	Tier uint32 `protobuf:"varint,3,opt,name=tier,proto3" json:"tier,omitempty"`
+	// The caller, if the rule sheds fairly. Empty for callers too light to list.
+	Caller string `protobuf:"bytes,4,opt,name=caller,proto3" json:"caller,omitempty"`
+	// Offered requests a second, since the rate last changed.
+	Rate float32 `protobuf:"fixed32,5,opt,name=rate,proto3" json:"rate,omitempty"`
+	// Offered requests in the last second.
+	LastSecond float32 `protobuf:"fixed32,6,opt,name=last_second,json=lastSecond,proto3" json:"last_second,omitempty"`
+	// Offered requests in the last 800 ms.
+	Recent float32 `protobuf:"fixed32,7,opt,name=recent,proto3" json:"recent,omitempty"`
+	// The largest cost of a request lately.
+	Cost float32 `protobuf:"fixed32,8,opt,name=cost,proto3" json:"cost,omitempty"`
+	// Requests that the rule let through since the sender's last message.
+	Passed uint64 `protobuf:"varint,9,opt,name=passed,proto3" json:"passed,omitempty"`
+	// The rule refused some in that time.
+	Refused bool `protobuf:"varint,10,opt,name=refused,proto3" json:"refused,omitempty"`
+	// The rest is only in Totals. These are the parts of rate and recent from
+	// clients heard in the last 100 ms, which are alive and speak of one moment.
+	FreshRate   float32 `protobuf:"fixed32,11,opt,name=fresh_rate,json=freshRate,proto3" json:"fresh_rate,omitempty"`
+	FreshRecent float32 `protobuf:"fixed32,12,opt,name=fresh_recent,json=freshRecent,proto3" json:"fresh_recent,omitempty"`
+	// The seconds since the clients were heard, as a mean weighted by rate.
+	Age float32 `protobuf:"fixed32,13,opt,name=age,proto3" json:"age,omitempty"`
+	// Only in a regular Report of a large zone: the rate of the last 50 ms. Such
+	// reports come at random moments, so they are a fair sample of the zone.
+	InstantRate   float32 `protobuf:"fixed32,14,opt,name=instant_rate,json=instantRate,proto3" json:"instant_rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GroupCount) Reset() {
+	*x = GroupCount{}
+	mi := &file_wire_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GroupCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GroupCount) ProtoMessage() {}
+
+func (x *GroupCount) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GroupCount.ProtoReflect.Descriptor instead.
+func (*GroupCount) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GroupCount) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *GroupCount) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GroupCount) GetTier() uint32 {
+	if x != nil {
+		return x.Tier
+	}
+	return 0
+}
+
+func (x *GroupCount) GetCaller() string {
+	if x != nil {
+		return x.Caller
+	}
+	return ""
+}
+
+func (x *GroupCount) GetRate() float32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *GroupCount) GetLastSecond() float32 {
+	if x != nil {
+		return x.LastSecond
+	}
+	return 0
+}
+
+func (x *GroupCount) GetRecent() float32 {
+	if x != nil {
+		return x.Recent
+	}
+	return 0
+}
+
+func (x *GroupCount) GetCost() float32 {
+	if x != nil {
+		return x.Cost
+	}
+	return 0
+}
+
+func (x *GroupCount) GetPassed() uint64 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *GroupCount) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
+func (x *GroupCount) GetFreshRate() float32 {
+	if x != nil {
+		return x.FreshRate
+	}
+	return 0
+}
+
+func (x *GroupCount) GetFreshRecent() float32 {
+	if x != nil {
+		return x.FreshRecent
+	}
+	return 0
+}
+
+func (x *GroupCount) GetAge() float32 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *GroupCount) GetInstantRate() float32 {
+	if x != nil {
+		return x.InstantRate
+	}
+	return 0
+}
+
 type BucketReport struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Caller    string                 `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -258,13 +449,13 @@ type BucketReport struct {
 	Rate float32 `protobuf:"fixed32,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// Offered requests in the last second.
 	LastSecond float32 `protobuf:"fixed32,4,opt,name=last_second,json=lastSecond,proto3" json:"last_second,omitempty"`
-	// The time over which rate was measured. Zero means a whole second.
+	// No longer read or written.
 	WindowMs uint32 `protobuf:"varint,5,opt,name=window_ms,json=windowMs,proto3" json:"window_ms,omitempty"`
 	// Whole counts for Report.second. Each request is in exactly one report.
 	Offered       uint64 `protobuf:"varint,6,opt,name=offered,proto3" json:"offered,omitempty"`
 	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
-	// Offered requests a second in the last 50 ms, if the report is a sample.
+	// No longer read or written.
 	RecentRate    float32 `protobuf:"fixed32,9,opt,name=recent_rate,json=recentRate,proto3" json:"recent_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -272,7 +463,7 @@ type BucketReport struct {
 
 func (x *BucketReport) Reset() {
 	*x = BucketReport{}
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +475,7 @@ func (x *BucketReport) String() string {
 func (*BucketReport) ProtoMessage() {}
 
 func (x *BucketReport) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[3]
+	mi := &file_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +488,7 @@ func (x *BucketReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketReport.ProtoReflect.Descriptor instead.
 func (*BucketReport) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{3}
+	return file_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BucketReport) GetCaller() string {
@@ -380,14 +571,16 @@ type Totals struct {
 	// Sent ahead of the regular second, because traffic changed.
 	Early bool `protobuf:"varint,8,opt,name=early,proto3" json:"early,omitempty"`
 	// A client is waiting for its first ratios.
-	WantsRatios   bool `protobuf:"varint,9,opt,name=wants_ratios,json=wantsRatios,proto3" json:"wants_ratios,omitempty"`
+	WantsRatios bool `protobuf:"varint,9,opt,name=wants_ratios,json=wantsRatios,proto3" json:"wants_ratios,omitempty"`
+	// The sums of the clients' groups.
+	Groups        []*GroupCount `protobuf:"bytes,10,rep,name=groups,proto3" json:"groups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +592,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[4]
+	mi := &file_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +605,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{4}
+	return file_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Totals) GetVersion() uint32 {
@@ -478,6 +671,13 @@ func (x *Totals) GetWantsRatios() bool {
 	return false
 }
 
+func (x *Totals) GetGroups() []*GroupCount {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
 type BucketTotal struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Caller    string                 `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
@@ -486,19 +686,22 @@ type BucketTotal struct {
 	Rate float32 `protobuf:"fixed32,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// Offered requests in the last second.
 	LastSecond float32 `protobuf:"fixed32,4,opt,name=last_second,json=lastSecond,proto3" json:"last_second,omitempty"`
-	// The variance that counting noise gives rate.
+	// No longer read or written.
 	Variance float32 `protobuf:"fixed32,5,opt,name=variance,proto3" json:"variance,omitempty"`
 	// Whole counts that arrived between the last two regular totals, for display.
 	Offered       uint64 `protobuf:"varint,6,opt,name=offered,proto3" json:"offered,omitempty"`
 	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
+	// The share of rate that is also in Totals.groups, from 0 to 1. The rest is
+	// from clients that do not know the rules.
+	Grouped       float32 `protobuf:"fixed32,9,opt,name=grouped,proto3" json:"grouped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketTotal) Reset() {
 	*x = BucketTotal{}
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +713,7 @@ func (x *BucketTotal) String() string {
 func (*BucketTotal) ProtoMessage() {}
 
 func (x *BucketTotal) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +726,7 @@ func (x *BucketTotal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketTotal.ProtoReflect.Descriptor instead.
 func (*BucketTotal) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5}
+	return file_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *BucketTotal) GetCaller() string {
@@ -582,6 +785,13 @@ func (x *BucketTotal) GetShadowDropped() uint64 {
 	return 0
 }
 
+func (x *BucketTotal) GetGrouped() float32 {
+	if x != nil {
+		return x.Grouped
+	}
+	return 0
+}
+
 // Record is one wall-clock second of one zone and set of shards, as one
 // aggregator replica heard it. It goes to grl.archive.<region>.<zone>.<shard>,
 // by its lowest shard, and from there to Kafka. Late counts reissue it, and a
@@ -606,7 +816,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +828,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +841,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{6}
+	return file_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Record) GetVersion() uint32 {
@@ -687,7 +897,7 @@ type ServiceRecord struct {
 
 func (x *ServiceRecord) Reset() {
 	*x = ServiceRecord{}
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +909,7 @@ func (x *ServiceRecord) String() string {
 func (*ServiceRecord) ProtoMessage() {}
 
 func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +922,7 @@ func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceRecord.ProtoReflect.Descriptor instead.
 func (*ServiceRecord) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{7}
+	return file_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ServiceRecord) GetService() string {
@@ -743,7 +953,7 @@ type BucketRecord struct {
 
 func (x *BucketRecord) Reset() {
 	*x = BucketRecord{}
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +965,7 @@ func (x *BucketRecord) String() string {
 func (*BucketRecord) ProtoMessage() {}
 
 func (x *BucketRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +978,7 @@ func (x *BucketRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketRecord.ProtoReflect.Descriptor instead.
 func (*BucketRecord) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{8}
+	return file_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BucketRecord) GetCaller() string {
@@ -822,12 +1032,34 @@ const file_wire_proto_rawDesc = "" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x126\n" +
 	"\bservices\x18\x04 \x03(\v2\x1a.grl.wire.v1.ServiceReportR\bservices\x12\x16\n" +
 	"\x06second\x18\x05 \x01(\x03R\x06second\x12\x14\n" +
-	"\x05final\x18\x06 \x01(\bR\x05final\"\x99\x01\n" +
+	"\x05final\x18\x06 \x01(\bR\x05final\"\xfa\x01\n" +
 	"\rServiceReport\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x123\n" +
 	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketReportR\abuckets\x12!\n" +
 	"\fwants_ratios\x18\x03 \x01(\bR\vwantsRatios\x12\x16\n" +
-	"\x06sample\x18\x04 \x01(\bR\x06sample\"\x92\x02\n" +
+	"\x06sample\x18\x04 \x01(\bR\x06sample\x12/\n" +
+	"\x06groups\x18\x05 \x03(\v2\x17.grl.wire.v1.GroupCountR\x06groups\x12\x18\n" +
+	"\agrouped\x18\x06 \x01(\bR\agrouped\x12\x14\n" +
+	"\x05asked\x18\a \x01(\bR\x05asked\"\xea\x02\n" +
+	"\n" +
+	"GroupCount\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04tier\x18\x03 \x01(\rR\x04tier\x12\x16\n" +
+	"\x06caller\x18\x04 \x01(\tR\x06caller\x12\x12\n" +
+	"\x04rate\x18\x05 \x01(\x02R\x04rate\x12\x1f\n" +
+	"\vlast_second\x18\x06 \x01(\x02R\n" +
+	"lastSecond\x12\x16\n" +
+	"\x06recent\x18\a \x01(\x02R\x06recent\x12\x12\n" +
+	"\x04cost\x18\b \x01(\x02R\x04cost\x12\x16\n" +
+	"\x06passed\x18\t \x01(\x04R\x06passed\x12\x18\n" +
+	"\arefused\x18\n" +
+	" \x01(\bR\arefused\x12\x1d\n" +
+	"\n" +
+	"fresh_rate\x18\v \x01(\x02R\tfreshRate\x12!\n" +
+	"\ffresh_recent\x18\f \x01(\x02R\vfreshRecent\x12\x10\n" +
+	"\x03age\x18\r \x01(\x02R\x03age\x12!\n" +
+	"\finstant_rate\x18\x0e \x01(\x02R\vinstantRate\"\x92\x02\n" +
 	"\fBucketReport\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x12\n" +
@@ -839,7 +1071,7 @@ const file_wire_proto_rawDesc = "" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
 	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\x12\x1f\n" +
 	"\vrecent_rate\x18\t \x01(\x02R\n" +
-	"recentRate\"\x99\x02\n" +
+	"recentRate\"\xca\x02\n" +
 	"\x06Totals\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.grl.wire.v1.StampR\x05stamp\x12\x12\n" +
@@ -849,7 +1081,9 @@ const file_wire_proto_rawDesc = "" +
 	"\abuckets\x18\x06 \x03(\v2\x18.grl.wire.v1.BucketTotalR\abuckets\x12\x18\n" +
 	"\aclients\x18\a \x01(\rR\aclients\x12\x14\n" +
 	"\x05early\x18\b \x01(\bR\x05early\x12!\n" +
-	"\fwants_ratios\x18\t \x01(\bR\vwantsRatios\"\xef\x01\n" +
+	"\fwants_ratios\x18\t \x01(\bR\vwantsRatios\x12/\n" +
+	"\x06groups\x18\n" +
+	" \x03(\v2\x17.grl.wire.v1.GroupCountR\x06groups\"\x89\x02\n" +
 	"\vBucketTotal\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x12\n" +
@@ -859,7 +1093,8 @@ const file_wire_proto_rawDesc = "" +
 	"\bvariance\x18\x05 \x01(\x02R\bvariance\x12\x18\n" +
 	"\aoffered\x18\x06 \x01(\x04R\aoffered\x12\x18\n" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
-	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\"\xb6\x01\n" +
+	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\x12\x18\n" +
+	"\agrouped\x18\t \x01(\x02R\agrouped\"\xb6\x01\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x12\n" +
@@ -889,31 +1124,34 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_wire_proto_goTypes = []any{
 	(*Stamp)(nil),         // 0: grl.wire.v1.Stamp
 	(*Report)(nil),        // 1: grl.wire.v1.Report
 	(*ServiceReport)(nil), // 2: grl.wire.v1.ServiceReport
-	(*BucketReport)(nil),  // 3: grl.wire.v1.BucketReport
-	(*Totals)(nil),        // 4: grl.wire.v1.Totals
-	(*BucketTotal)(nil),   // 5: grl.wire.v1.BucketTotal
-	(*Record)(nil),        // 6: grl.wire.v1.Record
-	(*ServiceRecord)(nil), // 7: grl.wire.v1.ServiceRecord
-	(*BucketRecord)(nil),  // 8: grl.wire.v1.BucketRecord
+	(*GroupCount)(nil),    // 3: grl.wire.v1.GroupCount
+	(*BucketReport)(nil),  // 4: grl.wire.v1.BucketReport
+	(*Totals)(nil),        // 5: grl.wire.v1.Totals
+	(*BucketTotal)(nil),   // 6: grl.wire.v1.BucketTotal
+	(*Record)(nil),        // 7: grl.wire.v1.Record
+	(*ServiceRecord)(nil), // 8: grl.wire.v1.ServiceRecord
+	(*BucketRecord)(nil),  // 9: grl.wire.v1.BucketRecord
 }
 var file_wire_proto_depIdxs = []int32{
 	0, // 0: grl.wire.v1.Report.stamp:type_name -> grl.wire.v1.Stamp
 	2, // 1: grl.wire.v1.Report.services:type_name -> grl.wire.v1.ServiceReport
-	3, // 2: grl.wire.v1.ServiceReport.buckets:type_name -> grl.wire.v1.BucketReport
-	0, // 3: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
-	5, // 4: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
-	7, // 5: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
-	8, // 6: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	4, // 2: grl.wire.v1.ServiceReport.buckets:type_name -> grl.wire.v1.BucketReport
+	3, // 3: grl.wire.v1.ServiceReport.groups:type_name -> grl.wire.v1.GroupCount
+	0, // 4: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
+	6, // 5: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
+	3, // 6: grl.wire.v1.Totals.groups:type_name -> grl.wire.v1.GroupCount
+	8, // 7: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
+	9, // 8: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -927,7 +1165,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,8 +18,8 @@ func TestAShutdownWaitsLongEnoughForAClientThatRunsOn(t *testing.T) {
 	}
 	// The slowest request comes as a second begins. Its client's name sets the phase of reports.
 	for i := range 200 {
-		m := core.New(core.Config{ID: fmt.Sprint("client", i), Zone: "us/a"}, at(0))
-		m.Decide("maps", "eats", "/geocode", 1, 0)
+		m := core.New(core.Config{ID: fmt.Sprint("client", i), Zone: "us/a", Clock: func() time.Duration { return 0 }}, at(0))
+		m.Decide("maps", "eats", "/geocode", 1)
 		for now := pace.Look; !slices.ContainsFunc(m.Tick(at(now)).Reports, counts); now += pace.Look {
 			if now+2*pace.Look > linger {
 				t.Fatalf("client %d has not reported its request after %v", i, now)

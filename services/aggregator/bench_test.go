@@ -16,8 +16,8 @@ import (
 )
 
 // BenchmarkReports takes a zone's reports from bytes to encoded totals and
-// archive records. One op is a second of the zone: a report of 20 buckets from every client. Run it with
-// -cpu 1, so that the collector shares the core.
+// archive records. One op is a second of the zone: a report of 20 buckets and
+// their groups from every client. Run it with -cpu 1, so that the collector shares the core.
 func BenchmarkReports(b *testing.B) {
 	for _, clients := range []int{5_000, 50_000} {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
@@ -79,11 +79,22 @@ func encodedReports(random *rand.Rand, clients, second int) []*nats.Msg {
 	messages := make([]*nats.Msg, clients)
 	for i := range messages {
 		report.Stamp = &wire.Stamp{Source: fmt.Sprintf("%016x", i), Seq: uint64(second + 1), UptimeMs: int64(second) * 1000}
-		report.Services = []*wire.ServiceReport{{Service: fmt.Sprint("service-", i%(clients/50)), Buckets: buckets[i%31:][:20]}}
+		report.Services = []*wire.ServiceReport{{Service: fmt.Sprint("service-", i%(clients/50)), Buckets: buckets[i%31:][:20], Grouped: true}}
+		// One rule limits the service, and another each caller.
+		all, each := &wire.GroupCount{Rule: "capacity"}, map[string]*wire.GroupCount{}
+		groups := []*wire.GroupCount{all}
 		for _, b := range report.Services[0].Buckets {
 			b.Offered = 80 + random.Uint64N(40)
 			b.Rate, b.LastSecond = float32(b.Offered), float32(b.Offered)
+			if each[b.Caller] == nil {
+				each[b.Caller] = counted(b.Caller, 0, 0)
+				groups = append(groups, each[b.Caller])
+			}
+			c := counted(b.Caller, b.Rate, b.Offered)
+			all.Add(c)
+			each[b.Caller].Add(c)
 		}
+		report.Services[0].Groups = groups
 		data, _ := proto.Marshal(report)
 		messages[i] = &nats.Msg{Subject: bus.CountsSubject("us/a", wire.Shard(report.Stamp.Source)), Data: data}
 	}

@@ -119,38 +119,34 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 		from.left = r.Stamp.Seq
 	}
 	for _, part := range r.Services {
-		key := streamKey{r.Zone, part.Service}
-		if from.left != 0 {
-			if s := c.streams[key]; s != nil {
-				s.withdraw(from)
-				c.hasten(now.Mono, s)
-			}
-		} else if !late {
-			if s := c.stream(now.Mono, key); s != nil {
-				s.update(now.Mono, from, r.Stamp.Seq, part)
-				c.hasten(now.Mono, s)
-			} else {
-				c.stats.Refused++
-			}
-		}
+		c.update(now.Mono, from, r, part, late)
 	}
 	c.count(now, from, r)
 }
 
-func (c *Core) hasten(now time.Duration, s *stream) {
-	if at, ok := s.earlyTime(now); ok {
-		c.agenda.By(&s.entry, at)
-	}
-}
-
-func (c *Core) stream(now time.Duration, key streamKey) *stream {
+func (c *Core) update(now time.Duration, from *client, r *wire.Report, part *wire.ServiceReport, late bool) {
+	key := streamKey{r.Zone, part.Service}
 	s := c.streams[key]
-	if s == nil && len(c.streams) < maxStreams {
+	switch {
+	case late && r.Final && s != nil && s.reports[from] != nil:
+		s.withdraw(from)
+	case late, s == nil && from.left != 0 && len(part.Groups) == 0:
+		return
+	case s == nil && len(c.streams) >= maxStreams:
+		c.stats.Refused++
+		return
+	case s == nil:
 		s = newStream(key)
 		c.streams[key] = s
-		c.agenda.By(&s.entry, now)
+		fallthrough
+	default:
+		s.update(now, from, r, part)
 	}
-	return s
+	c.schedule(now, s)
+}
+
+func (c *Core) schedule(now time.Duration, s *stream) {
+	c.agenda.By(&s.entry, max(now, min(s.due(), s.groups.due())))
 }
 
 // Learn takes from a ratio message what the service's rules need of its totals.
@@ -174,6 +170,11 @@ func (c *Core) Advance(now pace.Instant) []*wire.Totals {
 	}
 	var out []*wire.Totals
 	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
+		s.note(s.groups.expire(now.Mono))
+		if now.Mono < s.due() {
+			c.schedule(now.Mono, s)
+			continue
+		}
 		regular := now.Mono >= s.nextRegular
 		if regular {
 			s.closeInterval(now.Mono)
@@ -182,10 +183,10 @@ func (c *Core) Advance(now pace.Instant) []*wire.Totals {
 			c.stats.EarlyTotals++
 		}
 		out = append(out, c.stamp(now.Mono, s.totals(now.Mono, regular)))
-		if len(s.shares) == 0 {
+		if len(s.reports)+len(s.groups.reports) == 0 {
 			delete(c.streams, s.key)
 		} else {
-			c.agenda.By(&s.entry, s.nextRegular)
+			c.schedule(now.Mono, s)
 		}
 	}
 	return out

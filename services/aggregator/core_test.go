@@ -16,7 +16,7 @@ func TestReportsReplaceTheirClientsLastAndAddUp(t *testing.T) {
 	r.report("one", steady("a", 10), steady("b", 5))
 	r.report("two", steady("a", 20))
 	r.expect("2 clients: a=30 b=5")
-	r.report("one", steady("c", 1), steady("a", 11))
+	r.regular("one", steady("c", 1), steady("a", 11))
 	r.expect("2 clients: a=31 c=1")
 }
 
@@ -137,13 +137,14 @@ func TestIdlenessIsNotTakenForAFreeze(t *testing.T) {
 func TestEarlyTotals(t *testing.T) {
 	type buckets = []*wire.BucketReport
 	for _, c := range []struct {
-		name          string
-		before, after buckets
-		unruled, want bool
+		name                 string
+		before, after        buckets
+		early, unruled, want bool
 	}{
 		{name: "surge", before: buckets{steady("a", 1000)}, after: buckets{steady("a", 5000)}, want: true},
 		{name: "fall", before: buckets{steady("a", 5000)}, after: buckets{steady("a", 1000)}, want: true},
 		{name: "noise at a low rate", before: buckets{steady("a", 10)}, after: buckets{steady("a", 14)}},
+		{name: "a change that the client is sure of", before: buckets{steady("a", 10)}, after: buckets{steady("a", 14)}, early: true, want: true},
 		{name: "a small share of a high rate", before: buckets{steady("a", 1e6)}, after: buckets{steady("a", 1.005e6)}},
 		{name: "a light bucket surges", before: buckets{steady("a", 1e6)}, after: buckets{steady("a", 1e6), steady("b", 500)}, want: true},
 		{name: "a light bucket vanishes", before: buckets{steady("b", 500), steady("a", 1e6)}, after: buckets{steady("a", 1e6)}, want: true},
@@ -157,7 +158,11 @@ func TestEarlyTotals(t *testing.T) {
 			}
 			r.nextTotals()
 			r.nextTotals()
-			r.report("one", c.after...)
+			if c.early {
+				r.report("one", c.after...)
+			} else {
+				r.regular("one", c.after...)
+			}
 			changed := r.now
 			m := r.nextTotals()
 			if took := r.now - changed; m.Early != c.want || (took <= earlyGap+time.Millisecond) != c.want {
@@ -199,23 +204,20 @@ func TestPromptsArePassedOnAndBounded(t *testing.T) {
 			t.Fatal("the first prompt was not passed on at once")
 		}
 	}
-	if most := int(time.Second/promptGap) + 2; len(r.sent) > most {
-		t.Errorf("1000 new clients caused %d totals, want at most %d", len(r.sent), most)
+	if least, most := int(time.Second/firstPromptCost), int((time.Second+promptGap)/firstPromptCost)+2; len(r.sent) < least || len(r.sent) > most {
+		t.Errorf("1000 new clients caused %d totals, want %d to %d", len(r.sent), least, most)
 	}
-}
 
-func TestTheLastSecondMovesTowardTheRate(t *testing.T) {
-	r := warmRig(t)
-	r.report("one", steady("a", 100))
-	r.nextTotals()
-	r.nextTotals()
-	r.wait(500 * time.Millisecond)
-	r.report("one", &wire.BucketReport{Caller: "a", Procedure: "/x", Rate: 1100, LastSecond: 100, WindowMs: 100})
-	if b := r.nextTotals().Buckets[0]; b.LastSecond != 100 || b.Variance != 11000 {
-		t.Errorf("at the surge: %v, want a last second of 100 and a variance of 11000", b)
+	r.wait(pace.Interval)
+	r.sent = nil
+	for range 1000 {
+		report := r.write("new0")
+		report.Services[0].WantsRatios = true
+		r.deliver(report)
+		r.wait(time.Millisecond)
 	}
-	if b := r.nextTotals().Buckets[0]; math.Abs(float64(b.LastSecond)-600) > 2 {
-		t.Errorf("half a second on: %v, want a last second of 600", b)
+	if most := int(time.Second/promptGap) + 2; len(r.sent) > most {
+		t.Errorf("a client that keeps asking caused %d totals, want at most %d", len(r.sent), most)
 	}
 }
 
@@ -247,7 +249,7 @@ func TestAFullTableRefusesNewServicesAndKeepsTheOld(t *testing.T) {
 	if s := r.core.Stats(); s.Streams != maxStreams || s.Refused != 1 {
 		t.Errorf("got %+v, want a full table and 1 refusal", s)
 	}
-	if got := r.core.streams[streamKey{"us/a", "maps"}].whole.perSecond(); got != 2 {
+	if got := whole(r.core.streams[streamKey{"us/a", "maps"}].buckets[0].rate); got != 2 {
 		t.Errorf("the known service has a rate of %g, want 2", got)
 	}
 }

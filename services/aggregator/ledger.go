@@ -106,8 +106,8 @@ func (c *Core) known(from *client, zone, service string) (*wire.Folder, []part) 
 	if s == nil {
 		return nil, nil
 	}
-	if sh := s.shares[from]; sh != nil {
-		return s.folder, sh.parts
+	if r := s.reports[from]; r != nil {
+		return s.folder, r.parts
 	}
 	return s.folder, nil
 }

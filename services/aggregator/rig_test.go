@@ -102,6 +102,13 @@ func (r *rig) report(client string, buckets ...*wire.BucketReport) {
 	r.deliver(r.write(client, buckets...))
 }
 
+// regular delivers a report that the client's clock prompted, and no change in its traffic.
+func (r *rig) regular(client string, buckets ...*wire.BucketReport) {
+	report := r.write(client, buckets...)
+	report.Second = r.instant().Wall.Unix()
+	r.deliver(report)
+}
+
 // learn tells the core that maps has rules that mention these callers.
 func (r *rig) learn(callers ...schema.Pattern) {
 	r.core.Learn(&schema.Ratios{Service: "maps", Zone: "us/a", Callers: callers, EarlyGapMillis: 25})
@@ -124,4 +131,33 @@ func (r *rig) expect(want string) *wire.Totals {
 		r.t.Fatalf("at %v the totals are %q, want %q", r.now, got, want)
 	}
 	return m
+}
+
+// counted is a steady count of one caller's budget, under the rule each.
+func counted(name string, rate float32, passed uint64) *wire.GroupCount {
+	return &wire.GroupCount{Rule: "each", Name: name, Rate: rate, LastSecond: rate, Recent: rate * 4 / 5, InstantRate: rate, Cost: 1, Passed: passed}
+}
+
+// writeGroups returns the regular report of a client that knows the rules.
+func (r *rig) writeGroups(client string, counts ...*wire.GroupCount) *wire.Report {
+	report := r.write(client)
+	report.Second = r.instant().Wall.Unix()
+	report.Services[0].Grouped, report.Services[0].Groups = true, counts
+	return report
+}
+
+// groupIn returns nil if the totals have no such budget.
+func groupIn(m *wire.Totals, name string) *wire.GroupCount {
+	if i := slices.IndexFunc(m.Groups, func(c *wire.GroupCount) bool { return c.Name == name }); i >= 0 {
+		return m.Groups[i]
+	}
+	return nil
+}
+
+// passed adds up what all totals so far say has passed.
+func (r *rig) passed(name string) (n uint64) {
+	for _, m := range r.sent {
+		n += groupIn(m, name).GetPassed()
+	}
+	return n
 }

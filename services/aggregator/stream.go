@@ -10,18 +10,6 @@ import (
 )
 
 const (
-	// A total is passed on early when it has moved this much, and beyond noise.
-	earlyChange     = 0.05
-	earlyDeviations = 2.5
-	// The sum is one test, not one for each bucket, so it can afford more false alarms.
-	wholeDeviations = 1.0
-	// Early totals come at most every earlyGap, and in the long run every earlyCost.
-	earlyGap    = 5 * time.Millisecond
-	earlyCost   = 100 * time.Millisecond
-	earlyCredit = 20 * earlyCost
-	// Clients that wait for ratios are passed on at most this often.
-	promptGap = 250 * time.Millisecond
-
 	// Past crowdedAt buckets, a new name needs heavyRate or more to be kept whole.
 	// Past foldAt none is, and past fullAt only wire.Rest takes more.
 	crowdedAt = 8 * wire.MaxBuckets
@@ -38,43 +26,42 @@ type stream struct {
 	unruled bool
 	learnt  time.Duration // about when the last one was
 
-	shares    map[*client]*share
-	byKey     map[wire.Key]*bucket
-	buckets   []*bucket
-	whole     bucket    // the sum of them all
-	displaced []*bucket // scratch for update
-	sampled   int       // reports in the polls' current round
+	reports map[*client]*report
+	byKey   map[wire.Key]*bucket
+	buckets []*bucket
+	groups  groupTable
+	touched []*bucket // scratch for update
 
-	moved, prompted            bool
-	nextRegular, sent, prompts time.Duration
-	early                      pace.Allowance
+	moved, prompted, firstPrompt, asked   bool
+	nextRegular, sent, promptAt, answerAt time.Duration
+	early, prompts                        pace.Pacer
 }
 
 type bucket struct {
 	key wire.Key
 	sums
+	movement
 	holders           int
 	cell              int // where the archive last counted it
-	told              float64
 	arriving, arrived wire.Counts
-
-	poll   *poll
-	polled *sums // set while the poll is ahead of the sums
 }
 
-// best returns the figures to pass on.
-func (b *bucket) best() *sums {
-	if b.polled != nil {
-		return b.polled
-	}
-	return &b.sums
+// sums are a bucket's figures in thousandths. Whole numbers let a client's old
+// part be taken out exactly, however long the process has run.
+type sums struct{ rate, lastSecond, ungrouped int64 }
+
+func (s *sums) add(d sums, sign int64) {
+	*s = sums{s.rate + sign*d.rate, s.lastSecond + sign*d.lastSecond, s.ungrouped + sign*d.ungrouped}
 }
 
-// A share is what one client last said of a stream.
-type share struct {
-	seq   uint64
-	heard time.Duration
-	parts []part
+func whole(thousandths int64) float64 { return max(0, float64(thousandths)/1e3) }
+
+// A report is what one client last said of a stream.
+type report struct {
+	seq    uint64
+	heard  time.Duration
+	parts  []part
+	groups groupReport
 }
 
 type part struct {
@@ -83,82 +70,91 @@ type part struct {
 }
 
 func newStream(key streamKey) *stream {
-	s := &stream{key: key, shares: map[*client]*share{}, byKey: map[wire.Key]*bucket{}, prompts: -promptGap}
+	s := &stream{key: key, reports: map[*client]*report{}, byKey: map[wire.Key]*bucket{}}
 	s.entry.Item = s
 	return s
 }
 
-func (s *stream) update(now time.Duration, from *client, seq uint64, r *wire.ServiceReport) {
-	sh := s.shares[from]
-	if sh == nil {
-		sh = new(share)
-		s.shares[from] = sh
-	} else if seq < sh.seq {
+// update takes one service of a report.
+func (s *stream) update(now time.Duration, from *client, m *wire.Report, r *wire.ServiceReport) {
+	groups := s.groups.spend(r.Groups)
+	last := s.reports[from]
+	switch {
+	case !m.Final && (from.left != 0 || last != nil && m.Stamp.Seq < last.seq):
+		return
+	case last == nil:
+		last = new(report)
+		s.reports[from] = last
+		s.firstPrompt = s.firstPrompt || r.WantsRatios && !m.Final
+	}
+	last.seq, last.heard = m.Stamp.Seq, now
+
+	next := groupReport{heard: now, expires: now + pace.Hold, regular: m.Second != 0, counts: r.Groups, groups: groups}
+	if m.Final {
+		next.expires, next.regular, next.final = now+pace.Interval, false, true
+	}
+	s.note(s.groups.replace(&last.groups, next))
+	if m.Final {
+		s.withdraw(from)
 		return
 	}
-	sh.seq, sh.heard = seq, now
 	s.prompted = s.prompted || r.WantsRatios
-
-	old := sh.parts
-	s.takeOut(old)
-	// The new parts overwrite the old, and a bucket that vanished has moved too.
-	for i, p := range old {
-		if i >= len(r.Buckets) || !p.bucket.is(r.Buckets[i]) {
-			s.displaced = append(s.displaced, p.bucket)
-		}
+	if r.Asked && !s.asked {
+		// By then every client has had a look in which to answer.
+		s.asked, s.answerAt = true, now+pace.Look+earlyGap
 	}
-	sh.parts = slices.Grow(old[:0], len(r.Buckets))
-	for i, entry := range r.Buckets {
-		var b *bucket
+	s.replaceParts(last, r, !next.regular)
+}
+
+func (s *stream) replaceParts(last *report, r *wire.ServiceReport, early bool) {
+	old := last.parts
+	for _, p := range old {
+		s.count(p, -1)
+	}
+	last.parts = slices.Grow(old[:0], len(r.GetBuckets()))
+	for i, entry := range r.GetBuckets() {
+		p := part{sums: sums{rate: int64(float64(entry.Rate) * 1e3), lastSecond: int64(float64(entry.LastSecond) * 1e3)}}
+		if !r.Grouped {
+			p.ungrouped = p.rate
+		}
 		if i < len(old) && old[i].bucket.is(entry) {
-			b = old[i].bucket // clients keep their order, which spares a lookup
+			p.bucket = old[i].bucket // clients keep their order, which spares a lookup
 		} else {
-			b = s.bucket(entry)
+			p.bucket = s.bucket(entry)
 		}
-		p := part{b, newSums(now, entry)}
-		b.add(p.sums)
-		b.holders++
-		b.arriving = b.arriving.Plus(entry.Counts())
-		s.whole.add(p.sums)
-		sh.parts = append(sh.parts, p)
+		s.count(p, +1)
+		p.bucket.arriving = p.bucket.arriving.Plus(entry.Counts())
+		last.parts = append(last.parts, p)
 	}
-	if r.Sample {
-		s.sample(now, sh.parts, r)
+	for _, b := range s.touched {
+		s.note(b.settle(early))
 	}
-	s.judge(sh.parts)
+	clear(s.touched)
+	s.touched = s.touched[:0]
 }
 
-func (s *stream) judge(parts []part) {
-	if !s.unruled && !s.moved {
-		s.moved = pace.Moved(s.whole.perSecond(), s.whole.told, earlyChange, wholeDeviations) || slices.ContainsFunc(parts, func(p part) bool { return p.bucket.moved() }) ||
-			slices.ContainsFunc(s.displaced, (*bucket).moved)
+// count adds a part to its bucket, or takes it out. Only what is in no group can
+// move the bucket, since the rest moves its groups.
+func (s *stream) count(p part, sign int64) {
+	b := p.bucket
+	b.add(p.sums, sign)
+	b.holders += int(sign)
+	if p.ungrouped != 0 {
+		b.step += float64(sign) * whole(p.ungrouped)
+		s.touched = append(s.touched, b)
 	}
-	clear(s.displaced)
-	s.displaced = s.displaced[:0]
 }
+
+func (s *stream) note(moved bool) { s.moved = s.moved || moved && !s.unruled }
 
 func (b *bucket) is(entry *wire.BucketReport) bool {
 	return b.key.Caller == entry.Caller && b.key.Procedure == entry.Procedure
 }
 
-func (b *bucket) moved() bool {
-	return pace.Moved(b.best().perSecond(), b.told, earlyChange, earlyDeviations)
-}
-
-func (s *stream) takeOut(parts []part) {
-	for _, p := range parts {
-		p.bucket.remove(p.sums)
-		p.bucket.holders--
-		s.whole.remove(p.sums)
-	}
-}
-
+// withdraw forgets a client's buckets. Its groups expire by themselves.
 func (s *stream) withdraw(from *client) {
-	if sh := s.shares[from]; sh != nil {
-		s.takeOut(sh.parts)
-		delete(s.shares, from)
-		s.judge(sh.parts)
-	}
+	s.replaceParts(s.reports[from], nil, false)
+	delete(s.reports, from)
 }
 
 func (s *stream) bucket(entry *wire.BucketReport) *bucket {
@@ -191,30 +187,33 @@ func admit[V any](table map[wire.Key]V, key wire.Key, rate float64, folder *wire
 // doubles as the table fills, so no flood of lighter names shuts a heavy one out.
 func entryRate(n int) float64 { return math.Ldexp(heavyRate, 2*(n-crowdedAt)/wire.MaxBuckets) }
 
-// earlyTime returns when totals should next go out, if they should not wait.
-func (s *stream) earlyTime(now time.Duration) (time.Duration, bool) {
-	switch {
-	case s.moved:
-		return max(now, s.sent+earlyGap, s.early.Ready(earlyCredit)), true
-	case s.prompted:
-		return max(now, s.prompts+promptGap), true
+// due returns when totals should next go out.
+func (s *stream) due() time.Duration {
+	at := s.nextRegular
+	if s.moved {
+		at = min(at, max(s.sent+earlyGap, s.early.Ready(earlyCredit)))
 	}
-	return 0, false
+	if s.asked {
+		at = min(at, s.answerAt)
+	}
+	if s.firstPrompt {
+		at = min(at, s.prompts.Ready(promptGap))
+	} else if s.prompted {
+		at = min(at, s.promptAt)
+	}
+	return at
 }
 
 // closeInterval forgets silent clients and the buckets that nobody reports.
 func (s *stream) closeInterval(now time.Duration) {
 	s.nextRegular = pace.NextBeat(now, s.key.zone+s.key.service)
-	for from, sh := range s.shares {
-		if now-sh.heard > pace.Hold {
+	for from, r := range s.reports {
+		if now-r.heard > pace.Hold {
 			s.withdraw(from)
 		}
 	}
 	s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket) bool {
 		b.arrived, b.arriving = b.arriving, wire.Counts{}
-		if b.polled != nil && now-b.poll.change.at > pace.Hold {
-			b.polled = nil // samples have stopped coming
-		}
 		if b.holders == 0 {
 			delete(s.byKey, b.key)
 		}

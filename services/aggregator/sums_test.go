@@ -27,11 +27,19 @@ func TestSumsMatchANaiveTwin(t *testing.T) {
 		for range rapid.IntRange(1, 50).Draw(t, "reports") {
 			report := r.write(rapid.SampledFrom([]string{"p", "q", "r"}).Draw(t, "client"), rapid.SliceOfN(bucket, 0, 5).Draw(t, "buckets")...)
 			report.Final = rapid.IntRange(0, 40).Draw(t, "final") == 17
+			if part := report.Services[0]; rapid.Bool().Draw(t, "grouped") {
+				part.Grouped = true
+				for _, b := range part.Buckets {
+					part.Groups = append(part.Groups, counted(b.Caller, b.Rate, rapid.Uint64Range(0, 1000).Draw(t, "passed")))
+				}
+			}
 			written = append(written, report)
 		}
+		delivered := map[*wire.Report]bool{}
 		// Drawing with replacement loses, repeats and reorders.
 		for _, report := range rapid.SliceOfN(rapid.SampledFrom(written), 1, 80).Draw(t, "deliveries") {
 			r.deliver(report)
+			delivered[report] = true
 			r.wait(time.Duration(rapid.IntRange(0, 10).Draw(t, "ms")) * time.Millisecond)
 			from := report.Stamp.Source
 			gone[from] = gone[from] || report.Final
@@ -57,9 +65,76 @@ func TestSumsMatchANaiveTwin(t *testing.T) {
 		}
 		for caller, rate := range want {
 			b := got[caller]
-			for _, figure := range []float32{b.GetRate(), b.GetLastSecond(), b.GetVariance()} {
+			for _, figure := range []float32{b.GetRate(), b.GetLastSecond()} {
 				if math.Abs(float64(figure)-rate) > 0.02+rate*1e-6 {
 					t.Fatalf("%s has %v, want %g throughout", caller, b, rate)
+				}
+			}
+		}
+		checkGroupSums(r, m, newest, delivered)
+	})
+}
+
+// checkGroupSums holds the totals m against the newest reports of the clients that
+// stay, and all totals so far against what the delivered reports say has passed.
+func checkGroupSums(r *rig, m *wire.Totals, newest map[string]*wire.Report, delivered map[*wire.Report]bool) {
+	passed, ungrouped := map[string]uint64{}, map[string]float64{}
+	for report := range delivered {
+		for _, c := range report.Services[0].Groups {
+			passed[c.Name] += c.Passed
+		}
+	}
+	for _, report := range newest {
+		for _, b := range report.Services[0].Buckets {
+			if !report.Services[0].Grouped {
+				ungrouped[b.Caller] += float64(b.Rate)
+			}
+		}
+	}
+	for name, want := range passed {
+		if got := r.passed(name); got != want {
+			r.t.Fatalf("%s passed %d, want %d", name, got, want)
+		}
+	}
+	for _, b := range m.Buckets {
+		if got := float64(b.Rate * (1 - b.Grouped)); math.Abs(got-ungrouped[b.Caller]) > 0.02+float64(b.Rate)*1e-6 {
+			r.t.Fatalf("got %v, want %g of it in no group", b, ungrouped[b.Caller])
+		}
+	}
+}
+
+// Clients that leave count for a second more, so this twin has none.
+func TestGroupRatesMatchANaiveTwin(t *testing.T) {
+	names := []string{"a", "b", "c"}
+	count := rapid.Custom(func(t *rapid.T) *wire.GroupCount {
+		return counted(rapid.SampledFrom(names).Draw(t, "name"), rapid.Float32Range(0, 1e6).Draw(t, "rate"), 0)
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		r := warmRig(t)
+		var written []*wire.Report
+		for range rapid.IntRange(1, 50).Draw(t, "reports") {
+			written = append(written, r.writeGroups(rapid.SampledFrom([]string{"p", "q", "r"}).Draw(t, "client"), rapid.SliceOfN(count, 0, 4).Draw(t, "groups")...))
+		}
+		newest := map[string]*wire.Report{}
+		for _, report := range rapid.SliceOfN(rapid.SampledFrom(written), 1, 80).Draw(t, "deliveries") {
+			r.deliver(report)
+			r.wait(time.Duration(rapid.IntRange(0, 2).Draw(t, "ms")) * time.Millisecond)
+			if from := report.Stamp.Source; report.Stamp.Seq > newest[from].GetStamp().GetSeq() {
+				newest[from] = report
+			}
+		}
+		want := map[string]float64{}
+		for _, report := range newest {
+			for _, c := range report.Services[0].Groups {
+				want[c.Name] += float64(c.Rate)
+			}
+		}
+		m := r.nextTotals()
+		for _, name := range names {
+			c := groupIn(m, name)
+			for _, figure := range []float32{c.GetRate(), c.GetLastSecond()} {
+				if math.Abs(float64(figure)-want[name]) > 1e-6*(1+want[name]) {
+					t.Fatalf("%s has %v, want %g throughout", name, c, want[name])
 				}
 			}
 		}

@@ -6,12 +6,19 @@ import (
 	"github.com/grl/grl/schema/wire"
 )
 
+const (
+	// The buckets and groups of one message stay under NATS's 1 MiB.
+	totalsBytes = 1000 << 10
+	// What a bucket adds to its names, at most.
+	entryBytes = 60
+)
+
 // totals describes the stream, and notes that it has been told.
 func (s *stream) totals(now time.Duration, regular bool) *wire.Totals {
 	t := &wire.Totals{
 		Zone: s.key.zone, Service: s.key.service,
-		Clients: uint32(len(s.shares)),
-		Early:   s.moved,
+		Clients: uint32(len(s.reports)),
+		Early:   s.moved || s.asked,
 		// The aggregator needs the ratios too, for the patterns in them.
 		WantsRatios: s.prompted || s.folder == nil,
 	}
@@ -19,26 +26,32 @@ func (s *stream) totals(now time.Duration, regular bool) *wire.Totals {
 		s.early.Spend(now, earlyCost)
 	}
 	if s.prompted {
-		s.prompts = now
+		s.promptAt = now + promptGap
+		s.prompts.Spend(now, firstPromptCost)
 	}
-	s.moved, s.prompted, s.sent = false, false, now
-	s.whole.told = s.whole.perSecond()
+	s.moved, s.prompted, s.firstPrompt, s.sent = false, false, false, now
+	s.asked = s.asked && now < s.answerAt
 	for _, b := range s.buckets {
-		b.told = b.best().perSecond()
+		b.movement = movement{told: whole(b.ungrouped)}
 	}
 
+	room := totalsBytes
 	buckets := s.folded()
 	entries := make([]wire.BucketTotal, len(buckets))
 	t.Buckets = make([]*wire.BucketTotal, len(buckets))
 	for i, b := range buckets {
-		e, best := &entries[i], b.best()
+		e := &entries[i]
 		e.Caller, e.Procedure = b.key.Caller, b.key.Procedure
-		e.Rate = float32(min(best.perSecond(), wire.MaxRate))
-		e.LastSecond = float32(min(best.lastSecond(now), wire.MaxRate))
-		e.Variance = float32(max(0, best.variance)) / 1e3
+		e.Rate, e.LastSecond = float32(min(whole(b.rate), wire.MaxRate)), float32(min(whole(b.lastSecond), wire.MaxRate))
+		e.Grouped = 1
+		if b.ungrouped > 0 {
+			e.Grouped = float32(max(0, 1-whole(b.ungrouped)/whole(b.rate)))
+		}
+		room -= len(e.Caller) + len(e.Procedure) + entryBytes
 		e.Offered, e.Dropped, e.ShadowDropped = b.arrived.Offered, b.arrived.Dropped, b.arrived.ShadowDropped
 		t.Buckets[i] = e
 	}
+	t.Groups = s.groups.totals(now, room)
 	return t
 }
 
@@ -53,14 +66,14 @@ func (s *stream) folded() []*bucket {
 	}
 	var out []*bucket
 	byKey := make(map[wire.Key]*bucket, wire.MaxBuckets)
-	for i, key := range s.folder.Fold(keys, func(i int) float64 { return s.buckets[i].best().perSecond() }) {
+	for i, key := range s.folder.Fold(keys, func(i int) float64 { return whole(s.buckets[i].rate) }) {
 		into := byKey[key]
 		if into == nil {
 			into = &bucket{key: key}
 			byKey[key] = into
 			out = append(out, into)
 		}
-		into.add(*s.buckets[i].best())
+		into.add(s.buckets[i].sums, +1)
 		into.arrived = into.arrived.Plus(s.buckets[i].arrived)
 	}
 	return out

@@ -3,10 +3,13 @@ package controller
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/bounds"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/apptest"
@@ -15,12 +18,15 @@ import (
 // A warmFleet is a warm Core that serves 12 zones in 3 regions. Every service has
 // callers × 5 buckets in each zone, and the same five rules.
 type warmFleet struct {
-	core     *lender // as the shell runs it
+	core     *Core
 	now      pace.Instant
 	random   *rand.Rand
 	services []string
-	totals   []*wire.Totals // one for each zone, reused for every service
-	held     float64        // bytes
+	rules    []schema.Rule // in order
+	// What each zone was last told. The first service stands for all.
+	allowances map[string][]wire.Allowance
+	totals     []*wire.Totals // one for each zone, reused for every service
+	held       float64        // bytes
 }
 
 // Each bucket sends calm or surging. Calm is within every limit, and surging
@@ -38,6 +44,7 @@ func newWarmFleet(b *testing.B, services, callers int, rate float32) *warmFleet 
 		"name: each-caller, per: caller, limit: 30000",
 		fmt.Sprint("name: trial, procedures: [/maps.v1.Routing/Method1], scope: zonal, mode: shadow, limit: ", 150*callers),
 		fmt.Sprint("name: capacity, shed: fair, priority: [{callers: [caller-2]}], limit: ", 9000*callers))
+	f.rules, f.allowances = slices.SortedFunc(slices.Values(rules), match.Compare), map[string][]wire.Allowance{}
 	var sets []schema.RuleSet
 	for i := range services {
 		f.services = append(f.services, fmt.Sprint("service-", i))
@@ -52,11 +59,11 @@ func newWarmFleet(b *testing.B, services, callers int, rate float32) *warmFleet 
 		f.totals = append(f.totals, t)
 	}
 	empty := apptest.LiveHeap()
-	f.core = &lender{Core: NewCore("ctl", "", f.now)}
+	f.core = NewCore("ctl", "", f.now)
 	f.core.SetRules(f.now, sets)
-	for range 6 {
+	for range 12 {
 		f.second(rate)
-		f.core.Advance(f.now)
+		f.hear(f.core.Advance(f.now))
 	}
 	f.held = apptest.LiveHeap() - empty
 	return f
@@ -76,15 +83,26 @@ func (f *warmFleet) second(rate float32) {
 func (f *warmFleet) vary(t *wire.Totals, rate float32) {
 	for _, b := range t.Buckets {
 		b.Rate = rate * (0.9 + 0.2*f.random.Float32())
-		b.LastSecond, b.Variance = b.Rate, b.Rate
+		b.LastSecond = b.Rate
+	}
+	t.Groups = countGroups(f.rules, f.allowances[t.Zone], t, pace.Interval)
+}
+
+func (f *warmFleet) hear(messages []*wire.Broadcast) {
+	for _, m := range messages {
+		if m.Service == f.services[0] {
+			f.allowances[string(m.Zone)] = m.Control.Allowances
+		}
 	}
 }
 
 func (f *warmFleet) deliver(t *wire.Totals, service string, early bool) {
-	t.Service, t.Early = service, early
 	t.Stamp.Seq++
-	t.Stamp.UptimeMs = f.now.Mono.Milliseconds()
-	f.core.Receive(f.now, t)
+	// The core keeps what it is given, so each service needs its own header.
+	f.core.Receive(f.now, &wire.Totals{
+		Zone: t.Zone, Service: service, Shards: t.Shards, Clients: t.Clients, Early: early, Buckets: t.Buckets, Groups: t.Groups,
+		Stamp: &wire.Stamp{Source: t.Stamp.Source, Seq: t.Stamp.Seq, UptimeMs: f.now.Mono.Milliseconds()},
+	})
 }
 
 // BenchmarkPass times one pass over every service, from totals that have been
@@ -99,21 +117,22 @@ func BenchmarkPass(b *testing.B) {
 			b.Run(fmt.Sprintf("services=%d/buckets=%d/%s", size.services, size.callers*5, traffic.name), func(b *testing.B) {
 				f := newWarmFleet(b, size.services, size.callers, traffic.rate)
 				var receiving time.Duration
-				var messages []*schema.Ratios
+				var messages []*wire.Broadcast
 				for b.Loop() {
 					b.StopTimer()
+					f.hear(messages)
 					start := time.Now()
 					f.second(traffic.rate)
 					receiving += time.Since(start)
 					b.StartTimer()
 					messages = f.core.Advance(f.now)
 				}
-				if traffic.rate == surging && (len(messages) != 12*size.services || len(messages[0].Ratios) < size.callers*5) {
+				if traffic.rate == surging && (len(messages) != 12*size.services || len(messages[0].Ratios.Ratios) < size.callers*5) {
 					b.Fatalf("only %d messages, or too few entries", len(messages))
 				}
 				start := time.Now()
 				for _, m := range messages {
-					if _, err := wire.EncodeRatios(m); err != nil {
+					if _, err := wire.EncodeBroadcast(m); err != nil {
 						b.Fatal(err)
 					}
 				}
@@ -137,10 +156,13 @@ func BenchmarkEarlyChange(b *testing.B) {
 				if i%services == 0 {
 					b.StopTimer()
 					f.second(surging)
-					f.core.Advance(f.now)
+					f.hear(f.core.Advance(f.now))
 					f.now.Mono += passGap
 					f.core.Advance(f.now) // the few beats that fell due
 					f.vary(f.totals[0], 4*surging)
+					for _, c := range f.totals[0].Groups {
+						c.Passed = 0 // no time has gone by
+					}
 					b.StartTimer()
 				}
 				passes := f.core.Stats().Passes
@@ -152,5 +174,21 @@ func BenchmarkEarlyChange(b *testing.B) {
 			}
 			b.ReportMetric(float64(sent)/float64(b.N), "messages/op")
 		})
+	}
+}
+
+// BenchmarkBlockLists times a pass over the most rules, each blocking 50 callers.
+func BenchmarkBlockLists(b *testing.B) {
+	rules := make([]schema.Rule, bounds.MaxRules)
+	for i := range 50 * len(rules) {
+		r := &rules[i/50]
+		r.Name, r.Callers = fmt.Sprint(i/50), append(r.Callers, schema.Pattern(fmt.Sprint("c", i)))
+	}
+	r := newRig(b, "", rules)
+	r.offer(at(5))
+	r.run(2 * time.Second)
+	for b.Loop() {
+		r.sent = nil
+		r.run(time.Second)
 	}
 }

@@ -1,5 +1,3 @@
-// Package controller turns totals and rules into drop ratios. All policy lives
-// here. Core is the pure tier, and Service runs it on NATS.
 package controller
 
 import (
@@ -108,7 +106,7 @@ func (c *Core) SetRules(now pace.Instant, sets []schema.RuleSet) {
 		c.stats.Rules += len(set.Rules)
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.services)) {
-		if s := c.services[name]; s.setRules(c.rules[name]) {
+		if s := c.services[name]; s.setRules(c.rules[name], now) {
 			c.agenda.By(&s.entry, now.Mono)
 		}
 	}
@@ -126,7 +124,7 @@ func (c *Core) globalServices() []string {
 	return names
 }
 
-// Receive takes totals, from any region.
+// Receive takes totals, from any region, and keeps them.
 func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 	c.stats.Totals++
 	if c.lags.Late(now.Mono, t.Stamp.Source, t.Stamp.UptimeMs) {
@@ -140,7 +138,7 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 			c.stats.Refused++
 			return
 		}
-		s = newService(t.Service, c.rules[t.Service])
+		s = newService(t.Service, c.rules[t.Service], now)
 		c.services[t.Service] = s
 	}
 	name := schema.Zone(t.Zone)
@@ -149,29 +147,23 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 		c.stats.Refused++
 		return
 	}
-	if !z.receive(now.Mono, s, t) {
+	// Totals say what passed since the last ones, so they count only in a run of
+	// them that began after the warm-up.
+	src := z.source(t.Stamp.Source)
+	continues := src != nil && src.followed && c.Warm(now)
+	if !z.receive(now.Mono, t) {
 		c.stats.Stale++
 		return
 	}
+	if continues {
+		s.spend(now.Mono, name, t.Groups)
+	}
+	s.shifted = s.shifted || t.Early
 	c.agenda.By(&s.entry, s.passTime(now.Mono, t.Early || z.own && t.WantsRatios))
 }
 
-// Advance returns the ratio messages that are due.
-func (c *Core) Advance(now pace.Instant) []*schema.Ratios { return c.advance(now, nil) }
-
-// A lender is a Core whose messages last only until its next Advance. That is
-// enough for a shell, and spares the collector most of a pass's garbage.
-type lender struct {
-	*Core
-	arena arena
-}
-
-func (l *lender) Advance(now pace.Instant) []*schema.Ratios {
-	l.arena = l.arena[:0]
-	return l.advance(now, &l.arena)
-}
-
-func (c *Core) advance(now pace.Instant, room *arena) []*schema.Ratios {
+// Advance returns the broadcasts that are due.
+func (c *Core) Advance(now pace.Instant) []*wire.Broadcast {
 	c.advanced = now.Mono
 	if c.rules == nil && now.Mono > c.opens+unruledMemory {
 		c.services, c.agenda = map[string]*service{}, pace.Agenda[*service]{}
@@ -184,10 +176,10 @@ func (c *Core) advance(now pace.Instant, room *arena) []*schema.Ratios {
 		c.swept = now.Mono
 		c.lags.Sweep(now.Mono)
 	}
-	var out []*schema.Ratios
+	var out []*wire.Broadcast
 	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
 		c.stats.Passes++
-		messages, next := s.pass(now, room)
+		messages, next := s.pass(now)
 		for _, m := range messages {
 			c.seq++
 			m.Source, m.Seq, m.UptimeMillis = c.source, c.seq, now.Mono.Milliseconds()

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -64,7 +63,7 @@ func TestRepeatedOvertakenAndLateTotalsAreIgnored(t *testing.T) {
 	r.wait(2 * time.Second)
 	r.deliver(late)
 	r.wait(2 * time.Second)
-	if dropped := slices.ContainsFunc(r.sent, func(m *schema.Ratios) bool { return len(m.Ratios) > 0 }); dropped || r.core.Stats().Stale != 3 {
+	if dropped := slices.ContainsFunc(r.sent, func(m *wire.Broadcast) bool { return len(m.Ratios.Ratios) > 0 }); dropped || r.core.Stats().Stale != 3 {
 		t.Errorf("dropped=%v with %d stale totals, want none and 3", dropped, r.core.Stats().Stale)
 	}
 }
@@ -81,7 +80,7 @@ func TestARegionServesItsOwnZonesAndLimitsOnWhatItSees(t *testing.T) {
 			r.run(5 * time.Second)
 			r.expectDrop(own, step.drop)
 		}
-		if slices.ContainsFunc(r.sent, func(m *schema.Ratios) bool { return m.Zone != own.zone }) {
+		if slices.ContainsFunc(r.sent, func(m *wire.Broadcast) bool { return m.Zone != own.zone }) {
 			t.Errorf("%s spoke for another region", region)
 		}
 	}
@@ -124,14 +123,18 @@ func (r *rig) early(l load) {
 
 func TestAnEarlyChangeIsPassedOnAtOnceAndItsEndRepeated(t *testing.T) {
 	r := settle(t, parse(t, limit1000), at(500))
-	r.early(at(10000))
+	// A tenth of a second into the surge, so that little has leaked and nothing is owed.
+	r.offer(at(10000))
+	surge := r.write(r.feeds[0])
+	surge.Early, surge.Buckets[0].LastSecond = true, 1450
+	r.deliver(surge)
 	r.wait(passGap)
 	r.expectDrop(at(0), 0.9)
 	r.run(2 * time.Second)
 	r.early(at(500))
 	r.wait(passGap)
 	r.expectDrop(at(0), 0)
-	if r.cadence(allClear); len(r.sent) < 2 {
+	if r.cadence(repeatFor); len(r.sent) < 2 {
 		t.Errorf("the end of drops was repeated %d times", len(r.sent))
 	}
 }
@@ -157,29 +160,15 @@ func TestEarlyRatiosAreBoundedByTheirDeliveries(t *testing.T) {
 
 func TestNothingIsDroppedUntilASecondsTrafficHasPassedTheLimit(t *testing.T) {
 	r := settle(t, parse(t, limit1000), at(0))
-	burst := r.write(part("agg us/a", 0, 1, 40))
-	burst.Early, burst.Buckets[0].LastSecond = true, 0
-	r.deliver(burst)
-	r.wait(240 * time.Millisecond)
-	r.expectDrop(at(0), 0)
-	r.wait(20 * time.Millisecond)
-	r.expectDrop(at(0), 0.75)
-}
-
-func TestLentMessagesEqualOwnedOnes(t *testing.T) {
-	rules := parse(t, "name: r, limit: 1000, shed: fair", "name: s, callers: [b], limit: 10, mode: shadow")
-	owner, borrower := newRig(t, "", rules), newRig(t, "", rules)
-	lent := lender{Core: borrower.core}
-	for second := range 10 {
-		for _, r := range []*rig{owner, borrower} {
-			r.now += time.Second
-			r.offer(at(5000), load{"eu/a", "b", "/y", float64(second%3) * 400})
-			r.deliver(r.write(r.feeds[0]), r.write(r.feeds[1]))
-		}
-		got, want := lent.Advance(borrower.instant()), owner.core.Advance(owner.instant())
-		if !reflect.DeepEqual(got, want) || second > 1 && len(got) != 2 {
-			t.Fatalf("second %d: got %v, want %v", second, got, want)
-		}
+	for _, step := range []struct {
+		lastSecond float32
+		drop       float64
+	}{{0, 0}, {1000, 0}, {1200, 0.75}} {
+		burst := r.write(part("agg us/a", 0, 1, 40))
+		burst.Early, burst.Buckets[0].LastSecond = true, step.lastSecond
+		r.deliver(burst)
+		r.wait(50 * time.Millisecond)
+		r.expectDrop(at(0), step.drop)
 	}
 }
 
@@ -237,7 +226,9 @@ func TestNothingIsSentWithoutFreshTotals(t *testing.T) {
 func (r *rig) held() (n int) {
 	for _, s := range r.core.services {
 		for _, z := range s.zones {
-			n += len(z.flows) + len(z.byKey) + len(z.bySignature) + len(z.probes)
+			for _, src := range z.sources {
+				n += len(src.totals.Buckets) + len(src.totals.Groups)
+			}
 		}
 		for _, rule := range s.rules {
 			n += len(rule.members) + len(rule.byKey)
@@ -317,10 +308,7 @@ func TestAMessageFitsNATSWithTheLongestNames(t *testing.T) {
 		r := newRig(t, "", rules)
 		r.offer(loads...)
 		r.run(2 * time.Second)
-		data, err := wire.EncodeRatios(r.latest("us/a"))
-		if err != nil || len(data) >= 1<<20 {
-			t.Errorf("with %q the message has %d bytes: %v", filler, len(data), err)
-		}
+		r.checkSent()
 		if heaviest := r.ratio(loads[len(loads)-1]); heaviest.Pattern || heaviest.Drop == 0 {
 			t.Errorf("with %q the heaviest bucket lost its entry", filler)
 		}

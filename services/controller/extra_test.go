@@ -26,12 +26,14 @@ func TestARuleCountsARequestOnceWhateverItsNames(t *testing.T) {
 		"limit: 150, procedures: [address=*], callers: [eats]": {0, 0.5, 0.5},
 		"limit: 0, procedures: [address=2]":                    {0, 0, 1},
 	} {
-		t.Run(rule, func(t *testing.T) {
-			r := settle(t, parse(t, "name: r, "+rule), own, address)
-			r.expectDrop(own, want.own)
-			r.expectDrop(address, want.address)
-			r.expectDrop(unseen, want.unseen)
-		})
+		for input, settle := range inputs {
+			t.Run(input+"/"+rule, func(t *testing.T) {
+				r := settle(t, parse(t, "name: r, "+rule), own, address)
+				r.expectDrop(own, want.own)
+				r.expectDrop(address, want.address)
+				r.expectDrop(unseen, want.unseen)
+			})
+		}
 	}
 }
 

@@ -1,76 +1,89 @@
 package controller
 
 import (
-	"math"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
-)
-
-const (
-	// Early totals start a pass at most every passGap, and regular ones every
-	// idlePassGap.
-	passGap     = 4 * time.Millisecond
-	idlePassGap = 500 * time.Millisecond
-	// Ratios go out early when some group's pass has moved by this share.
-	earlyChange = 0.04
 )
 
 // A service is the unit of work: no rule looks across two.
 type service struct {
 	name  string
 	entry pace.Entry[*service]
+	zones []*zone
 
-	given               []schema.Rule
-	rules               []*rule // in the order that they apply
+	given []schema.Rule // in the order that they apply
+	// What follows from the rules that are in force.
+	rules               []*rule
+	byName              map[string]*rule
+	index               *match.Index
+	parts               []wire.RulesPart
 	callers, procedures schema.Patterns
-	zones               []*zone
-	probes              probes
-	marks               []wire.Mark // of the extra buckets seen so far
-	groupIDs            uint64
 
-	passed, nextBeat time.Duration
-	// changed means that the ratios last sent are out of date.
-	changed bool
-	fanOut  pace.Allowance
+	passed, nextBeat, nextAsk time.Duration
+	// changed means that the last broadcasts are out of date, and shifted that
+	// clients' shares may be.
+	changed, shifted bool
+	// asking means that clients should be asked to report, and beat that the regular
+	// broadcasts are due.
+	asking, beat bool
+	fanOut       pace.Pacer
 }
 
-func newService(name string, rules []schema.Rule) *service {
+func newService(name string, rules []schema.Rule, now pace.Instant) *service {
 	s := &service{name: name, passed: -idlePassGap}
 	s.entry.Item = s
-	s.setRules(rules)
+	s.given = slices.SortedFunc(slices.Values(rules), match.Compare)
+	s.enact(now)
 	return s
 }
 
-// setRules reports whether the rules differ from those in force.
-func (s *service) setRules(given []schema.Rule) bool {
-	if reflect.DeepEqual(given, s.given) {
+// setRules reports whether the rules differ from those that it had.
+func (s *service) setRules(rules []schema.Rule, now pace.Instant) bool {
+	rules = slices.SortedFunc(slices.Values(rules), match.Compare)
+	if reflect.DeepEqual(rules, s.given) {
 		return false
 	}
-	old := make(map[string]*rule, len(s.rules))
-	for _, r := range s.rules {
-		old[r.Name] = r
-	}
-	s.given, s.rules, s.changed = given, nil, true
-	for _, next := range slices.SortedFunc(slices.Values(given), Compare) {
-		r := &rule{Rule: next, byKey: map[budgetKey]*budget{}}
-		if was := old[next.Name]; was != nil && countsLike(was.Rule, next) {
-			r.byKey, r.budgets = was.byKey, was.budgets
-			delete(old, next.Name)
-		}
-		s.rules = append(s.rules, r)
-	}
-	s.callers, s.procedures = mentioned(given)
-	s.probes = probes{stale: true}
-	for _, z := range s.zones {
-		z.prompted = true // the patterns may be new, even if no ratio is
-		s.regroup(z)
-	}
+	s.given = rules
+	s.enact(now)
 	return true
+}
+
+// enact puts the given rules in force as they stand now. One that still counts
+// the same traffic keeps its budgets.
+func (s *service) enact(now pace.Instant) {
+	old, inForce := s.byName, []schema.Rule{}
+	s.rules, s.byName, s.changed = nil, map[string]*rule{}, true
+	for _, given := range s.given {
+		if given.Expired(now.Wall) {
+			continue
+		}
+		r := &rule{Rule: given, byKey: map[budgetKey]*budget{}, since: now.Mono}
+		r.Limit, r.Schedule, r.Expires = given.LimitAt(now.Wall), nil, time.Time{}
+		if was := old[r.Name]; was != nil && match.Alike(was.Rule, r.Rule) {
+			r.byKey, r.budgets, r.since = was.byKey, was.budgets, was.since
+			delete(old, r.Name)
+		}
+		s.rules, s.byName[r.Name], inForce = append(s.rules, r), r, append(inForce, r.Rule)
+	}
+	s.index, s.parts = match.NewIndex(inForce), wire.SplitRules(inForce)
+	s.callers, s.procedures = mentioned(inForce)
+	for _, z := range s.zones {
+		z.prompted, z.news = true, now.Mono
+	}
+}
+
+// outdated reports whether a rule has expired, or its schedule has moved on.
+func (s *service) outdated(now time.Time) bool {
+	return slices.ContainsFunc(s.given, func(given schema.Rule) bool {
+		r := s.byName[given.Name]
+		return given.Expired(now) != (r == nil) || r != nil && r.Limit != given.LimitAt(now)
+	})
 }
 
 // zone returns nil if there is no room for another.
@@ -83,9 +96,25 @@ func (s *service) zone(name schema.Zone, own bool) *zone {
 	if len(s.zones) >= maxZones {
 		return nil
 	}
-	z := &zone{name: name, own: own, byKey: map[wire.Key]*flow{}, bySignature: map[string]*cohort{}, outbox: outbox{prompted: true}}
+	z := &zone{name: name, own: own, outbox: outbox{prompted: true}}
 	s.zones = append(s.zones, z)
 	return z
+}
+
+// spend takes from each budget what some totals say has passed.
+func (s *service) spend(now time.Duration, zone schema.Zone, counts []*wire.GroupCount) {
+	for _, c := range counts {
+		if b, _ := s.find(now, zone, c); b != nil {
+			b.spent += float64(c.Passed)
+		}
+	}
+}
+
+func (s *service) find(now time.Duration, zone schema.Zone, c *wire.GroupCount) (*budget, *group) {
+	if r := s.byName[c.Rule]; r != nil {
+		return r.find(now, zone, c.Group())
+	}
+	return nil, nil
 }
 
 func (s *service) passTime(now time.Duration, urgent bool) time.Duration {
@@ -97,89 +126,52 @@ func (s *service) passTime(now time.Duration, urgent bool) time.Duration {
 
 // pass runs the rules over the latest totals. It returns the messages to send,
 // and when to run again.
-func (s *service) pass(now pace.Instant, room *arena) (_ []*schema.Ratios, next time.Duration) {
+func (s *service) pass(now pace.Instant) (_ []*wire.Broadcast, next time.Duration) {
 	s.passed = now.Mono
-	ended := false
-	s.zones = slices.DeleteFunc(s.zones, func(z *zone) bool {
-		ended = z.refresh(now.Mono) || ended
-		return len(z.sources) == 0
-	})
-	beat := now.Mono >= s.nextBeat
-	if beat {
-		s.nextBeat = pace.NextBeat(now.Mono, s.name)
+	if s.outdated(now.Wall) {
+		s.enact(now)
 	}
-	next = s.nextBeat
-	for _, r := range s.rules {
-		if ended {
-			r.members = slices.DeleteFunc(r.members, func(m member) bool { return m.cohort.empty() })
-		}
-		if recheck := r.apply(now); recheck > 0 {
-			next = min(next, now.Mono+max(recheck, passGap))
-		}
-		s.changed = s.changed || r.moved()
-		s.probes.stale = s.probes.stale || r.shrunk
+	if now.Mono >= s.nextBeat {
+		s.beat, s.nextBeat = true, pace.NextBeat(now.Mono, s.name)
 	}
-	messages, retry := s.send(now.Mono, beat, room)
+	next = s.settle(now.Mono, s.nextBeat)
+	messages, retry := s.send(now.Mono)
 	return messages, min(next, retry)
 }
 
-// apply settles the rule's budgets on what its members still carry, and takes
-// its drops from them.
-func (r *rule) apply(now pace.Instant) (recheck time.Duration) {
-	r.cutting, r.shrunk = false, false
-	if r.Limit == 0 {
-		r.groupFor(budgetKey{}, groupKey{}).inUse = true // it blocks with no traffic too
-	}
-	for _, m := range r.members {
-		m.group.inUse = m.group.inUse || m.cohort.flows > 0
-	}
-	r.budgets = slices.DeleteFunc(r.budgets, func(b *budget) bool {
-		groups := len(b.byKey)
-		idle := b.tidy(now.Mono)
-		if idle {
-			delete(r.byKey, b.key)
-		}
-		r.shrunk = r.shrunk || idle || len(b.byKey) < groups
-		return idle
+// settle sets every allowance. It returns next, or an earlier time to settle again.
+func (s *service) settle(now, next time.Duration) time.Duration {
+	s.zones = slices.DeleteFunc(s.zones, func(z *zone) bool {
+		z.refresh(now)
+		return len(z.sources) == 0
 	})
-	for _, m := range r.members {
-		m.group.offered += m.cohort.rate
-		m.group.arriving.add(m.cohort.traffic, m.cohort.pass)
+	for _, r := range s.rules {
+		r.clear(now)
 	}
-	if r.limit = r.LimitAt(now.Wall); r.Expired(now.Wall) {
-		r.limit = math.Inf(1)
-	}
-	for _, b := range r.budgets {
-		if wait := b.settle(now.Mono, r.limit); wait > 0 && (recheck == 0 || wait < recheck) {
-			recheck = wait
-		}
-		r.cutting = r.cutting || b.cutting
-	}
-	if r.cutting {
-		for _, m := range r.members {
-			if m.enforced {
-				m.cohort.pass *= m.group.pass
+	for _, z := range s.zones {
+		for src := range z.followed {
+			for _, c := range src.totals.Groups {
+				if b, g := s.find(now, z.name, c); g != nil {
+					g.add(trafficOf(c, now-src.heard))
+					b.refused = b.refused || c.Refused
+				}
+			}
+			if len(s.rules) > 0 {
+				s.enrol(z.name, src.totals.Buckets)
 			}
 		}
 	}
-	return recheck
-}
-
-func (r *rule) moved() bool {
-	for _, b := range r.budgets {
-		for g := range b.groups {
-			if g.pass != g.told && (g.pass == 1 || pace.Apart(g.pass, g.told, earlyChange)) {
-				return true
-			}
+	for _, r := range s.rules {
+		r.countMembers(now)
+		var moved bool
+		moved, next = r.settle(now, next)
+		r.thinMembers()
+		s.changed = s.changed || moved || s.shifted && r.holding
+		s.asking = s.asking || r.unsure && now >= s.nextAsk
+		if r.unsure && !s.asking {
+			next = min(next, s.nextAsk)
 		}
 	}
-	return false
-}
-
-func (r *rule) markTold() {
-	for _, b := range r.budgets {
-		for g := range b.groups {
-			g.told = g.pass
-		}
-	}
+	s.shifted = false
+	return next
 }

@@ -81,11 +81,11 @@ var policies = []struct {
 		[]outcome{of("a", "/x", 5000).drops(0.8, "r").shadows(0.18, "trial")}},
 	{"a looser shadow rule adds nothing", []string{"name: trial, callers: [a], limit: 2000, mode: shadow", "name: r, limit: 1000"},
 		[]outcome{of("a", "/x", 5000).drops(0.8, "r")}},
-	{"the strictest shadow rule is reported", []string{"name: loose, limit: 500, mode: shadow", "name: strict, limit: 100, mode: shadow"},
+	{"shadow rules add up, and the one that would drop most is named", []string{"name: loose, limit: 500, mode: shadow", "name: strict, limit: 100, mode: shadow"},
 		[]outcome{of("a", "/x", 1000).shadows(0.9, "strict")}},
-	{"what a shadow rule frees for one caller can cost another", []string{
+	{"a shadow rule judges what was served, and changes nothing for others", []string{
 		"name: trial, callers: [a], limit: 0, mode: shadow", "name: pair, callers: [a, b], limit: 10000", "name: y, procedures: [/y], limit: 10000"},
-		[]outcome{of("a", "/x", 30000).drops(0.75, "pair").shadows(0.25, "trial"), of("b", "/y", 10000).drops(0.75, "pair"), of("c", "/y", 6000).shadows(0.375, "trial")}},
+		[]outcome{of("a", "/x", 30000).drops(0.75, "pair").shadows(0.25, "trial"), of("b", "/y", 10000).drops(0.75, "pair"), of("c", "/y", 6000)}},
 
 	{"fair", []string{"name: r, limit: 500, shed: fair"},
 		[]outcome{of("a", "/x", 2500).drops(0.88, "r"), of("a", "/new", 0).drops(0.88, "r"), of("b", "/x", 150), of("c", "/x", 50), of("new", "/x", 0)}},
@@ -98,44 +98,24 @@ var policies = []struct {
 }
 
 func TestPolicies(t *testing.T) {
-	for _, c := range policies {
-		t.Run(c.name, func(t *testing.T) {
-			var loads []load
-			for _, o := range c.want {
-				loads = append(loads, o.load)
-			}
-			r := settle(t, parse(t, c.rules...), loads...)
-			for _, o := range c.want {
-				got := r.ratio(o.load)
-				if !near(got.Drop, o.drop) || !near(got.ShadowDrop, o.shadowDrop) || got.Rule != o.rule {
-					t.Errorf("got %+v, want %+v", got, o)
+	for input, settle := range inputs {
+		for _, c := range policies {
+			t.Run(input+"/"+c.name, func(t *testing.T) {
+				var loads []load
+				for _, o := range c.want {
+					loads = append(loads, o.load)
 				}
-				if o.rate > 0 && o.rule != "" && got.Pattern {
-					t.Errorf("%v is tracked, yet falls to the pattern %+v", o.load, got)
+				r := settle(t, parse(t, c.rules...), loads...)
+				for _, o := range c.want {
+					got := r.ratio(o.load)
+					if !near(got.Drop, o.drop) || !near(got.ShadowDrop, o.shadowDrop) || got.Rule != o.rule {
+						t.Errorf("got %+v, want %+v", got, o)
+					}
+					if o.rate > 0 && o.rule != "" && got.Pattern {
+						t.Errorf("%v is tracked, yet falls to the pattern %+v", o.load, got)
+					}
 				}
-			}
-		})
-	}
-}
-
-func TestRulesAreOrderedNarrowToBroad(t *testing.T) {
-	rules := parse(t,
-		"name: both, callers: [a], procedures: [/x], limit: 9",
-		`name: both by prefix, callers: ["a*"], procedures: [/x], limit: 8`,
-		"name: caller, callers: [a], limit: 7",
-		"name: each caller, per: caller, limit: 6",
-		"name: procedure, procedures: [/x], limit: 5",
-		"name: each procedure, per: procedure, limit: 4",
-		"name: zonal, scope: zonal, limit: 4",
-		"name: regional, scope: regional, limit: 3",
-		"name: lower, limit: 1",
-		"name: a, limit: 2",
-		`name: b, callers: ["*"], scope: global, limit: 2`)
-	for i, a := range rules {
-		for _, b := range rules[i+1:] {
-			if Compare(a, b) >= 0 || Compare(b, a) <= 0 {
-				t.Errorf("%q should go before %q", a.Name, b.Name)
-			}
+			})
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 )
 
 // Few names, so that rules overlap. Rates are high, so that estimates are exact.
@@ -85,14 +86,18 @@ func naiveLevel(demands []float64, capacity float64) float64 {
 	return low
 }
 
-// naiveAdmitted applies the enforced rules to the loads, one after another.
-func naiveAdmitted(rules []schema.Rule, loads []load) []float64 {
-	left := make([]float64, len(loads))
-	for i, l := range loads {
-		left[i] = l.rate
-	}
-	for _, r := range slices.SortedFunc(slices.Values(rules), Compare) {
-		arriving := slices.Clone(left)
+// naiveShares applies the rules to the loads, one after another. It returns the
+// share of each that is served, and the share of that which shadows would leave.
+func naiveShares(rules []schema.Rule, loads []load) (served, unshadowed []float64) {
+	served, unshadowed = slices.Repeat([]float64{1}, len(loads)), slices.Repeat([]float64{1}, len(loads))
+	for _, r := range slices.SortedFunc(slices.Values(rules), match.Compare) {
+		arriving := make([]float64, len(loads))
+		for i, l := range loads {
+			arriving[i] = l.rate * served[i]
+			if r.Mode == schema.ModeShadow {
+				arriving[i] *= unshadowed[i]
+			}
+		}
 		budget := func(l load) string {
 			return map[schema.Scope]string{schema.ScopeZonal: string(l.zone), schema.ScopeRegional: l.zone.Region()}[r.Scope] +
 				map[schema.Per]string{schema.PerCaller: l.caller, schema.PerProcedure: l.procedure}[r.Per]
@@ -108,7 +113,7 @@ func naiveAdmitted(rules []schema.Rule, loads []load) []float64 {
 		}
 		counts := func(l load) bool { return r.Matches(l.caller, l.procedure) && r.Where.Contains(l.zone) }
 		for i, l := range loads {
-			if !counts(l) || arriving[i] == 0 || r.Mode == schema.ModeShadow || !r.EnforceIn.Contains(l.zone) {
+			if !counts(l) || arriving[i] == 0 {
 				continue
 			}
 			capacity, rivals := r.Limit, map[string]float64{}
@@ -121,10 +126,14 @@ func naiveAdmitted(rules []schema.Rule, loads []load) []float64 {
 					rivals[sharer(other)] += arriving[j]
 				}
 			}
+			left := served
+			if r.Mode == schema.ModeShadow || !r.EnforceIn.Contains(l.zone) {
+				left = unshadowed
+			}
 			left[i] *= min(1, naiveLevel(slices.Collect(maps.Values(rivals)), capacity)/rivals[sharer(l)])
 		}
 	}
-	return left
+	return served, unshadowed
 }
 
 func TestWaterLevelMatchesANaiveTwin(t *testing.T) {
@@ -140,14 +149,30 @@ func TestWaterLevelMatchesANaiveTwin(t *testing.T) {
 	})
 }
 
-// The twin ignores shadow rules, so this also shows that they drop nothing.
 func TestDropsMatchANaiveTwin(t *testing.T) {
+	for input, settle := range inputs {
+		t.Run(input, rapid.MakeCheck(func(t *rapid.T) {
+			rules, loads := drawRules(t, 6), drawLoads(t, someCallers)
+			r := settle(t, rules, loads...)
+			served, unshadowed := naiveShares(rules, loads)
+			for i, l := range loads {
+				got, drop, shadowDrop := r.ratio(l), 1-served[i], served[i]*(1-unshadowed[i])
+				if l.rate > 0 && (math.Abs(got.Drop-drop) > 1e-3 || math.Abs(got.ShadowDrop-shadowDrop) > 1e-3) {
+					t.Fatalf("%v has %+v, want a drop of %g and a shadow drop of %g", l, got, drop, shadowDrop)
+				}
+			}
+		}))
+	}
+}
+
+func TestShadowRulesChangeNoDrop(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rules, loads := drawRules(t, 6), drawLoads(t, someCallers)
-		r := settle(t, rules, loads...)
-		for i, admitted := range naiveAdmitted(rules, loads) {
-			if l := loads[i]; l.rate > 0 && math.Abs(r.ratio(l).Drop-(1-admitted/l.rate)) > 1e-3 {
-				t.Fatalf("%v has %+v, want a drop of %g", l, r.ratio(l), 1-admitted/l.rate)
+		enforced := slices.DeleteFunc(slices.Clone(rules), func(r schema.Rule) bool { return r.Mode == schema.ModeShadow })
+		with, without := settle(t, rules, loads...), settle(t, enforced, loads...)
+		for _, l := range loads {
+			if got, want := with.ratio(l), without.ratio(l); l.rate > 0 && math.Abs(got.Drop-want.Drop) > 1e-3 {
+				t.Fatalf("%v has %+v, and %+v without the shadow rules", l, got, want)
 			}
 		}
 	})
@@ -162,28 +187,6 @@ func TestTheFileOrderNeverMatters(t *testing.T) {
 		shuffled := rapid.Permutation(rules).Draw(t, "order")
 		if !reflect.DeepEqual(settle(t, rules, loads...).sent, settle(t, shuffled, loads...).sent) {
 			t.Fatalf("the messages differ")
-		}
-	})
-}
-
-func TestShadowReportsWhatEnforcingWouldAdd(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		rules, loads := drawRules(t, 6), drawLoads(t, someCallers)
-		r := settle(t, rules, loads...)
-		var switchedOn []*rig
-		for i := range rules {
-			changed := slices.Clone(rules)
-			changed[i].Mode, changed[i].EnforceIn = schema.ModeEnforce, nil
-			switchedOn = append(switchedOn, settle(t, changed, loads...))
-		}
-		for _, l := range loads {
-			got, want := r.ratio(l), 0.0
-			for _, other := range switchedOn {
-				want = max(want, other.ratio(l).Drop-got.Drop)
-			}
-			if l.rate > 0 && math.Abs(got.ShadowDrop-want) > 1e-3 {
-				t.Fatalf("%v has %+v, want a shadow drop of %g", l, got, want)
-			}
 		}
 	})
 }
@@ -208,16 +211,14 @@ func TestPatternsTreatAnUnseenBucketAsIfItWereTracked(t *testing.T) {
 		r.run(2 * time.Second)
 		for i, l := range unseen {
 			got, want := before[i], r.ratio(l)
-			// With three rules a shadow can reach buckets through one that is not
-			// cutting. Only tracked buckets are told of that exactly.
-			if math.Abs(got.Drop-want.Drop) > 1e-3 || len(rules) < 3 && math.Abs(got.ShadowDrop-want.ShadowDrop) > 1e-3 {
+			if math.Abs(got.Drop-want.Drop) > 1e-3 || math.Abs(got.ShadowDrop-want.ShadowDrop) > 1e-3 {
 				t.Fatalf("%v had %+v while unseen, and %+v once tracked", l, got, want)
 			}
 		}
 	})
 }
 
-// Cohorts and probes outlive a pass, but must leave no trace once rules and
+// Budgets and groups outlive a pass, but must leave no trace once rules and
 // traffic have changed.
 func TestThePastLeavesNoTrace(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -234,12 +235,12 @@ func TestThePastLeavesNoTrace(t *testing.T) {
 			r.run(pick(t, "time", time.Second, settled))
 		}
 		r.run(settled)
-		fresh := settle(t, rules, loads...)
+		anew := settle(t, rules, loads...)
 		for _, zone := range someZones {
 			for _, caller := range someCallers {
 				for _, procedure := range someProcedures {
 					l := load{zone: zone, caller: caller, procedure: procedure}
-					if got, want := r.ratio(l), fresh.ratio(l); math.Abs(got.Drop-want.Drop) > 1e-3 {
+					if got, want := r.ratio(l), anew.ratio(l); math.Abs(got.Drop-want.Drop) > 1e-3 {
 						t.Fatalf("%v has %+v, and %+v from a new controller", l, got, want)
 					}
 				}

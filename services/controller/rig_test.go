@@ -2,12 +2,15 @@ package controller
 
 import (
 	"flag"
+	"maps"
 	"math"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
@@ -52,7 +55,12 @@ type rig struct {
 	now   time.Duration
 	seq   uint64
 	feeds []feed
-	sent  []*schema.Ratios
+	sent  []*wire.Broadcast
+	// With grouped set, the feeds' clients know the rules and count by group.
+	grouped   bool
+	spendFrom time.Duration // before this they say that they refused everything
+	rules     []schema.Rule
+	written   map[string]time.Duration // by source
 }
 
 func newRig(t failer, region string, rules []schema.Rule) *rig {
@@ -66,6 +74,19 @@ func settle(t failer, rules []schema.Rule, loads ...load) *rig {
 	r := newRig(t, "", rules)
 	r.offer(loads...)
 	r.run(settled)
+	return r
+}
+
+// inputs are the two kinds of client, each with the way to settle a rig on it.
+var inputs = map[string]func(failer, []schema.Rule, ...load) *rig{"buckets": settle, "groups": settleGrouped}
+
+// settleGrouped forgives what passes while the rules take hold, since a small
+// group can take minutes to repay it.
+func settleGrouped(t failer, rules []schema.Rule, loads ...load) *rig {
+	r := newRig(t, "", rules)
+	r.grouped, r.spendFrom = true, settled
+	r.offer(loads...)
+	r.run(2 * settled)
 	return r
 }
 
@@ -86,6 +107,7 @@ func parse(t failer, rules ...string) []schema.Rule {
 func (r *rig) instant() pace.Instant { return pace.Instant{Mono: r.now, Wall: epoch.Add(r.now)} }
 
 func (r *rig) setRules(rules []schema.Rule) {
+	r.rules = slices.SortedFunc(slices.Values(rules), match.Compare)
 	r.core.SetRules(r.instant(), []schema.RuleSet{{Service: "maps", Rules: rules}})
 }
 
@@ -113,9 +135,99 @@ func (r *rig) write(f feed) *wire.Totals {
 	}
 	for _, l := range f.loads {
 		rate := float32(l.rate)
-		t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: l.caller, Procedure: l.procedure, Rate: rate, LastSecond: rate, Variance: rate})
+		t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: l.caller, Procedure: l.procedure, Rate: rate, LastSecond: float32(math.Round(l.rate))})
+	}
+	if r.grouped {
+		r.group(f, t)
 	}
 	return t
+}
+
+// group adds what the feed's clients count, if they follow the last broadcast.
+func (r *rig) group(f feed, t *wire.Totals) {
+	if r.written == nil {
+		r.written = map[string]time.Duration{}
+	}
+	elapsed := min(r.now-r.written[f.source], pace.Interval)
+	r.written[f.source] = r.now
+	var allowances []wire.Allowance
+	for _, m := range r.sent {
+		if m.Zone == f.zone {
+			allowances = m.Control.Allowances
+		}
+	}
+	t.Groups = countGroups(r.rules, allowances, t, elapsed)
+	if r.now < r.spendFrom {
+		for _, c := range t.Groups {
+			c.Passed, c.Refused = 0, true
+		}
+	}
+}
+
+// countGroups takes the buckets of t through the rules, as clients do, and marks
+// them as grouped.
+func countGroups(rules []schema.Rule, allowances []wire.Allowance, t *wire.Totals, elapsed time.Duration) (counts []*wire.GroupCount) {
+	ratios := map[wire.Group]float64{}
+	for _, a := range allowances {
+		ratios[a.Group] = a.Ratio()
+	}
+	type sum struct{ rate, passed float64 }
+	sums, index, zone := map[wire.Group]sum{}, match.NewIndex(rules), schema.Zone(t.Zone)
+	for _, b := range t.Buckets {
+		b.Grouped = 1
+		served, unshadowed := float64(b.Rate), 1.0
+		for i, g := range index.Groups(wire.Key{Caller: b.Caller, Procedure: b.Procedure}) {
+			rule, rate := &rules[i], served
+			if !rule.Where.Contains(zone) || rule.Expired(epoch) {
+				continue
+			}
+			if rule.Mode == schema.ModeShadow {
+				rate *= unshadowed
+			}
+			ratio := min(1, rule.Limit)
+			for _, key := range []wire.Group{g.Common(), g} {
+				if told, ok := ratios[key]; ok {
+					ratio = told
+				}
+			}
+			sums[g] = sum{sums[g].rate + rate, sums[g].passed + rate*ratio}
+			if match.Enforced(rule, zone) {
+				served *= ratio
+			} else {
+				unshadowed *= ratio
+			}
+		}
+	}
+	for _, g := range slices.SortedFunc(maps.Keys(sums), wire.Group.Compare) {
+		if s := sums[g]; s.rate > 0 {
+			c := fresh(g, s.rate)
+			c.Passed, c.Refused = uint64(math.Round(s.passed*elapsed.Seconds())), s.passed < s.rate
+			counts = append(counts, c)
+		}
+	}
+	return counts
+}
+
+// fresh is the count of a steady rate, from clients that were just heard.
+func fresh(g wire.Group, rate float64) *wire.GroupCount {
+	c := wire.NewGroupCount(g)
+	c.Rate, c.LastSecond, c.Recent, c.Cost = float32(rate), float32(rate), float32(rate*pace.Recent.Seconds()), 1
+	c.FreshRate, c.FreshRecent = c.Rate, c.Recent
+	return c
+}
+
+// checkSent fails unless every broadcast so far would reach a client.
+func (r *rig) checkSent() {
+	r.t.Helper()
+	for _, m := range r.sent {
+		data, err := wire.EncodeBroadcast(m)
+		if err == nil {
+			_, err = wire.DecodeBroadcast(data)
+		}
+		if err != nil || len(data) >= 1<<20 {
+			r.t.Fatalf("a broadcast of %d bytes would not reach a client: %v", len(data), err)
+		}
+	}
 }
 
 func (r *rig) deliver(totals ...*wire.Totals) {
@@ -145,7 +257,7 @@ func (r *rig) wait(d time.Duration) {
 }
 
 // latest returns the message that a client in the zone is using.
-func (r *rig) latest(zone schema.Zone) *schema.Ratios {
+func (r *rig) latest(zone schema.Zone) *wire.Broadcast {
 	r.t.Helper()
 	for i := len(r.sent) - 1; i >= 0; i-- {
 		if m := r.sent[i]; m.Zone == zone && m.UptimeMillis+m.TTLMillis > r.now.Milliseconds() {

@@ -1,108 +1,137 @@
 package controller
 
 import (
-	"reflect"
 	"slices"
+	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
 
-// A rule is a schema.Rule at work.
+// Past this many budgets of a rule, or groups of a budget, a new name gets none.
+const maxNames = 1 << 17
+
+// A rule is a schema.Rule at work, with the limit that is now in force.
 type rule struct {
 	schema.Rule
 	byKey   map[budgetKey]*budget
 	budgets []*budget
-	members []member
+	since   time.Duration // when it began to count this traffic
 
 	// Set by each pass.
-	limit   float64 // +Inf once it has expired
-	cutting bool
-	shrunk  bool // it has forgotten a group
-}
-
-// A budgetKey tells apart the sums that one rule limits separately.
-type budgetKey struct{ place, name string }
-
-// A member is a cohort that a rule matches.
-type member struct {
-	cohort   *cohort
-	group    *group
-	enforced bool
+	members []member
+	cutting bool // it blocks, or some group is over
+	holding bool // some group has an allowance
+	unsure  bool // some budget is
 }
 
 func isGlobal(r *schema.Rule) bool { return r.Scope == "" || r.Scope == schema.ScopeGlobal }
 
-// budgetKey returns the budget, if any, that a bucket which the rule matches draws on.
-func (r *rule) budgetKey(zone schema.Zone, key wire.Key) (k budgetKey, ok bool) {
-	if !r.Where.Contains(zone) {
-		return k, false
-	}
-	if r.Limit == 0 {
-		return k, true // nothing to share out, so one budget serves
-	}
+// place returns where the traffic of a zone is summed.
+func (r *rule) place(zone schema.Zone) string {
 	switch r.Scope {
 	case schema.ScopeZonal:
-		k.place = string(zone)
+		return string(zone)
 	case schema.ScopeRegional:
-		k.place = zone.Region()
-	case schema.ScopeGlobal:
+		return zone.Region()
+	default:
+		return ""
 	}
-	switch r.Per {
-	case schema.PerCaller:
-		k.name = key.Caller
-	case schema.PerProcedure:
-		k.name = key.Procedure
-	}
-	// An overflow bucket is many light names, not one heavy one.
-	return k, !wire.IsOverflow(k.name)
 }
 
-func (r *rule) groupKey(key wire.Key) groupKey {
-	k := groupKey{tier: slices.IndexFunc(r.Priority, func(t schema.Tier) bool {
-		return t.Callers.Matches(key.Caller) && t.Procedures.Matches(key.Procedure)
-	})}
-	if k.tier < 0 {
-		k.tier = len(r.Priority)
+// find returns a zone's budget and group, and adds them if need be. Both are nil
+// if the rule keeps no count of it, as when a client's rules are out of date.
+func (r *rule) find(now time.Duration, zone schema.Zone, g wire.Group) (*budget, *group) {
+	if r.Limit == 0 || !r.Where.Contains(zone) || (g.Name == "") != (r.Per == "") {
+		return nil, nil
 	}
-	if r.Shed == schema.ShedFair && !wire.IsOverflow(key.Caller) {
-		k.caller = key.Caller
-	}
-	return k
-}
-
-func (r *rule) enforcedIn(zone schema.Zone) bool {
-	return r.Mode != schema.ModeShadow && r.EnforceIn.Contains(zone)
-}
-
-func (r *rule) partlyShadow() bool { return r.Mode == schema.ModeShadow || len(r.EnforceIn) > 0 }
-
-func (r *rule) budget(k budgetKey) *budget {
-	b := r.byKey[k]
+	key := budgetKey{r.place(zone), g.Name}
+	b := r.byKey[key]
 	if b == nil {
-		b = newBudget(k, len(r.Priority)+1)
-		r.byKey[k] = b
-		r.budgets = append(r.budgets, b)
+		if len(r.budgets) >= maxNames {
+			return nil, nil
+		}
+		b = newBudget(key, len(r.Priority)+1, now, r.Limit)
+		b.bucket.newRule = now < r.since+pace.Hold
+		r.byKey[key], r.budgets = b, append(r.budgets, b)
 	}
-	return b
+	within := groupKey{min(g.Tier, len(r.Priority)), g.Caller}
+	if r.Shed != schema.ShedFair || len(b.byKey) >= maxNames && b.byKey[within] == nil {
+		within.caller = ""
+	}
+	return b, b.group(within, now)
 }
 
-// groupFor returns a flow's group, and adds it if need be.
-func (r *rule) groupFor(k budgetKey, key groupKey) *group { return r.budget(k).group(key) }
-
-// groupAhead returns the group whose ratio a new flow would get, if there is one.
-func (r *rule) groupAhead(k budgetKey, key groupKey) *group {
-	if b := r.byKey[k]; b != nil {
-		return b.existing(key)
+// ratio returns the share of a group's requests in a zone that the rule passes.
+func (r *rule) ratio(zone schema.Zone, g wire.Group) float64 {
+	if !r.cutting || !r.Where.Contains(zone) {
+		return 1
 	}
-	return nil
+	if r.Limit == 0 {
+		return 0
+	}
+	b := r.byKey[budgetKey{r.place(zone), g.Name}]
+	if b == nil {
+		return 1
+	}
+	return b.governing(groupKey{g.Tier, g.Caller}).allowance.Ratio()
 }
 
-// countsLike reports whether two rules sort traffic into the same groups.
-func countsLike(a, b schema.Rule) bool {
-	b.Mode, b.EnforceIn, b.Expires, b.Schedule = a.Mode, a.EnforceIn, a.Expires, a.Schedule
-	if (a.Limit == 0) == (b.Limit == 0) {
-		b.Limit = a.Limit
+// clear readies the rule for a pass.
+func (r *rule) clear(now time.Duration) {
+	r.budgets = slices.DeleteFunc(r.budgets, func(b *budget) bool {
+		idle := b.clear(now)
+		if idle {
+			delete(r.byKey, b.key)
+		}
+		return idle
+	})
+}
+
+// settle returns whether an allowance has moved, and when to settle again.
+func (r *rule) settle(now, next time.Duration) (moved bool, _ time.Duration) {
+	r.cutting, r.holding, r.unsure = r.Limit == 0, false, false
+	for _, b := range r.budgets {
+		if wait := b.settle(now, r.Limit); wait > 0 {
+			next = min(next, now+max(wait, passGap))
+		}
+		r.unsure = r.unsure || b.unsure
+		for g := range b.groups {
+			r.cutting, r.holding, moved = r.cutting || g.allowance.Over(), r.holding || g.allowance != nil, moved || g.moved()
+		}
 	}
-	return reflect.DeepEqual(a, b)
+	return moved, next
+}
+
+// appendAllowances adds those that hold in a zone.
+func (r *rule) appendAllowances(list []wire.Allowance, zone schema.Zone) []wire.Allowance {
+	if !r.holding || !r.Where.Contains(zone) {
+		return list
+	}
+	for _, b := range r.budgets {
+		if b.key.place != r.place(zone) {
+			continue
+		}
+		for g := range b.groups {
+			a := wire.Allowance{Exempt: true}
+			if g.allowance != nil {
+				a = *g.allowance
+			} else if !g.established || b.tiers[g.key.tier][0].allowance == nil {
+				continue
+			}
+			a.Group = wire.Group{Rule: r.Name, Name: b.key.name, Tier: g.key.tier, Caller: g.key.caller}
+			a.Rate, a.Demand, a.Pass, a.Drop = shorten(a.Rate), shorten(a.Demand), shorten(a.Pass), round(a.Drop)
+			list = append(list, a)
+		}
+	}
+	return list
+}
+
+func (r *rule) markTold() {
+	for _, b := range r.budgets {
+		for g := range b.groups {
+			g.told = g.allowance
+		}
+	}
 }

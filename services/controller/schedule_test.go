@@ -23,6 +23,7 @@ func TestAScheduleIsFollowedAndItsHighestValueHoldsOutsideIt(t *testing.T) {
 func TestANewScheduleKeepsWhatWasLearnt(t *testing.T) {
 	l := load{"us/a", "a", "/x", 1030} // too close to the limit to be cut at first sight
 	r := settle(t, parse(t, "name: r, limit: 1000"), l)
+	r.run(time.Minute) // its bucket takes 33 s to empty
 	for _, rule := range []string{
 		"name: r, schedule: {start: 2030-01-01, step: 1h, limits: [1000, 2000]}",
 		"name: r, schedule: {start: 2030-01-01, step: 1s, limits: [1000]}",

@@ -41,7 +41,7 @@ type Service struct {
 	rules  Rules
 	log    *slog.Logger
 	core   *Core
-	loop   *loop.Loop[*schema.Ratios]
+	loop   *loop.Loop[*wire.Broadcast]
 
 	hasRules atomic.Bool
 	abroad   map[string]*nats.Subscription // by service
@@ -57,7 +57,7 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 		}
 	}
 	s.core = NewCore(rand.Text()[:16], string(s.region), pace.Instant{})
-	s.loop = loop.New("controller", &lender{Core: s.core}, func(m *schema.Ratios) error { return bus.Ratios.Publish(nc, m) }, nc, log, reg)
+	s.loop = loop.New("controller", s.core, func(m *wire.Broadcast) error { return bus.Broadcasts.Publish(nc, m) }, nc, log, reg)
 	s.loop.Counter("totals_total", "Totals received.", func() int { return s.core.Stats().Totals })
 	s.loop.Counter("stale_totals_total", "Totals that were out of order, or too late to use.", func() int { return s.core.Stats().Stale })
 	s.loop.Counter("refused_total", "Totals refused because a table was full.", func() int { return s.core.Stats().Refused })

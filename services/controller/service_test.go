@@ -75,7 +75,7 @@ func (s *shell) publish(zone, service string) {
 	looptest.Must(s.t, bus.Totals.Publish(s.peer, &wire.Totals{
 		Version: wire.Version, Zone: zone, Service: service, Shards: wire.AllShards, Clients: 1, Early: true,
 		Stamp:   &wire.Stamp{Source: zone, Seq: s.seq, UptimeMs: time.Since(s.start).Milliseconds()},
-		Buckets: []*wire.BucketTotal{{Caller: "a", Procedure: "/x", Rate: 2000, LastSecond: 2000, Variance: 2000}},
+		Buckets: []*wire.BucketTotal{{Caller: "a", Procedure: "/x", Rate: 2000, LastSecond: 2000}},
 	}))
 }
 

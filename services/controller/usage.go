@@ -34,10 +34,10 @@ func (c *Core) usages() []usage {
 		for _, r := range s.rules {
 			rate := 0.0
 			for _, b := range r.budgets {
-				rate = max(rate, b.estimate.long.rate)
+				rate = max(rate, b.sustained())
 			}
-			if r.limit > 0 && rate/r.limit >= minUsed {
-				all = append(all, usage{s.name, r.Name, cmp.Or(r.Mode, schema.ModeEnforce), rate / r.limit})
+			if r.Limit > 0 && rate/r.Limit >= minUsed {
+				all = append(all, usage{s.name, r.Name, cmp.Or(r.Mode, schema.ModeEnforce), rate / r.Limit})
 			}
 		}
 	}

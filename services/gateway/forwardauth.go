@@ -38,6 +38,7 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
+	f.limiter.Follow(service, rulesWait)
 	d := f.limiter.Decide(enforcement.Request{
 		Service:   service,
 		Caller:    f.namer.Caller(r.Header),

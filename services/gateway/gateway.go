@@ -40,6 +40,8 @@ const (
 	workers = 128
 	// stopTimeout bounds the wait for open streams. A decision takes microseconds.
 	stopTimeout = 2 * time.Second
+	// rulesWait is how long the first requests to a service wait for its rules.
+	rulesWait = 250 * time.Millisecond
 )
 
 // Config describes a gateway.

@@ -49,14 +49,15 @@ type rig struct {
 }
 
 // start runs a gateway in which the caller greedy and the procedure /secret of
-// the service maps are blocked.
+// the service maps are blocked. So is all of the service closed, and no other
+// service has a rule. Nothing answers for the service silent.
 func start(t *testing.T, cfg Config) *rig {
 	url := natstest.Start(t).URL()
-	limiter := newLimiter(url)
-	t.Cleanup(func() { _ = limiter.Close() })
 	repeatRatios(t, url,
 		schema.Ratio{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no greed"},
 		schema.Ratio{Caller: "*", Procedure: "/secret", Pattern: true, Drop: 1, Rule: "no-secrets"})
+	limiter := newLimiter(url)
+	t.Cleanup(func() { _ = limiter.Close() })
 	apptest.Eventually(t, "ratios", func() bool {
 		return !limiter.DecideParts("maps", []enforcement.Part{{Caller: "greedy", Peek: true}})[0].Allowed
 	})
@@ -88,18 +89,32 @@ func dial(tb testing.TB, addr string) *grpc.ClientConn {
 	return conn
 }
 
-// repeatRatios plays a controller of the service maps until the test ends.
+// repeatRatios plays a controller until the test ends.
 func repeatRatios(tb testing.TB, url string, ratios ...schema.Ratio) {
 	nc := must(bus.Connect(url, "controller", quiet))
 	tb.Cleanup(nc.Close)
-	publish := func(*wire.Report) {
-		_ = bus.Ratios.Publish(nc, &schema.Ratios{ // the next report brings another
-			Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", Ratios: ratios,
-			TTLMillis: time.Minute.Milliseconds(), EarlyGapMillis: 25,
-		})
+	publish := func(report *wire.Report) {
+		for _, s := range report.GetServices() {
+			m := &wire.Broadcast{Ratios: schema.Ratios{
+				Version: schema.RatiosVersion, Service: s.GetService(), Zone: "us/a", Ratios: []schema.Ratio{},
+				TTLMillis: time.Minute.Milliseconds(), EarlyGapMillis: 25,
+			}}
+			switch m.Service {
+			case "silent":
+				continue
+			case "maps":
+				m.Ratios.Ratios = append(m.Ratios.Ratios, ratios...)
+			case "closed":
+				m.Control = &wire.Control{Rules: wire.SplitRules([]schema.Rule{{Name: "shut"}})[0]}
+			}
+			_ = bus.Broadcasts.Publish(nc, m) // the next report brings another
+		}
 	}
 	malformed := func(_ string, err error) { tb.Error(err) }
 	must(nc.Subscribe(bus.CountsSubject("us/a", bus.AllShards), bus.Counts.Handler(publish, malformed)))
+	if err := nc.Flush(); err != nil {
+		tb.Fatal(err)
+	}
 }
 
 // request has a descriptor for each text, such as "caller=eats plan=free".

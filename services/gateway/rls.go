@@ -51,7 +51,7 @@ type question struct {
 	index   int // in the request
 }
 
-func (s *rateLimitService) ShouldRateLimit(_ context.Context, req *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
+func (s *rateLimitService) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
 	if err := validate(req); err != nil {
 		s.metrics.rls.invalid.Inc()
 		return nil, status.Error(codes.InvalidArgument, err.Error())
@@ -62,6 +62,7 @@ func (s *rateLimitService) ShouldRateLimit(_ context.Context, req *rls.RateLimit
 	}
 	for questions := s.appendQuestions(make([]question, 0, 4), req); len(questions) > 0; {
 		service := questions[0].service
+		s.limiter.Follow(service, waitWithin(ctx))
 		s.decide(service, questions, res)
 		questions = slices.DeleteFunc(questions, func(q question) bool { return q.service == service })
 	}
@@ -71,6 +72,15 @@ func (s *rateLimitService) ShouldRateLimit(_ context.Context, req *rls.RateLimit
 		s.metrics.rls.overLimit.Inc()
 	}
 	return res, nil
+}
+
+// waitWithin leaves half of a call's time for the answer, since Envoy may be set
+// to refuse a request whose call times out.
+func waitWithin(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(rulesWait, time.Until(deadline)/2)
+	}
+	return rulesWait
 }
 
 // appendQuestions puts first the descriptors that have a procedure entry, so that

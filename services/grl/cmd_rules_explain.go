@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/controller"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/preview"
@@ -97,7 +97,7 @@ func (e *explanation) addRules(now time.Time, doc rulestore.Document, traffic li
 		}
 		e.Rules = append(e.Rules, explainedRule{listedRule{r, r.LimitAt(now)}, r.Mode == schema.ModeShadow, offered})
 	}
-	slices.SortFunc(e.Rules, func(a, b explainedRule) int { return controller.Compare(a.Rule, b.Rule) })
+	slices.SortFunc(e.Rules, func(a, b explainedRule) int { return match.Compare(a.Rule, b.Rule) })
 }
 
 func budgetPlace(scope schema.Scope, zone schema.Zone) string {

@@ -22,7 +22,7 @@ const maxSimSeeds = 1000
 type simCmd struct {
 	output.Flags
 	Scenario  string        `arg:"" optional:"" help:"A standard scenario's name, or a file. With --trace it may be left out."`
-	Law       []sim.Law     `default:"grl" enum:"grl,formula,token-bucket" help:"Law to run: grl, formula or token-bucket. Several, with commas between, are compared."`
+	Law       []sim.Law     `default:"grl" enum:"grl,central,formula,token-bucket" help:"Law to run: grl, central, formula or token-bucket. Several, with commas between, are compared."`
 	Seed      uint64        `default:"1" help:"Seed of the first run."`
 	Seeds     int           `default:"1" help:"Run this many seeds, and print the mean."`
 	Clients   *int          `placeholder:"N" help:"Size of the fleet, in place of the scenario's."`
@@ -49,7 +49,7 @@ func (c *simCmd) Run(ctx context.Context, env *app.Env) error {
 	case c.Seeds < 1 || c.Seeds > maxSimSeeds:
 		return fmt.Errorf("--seeds %d: want from 1 to %d", c.Seeds, maxSimSeeds)
 	case len(c.Law) == 0:
-		return errors.New("--law: want grl, formula or token-bucket")
+		return errors.New("--law: want grl, central, formula or token-bucket")
 	}
 	if err := checkSVGPath(c.SVG); err != nil {
 		return err
@@ -58,8 +58,8 @@ func (c *simCmd) Run(ctx context.Context, env *app.Env) error {
 	if err != nil {
 		return err
 	}
-	if s.Rules != nil && slices.ContainsFunc(c.Law, func(law sim.Law) bool { return law != sim.GRL }) {
-		return errors.New("this scenario enforces a rule file, which only --law grl can run")
+	if s.Rules != nil && slices.ContainsFunc(c.Law, func(law sim.Law) bool { return !law.RunsRules() }) {
+		return errors.New("this scenario enforces a rule file, which only the laws grl and central can run")
 	}
 	const long = 500_000 // client-seconds, which take several real ones
 	if s.Duration.Seconds()*float64(s.Clients()*c.Seeds) >= long {
@@ -155,6 +155,7 @@ func printComparison(w io.Writer, c *sim.Comparison, warmup time.Duration) error
 			{"swings", fmt.Sprintf("%.4g", s.Swings)},
 			{"offered a second", fmt.Sprintf("%.1f", s.Offered)},
 			{"admitted a second", fmt.Sprintf("%.1f", s.Admitted)},
+			{"admitted in one second", fmt.Sprintf("%d to %d", s.LeastSecond, s.MostSecond)},
 			{"dropped", fmt.Sprintf("%.2f%%", 100*s.DroppedShare)},
 			{"reports a client a second", fmt.Sprintf("%.2f", s.Messages.ReportRate)},
 			{"totals sent", fmt.Sprintf("%.0f", s.Messages.Totals)},
@@ -166,8 +167,12 @@ func printComparison(w io.Writer, c *sim.Comparison, warmup time.Duration) error
 			rows[j] = append(rows[j], figure[1])
 		}
 	}
-	if shadow := c.Laws[0].ShadowDropped; shadow > 0 { // only with a rule file, and so one law
-		rows = append(rows, []string{"shadow-dropped a second", fmt.Sprintf("%.1f", shadow)})
+	if slices.ContainsFunc(c.Laws, func(s sim.Summary) bool { return s.ShadowDropped > 0 }) {
+		row := []string{"shadow-dropped a second"}
+		for _, s := range c.Laws {
+			row = append(row, fmt.Sprintf("%.1f", s.ShadowDropped))
+		}
+		rows = append(rows, row)
 	}
 	if err := output.Table(w, header, rows); err != nil || len(c.Laws[0].Streams) < 2 {
 		return err

@@ -41,7 +41,7 @@ var bans = []ban{
 	{
 		from:   []string{"enforcement"},
 		banned: []string{"services", "loadtest"},
-		reason: "clients count buckets and know no rules; policy lives in the control plane",
+		reason: "a service that embeds the limiter must not link the control plane; rules reach it in the broadcast",
 	},
 	{
 		from:   []string{"schema", "streams", "enforcement"},

@@ -36,6 +36,13 @@ var (
 	}
 )
 
+// Broadcasts is Ratios with the part that only controllers and clients need.
+var Broadcasts = Topic[wire.Broadcast]{
+	subject: func(m *wire.Broadcast) string { return RatiosSubject(m.Zone, m.Service) },
+	encode:  wire.EncodeBroadcast,
+	decode:  wire.DecodeBroadcast,
+}
+
 // Publish sends m on its own subject. It can block, so keep it off a request path.
 func (t Topic[M]) Publish(nc *nats.Conn, m *M) error {
 	data, err := t.encode(m)

@@ -15,6 +15,9 @@ import (
 	"github.com/grl/grl/schema/httprpc/pass"
 )
 
+// rulesWait is how long a new Point waits for its service's rules.
+const rulesWait = time.Second
+
 // Config is what both sides of both protocols are told.
 type Config struct {
 	Service     string
@@ -55,6 +58,9 @@ func newPoint(limiter *enforcement.Limiter, cfg Config) (*Point, error) {
 	err := errors.Join(httprpc.CheckService(cfg.Service), namerErr, keysErr)
 	if limiter == nil {
 		err = errors.Join(err, errors.New("the limiter is nil"))
+	}
+	if err == nil {
+		limiter.Follow(cfg.Service, rulesWait)
 	}
 	return &Point{Namer: namer, limiter: limiter, service: cfg.Service, keys: keys}, err
 }

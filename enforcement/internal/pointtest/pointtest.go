@@ -34,7 +34,8 @@ func NewLimiter(t *testing.T) *Limiter {
 	t.Helper()
 	url := natstest.Start(t).URL()
 	l := &Limiter{t: t, metrics: prometheus.NewRegistry(), before: map[string]float64{}}
-	l.Limiter = Must(enforcement.New(enforcement.Config{NATS: url, Zone: "us/a", Services: []string{"maps"}, Logger: slog.New(slog.DiscardHandler)}))
+	// With Services, New would wait for ratios that are only sent below.
+	l.Limiter = Must(enforcement.New(enforcement.Config{NATS: url, Zone: "us/a", Logger: slog.New(slog.DiscardHandler)}))
 	t.Cleanup(func() { _ = l.Close() })
 	l.metrics.MustRegister(l.Collector())
 

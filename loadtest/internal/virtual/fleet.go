@@ -18,8 +18,8 @@ type FleetConfig struct {
 	Rules []schema.RuleSet
 	// Services are followed by every client from its start.
 	Services []string
-	// CatchUp is called before a client looks at its counters or gets new ratios.
-	// It should put the requests that have arrived since through Fleet.Decide.
+	// CatchUp, if set, is called before a client of the Layout looks at its counters
+	// or gets new ratios. It is for those who hand over requests late and in bulk.
 	CatchUp func(client int)
 }
 
@@ -28,16 +28,14 @@ type Fleet struct {
 	world *World
 	cfg   FleetConfig
 
-	meters  []*core.Meter
-	clients []*Node
+	clients []*Limiter // those of the Layout
 	zones   map[schema.Zone]*fleetZone
 
 	controllers tiers[*controller.Core]
 }
 
 type fleetZone struct {
-	first   int // its first client's number
-	clients []*Node
+	clients Audience[*Limiter]
 	shards  []tiers[*aggregator.Core]
 }
 
@@ -45,10 +43,10 @@ type fleetZone struct {
 func NewFleet(w *World, cfg FleetConfig) *Fleet {
 	f := &Fleet{world: w, cfg: cfg, zones: map[schema.Zone]*fleetZone{}}
 	for _, z := range cfg.Zones {
-		zone := &fleetZone{first: len(f.clients), shards: make([]tiers[*aggregator.Core], max(cfg.Shards, 1))}
+		zone := &fleetZone{shards: make([]tiers[*aggregator.Core], max(cfg.Shards, 1))}
 		f.zones[z.Name] = zone
 		for i := range z.Clients {
-			zone.clients = append(zone.clients, f.addClient(z.Name, i+1))
+			f.addClient(z.Name, i+1)
 		}
 		for shard := range zone.shards {
 			for replica := range max(cfg.Replicas, 1) {
@@ -64,31 +62,17 @@ func NewFleet(w *World, cfg FleetConfig) *Fleet {
 	return f
 }
 
-// Decide puts a request to a client. One that is down stands in nobody's way.
-func (f *Fleet) Decide(client int, b *schema.Bucket, cost uint64, draw uint32) (core.Outcome, string) {
-	if f.clients[client].dead {
-		return core.Admitted, ""
-	}
-	return f.meters[client].Decide(b.Service, b.Caller, b.Procedure, cost, draw)
-}
-
 // DecideMany puts n recorded requests to a client at once.
-func (f *Fleet) DecideMany(client int, b *schema.Bucket, n uint64, draw uint32) core.Batch {
-	return f.meters[client].DecideMany(b, n, draw)
+func (f *Fleet) DecideMany(client int, b *schema.Bucket, n uint64, draw uint32, refused func(core.Outcome, string, uint64)) wire.Counts {
+	return f.clients[client].meter.DecideMany(b, n, draw, refused)
 }
 
-func (f *Fleet) addClient(zone schema.Zone, replica int) *Node {
-	i, n := len(f.clients), f.world.AddNode(Client, schema.Place(zone), replica)
-	f.clients, f.meters = append(f.clients, n), append(f.meters, nil)
-	n.Boot(func() { f.meters[i] = core.New(core.Config{ID: n.ID(), Zone: zone, Services: f.cfg.Services}, n.Now()) })
-	f.world.Every(n, pace.Look, func() {
-		f.cfg.CatchUp(i)
-		for _, r := range f.meters[i].Tick(n.Now()).Reports {
-			shards := f.zones[zone].shards
-			shards[wire.Shard(r.Stamp.Source)%len(shards)].receive(n, func(c *aggregator.Core, now pace.Instant) { c.Receive(now, r) })
-		}
-	})
-	return n
+func (f *Fleet) addClient(zone schema.Zone, replica int) {
+	i, l := len(f.clients), f.AddLimiter(f.world.AddNode(Client, schema.Place(zone), replica))
+	f.clients = append(f.clients, l)
+	if f.cfg.CatchUp != nil {
+		l.catchUp = func() { f.cfg.CatchUp(i) }
+	}
 }
 
 func (f *Fleet) addAggregator(zone schema.Zone, shard, replica int) {
@@ -121,16 +105,13 @@ func (f *Fleet) addController(region string, replica int) {
 		})
 }
 
-func (f *Fleet) broadcast(from *Node, m *schema.Ratios) {
+func (f *Fleet) broadcast(from *Node, m *wire.Broadcast) {
 	zone := f.zones[m.Zone]
-	f.world.Publish(from, zone.clients, func(i int) {
-		f.cfg.CatchUp(zone.first + i)
-		f.meters[zone.first+i].Apply(zone.clients[i].Now(), m)
-	})
+	zone.clients.Publish(from, func(l *Limiter) { l.apply(m) })
 	for _, shard := range zone.shards {
 		for _, t := range shard.all {
 			if f.world.reaches(from, t.node) && t.node.Running() {
-				t.core.Learn(m)
+				t.core.Learn(&m.Ratios)
 			}
 		}
 	}

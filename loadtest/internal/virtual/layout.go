@@ -30,14 +30,3 @@ func (l Layout) Regions() []string {
 	}
 	return regions
 }
-
-// ClientZones returns each client's zone.
-func (l Layout) ClientZones() []schema.Zone {
-	var zones []schema.Zone
-	for _, z := range l.Zones {
-		for range z.Clients {
-			zones = append(zones, z.Name)
-		}
-	}
-	return zones
-}

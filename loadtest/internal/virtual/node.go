@@ -28,6 +28,8 @@ type Node struct {
 
 	// Reconnected, if set, runs when the node gets NATS back.
 	Reconnected func()
+	// Stopping, if set, runs just before the node is stopped cleanly.
+	Stopping func()
 
 	world  *World
 	boot   func()
@@ -36,14 +38,25 @@ type Node struct {
 	index, run   int
 	born, skew   time.Duration
 	dead, frozen bool
+	left         bool
 	backlog      []func()
 	link
 }
 
 // AddNode returns a node that has not booted.
 func (w *World) AddNode(role Role, place schema.Place, replica int) *Node {
-	n := &Node{Role: role, Place: place, Replica: replica, world: w, index: len(w.nodes), server: w.server(place)}
+	n := w.newNode(role, place, replica)
 	w.nodes = append(w.nodes, n)
+	return n
+}
+
+// AddGuest returns a client that is to Leave soon. Nodes does not list it, so
+// only faults of the network strike it.
+func (w *World) AddGuest(zone schema.Zone) *Node { return w.newNode(Client, schema.Place(zone), 0) }
+
+func (w *World) newNode(role Role, place schema.Place, replica int) *Node {
+	n := &Node{Role: role, Place: place, Replica: replica, world: w, index: w.added, born: w.now, boot: func() {}, server: w.server(place)}
+	w.added++
 	return n
 }
 
@@ -58,6 +71,9 @@ func (n *Node) ID() string { return fmt.Sprintf("%x-%d-%d", n.world.rng.Uint32()
 
 // Running reports whether the node is neither dead nor frozen.
 func (n *Node) Running() bool { return !n.dead && !n.frozen }
+
+// Dead reports whether the node has been killed or stopped, and is not back.
+func (n *Node) Dead() bool { return n.dead }
 
 // Now reads the node's own clocks.
 func (n *Node) Now() pace.Instant {
@@ -85,6 +101,20 @@ func (n *Node) Kill() (restart func()) {
 			n.boot()
 		}
 	}
+}
+
+// Stop is Kill, but first lets a running node send its last messages.
+func (n *Node) Stop() (restart func()) {
+	if n.Stopping != nil && n.Running() {
+		n.Stopping()
+	}
+	return n.Kill()
+}
+
+// Leave stops a guest cleanly and for good.
+func (n *Node) Leave() {
+	n.Stop()
+	n.left = true
 }
 
 // Freeze stops the node while its messages queue, and returns what thaws it.

@@ -18,7 +18,8 @@ type World struct {
 	order  uint64
 
 	network
-	nodes []*Node
+	nodes []*Node // guests apart
+	added int
 }
 
 type event struct {
@@ -62,6 +63,9 @@ func (w *World) At(at time.Duration, f func()) {
 func (w *World) Every(n *Node, period time.Duration, f func()) {
 	var tick func()
 	tick = func() {
+		if n.left {
+			return
+		}
 		if n.Running() {
 			f()
 		}
@@ -77,6 +81,12 @@ func (w *World) RunUntil(end time.Duration) {
 		w.now = e.at
 		e.run()
 	}
+	w.now = end
+}
+
+// RunThrough is RunUntil, and also runs what is due at end itself.
+func (w *World) RunThrough(end time.Duration) {
+	w.RunUntil(end + 1)
 	w.now = end
 }
 

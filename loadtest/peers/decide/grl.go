@@ -1,12 +1,11 @@
 package main
 
 import (
-	"errors"
 	"log/slog"
-	"maps"
 	"os"
 	"slices"
-	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
@@ -17,12 +16,9 @@ import (
 
 const zone = "us/a"
 
-// grl starts a Limiter that reports to a real NATS server, and has an exact ratio for each request.
+// grl starts a Limiter that reports to a real NATS server. Its rule gives each
+// caller a limit of one a second, so like the peers it refuses nearly everything.
 func grl(requests []request) (_ pass, stop func(), err error) {
-	ratios := map[string][]schema.Ratio{}
-	for _, r := range requests {
-		ratios[r.Service] = append(ratios[r.Service], schema.Ratio{Caller: r.Caller, Procedure: r.Procedure, Drop: drop, Rule: "bench"})
-	}
 	dir, err := os.MkdirTemp("", "grl-decide")
 	if err != nil {
 		return nil, nil, err
@@ -37,8 +33,16 @@ func grl(requests []request) (_ pass, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	defer nc.Close()
-	limiter, err := enforcement.New(enforcement.Config{NATS: server.URL(), Zone: zone, Services: slices.Collect(maps.Keys(ratios)), Logger: quiet})
+	var services []string
+	for _, r := range requests {
+		if !slices.Contains(services, r.Service) {
+			services = append(services, r.Service)
+		}
+	}
+	if err := answerWithRules(nc); err != nil {
+		return nil, nil, err
+	}
+	limiter, err := enforcement.New(enforcement.Config{NATS: server.URL(), Zone: zone, Services: services, Logger: quiet})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -51,19 +55,24 @@ func grl(requests []request) (_ pass, stop func(), err error) {
 		}
 		return dropped
 	}
-	for range 100 {
-		for service, entries := range ratios {
-			m := schema.Ratios{Version: schema.RatiosVersion, Service: service, Zone: zone, TTLMillis: wire.MaxTTL.Milliseconds(), EarlyGapMillis: 25, Ratios: entries}
-			if err := bus.Ratios.Publish(nc, &m); err != nil {
-				return nil, nil, err
+	return decide, func() { limiter.Close(); nc.Close(); server.Close() }, nil
+}
+
+// answerWithRules stands in for the control plane.
+func answerWithRules(nc *nats.Conn) error {
+	control := &wire.Control{Rules: wire.SplitRules([]schema.Rule{{Name: "bench", Per: schema.PerCaller, Limit: 1}})[0], Clients: 1}
+	answer := func(r *wire.Report) {
+		for _, s := range r.Services {
+			if s.WantsRatios {
+				_ = bus.Broadcasts.Publish(nc, &wire.Broadcast{Control: control, Ratios: schema.Ratios{ // The next report asks again.
+					Version: schema.RatiosVersion, Service: s.Service, Zone: zone,
+					TTLMillis: wire.MaxTTL.Milliseconds(), EarlyGapMillis: 25, Ratios: []schema.Ratio{},
+				}})
 			}
 		}
-		time.Sleep(300 * time.Millisecond)
-		if !slices.ContainsFunc(requests, func(r request) bool {
-			return limiter.DropRatio(enforcement.Request{Service: r.Service, Caller: r.Caller, Procedure: r.Procedure}) == 0
-		}) {
-			return decide, func() { limiter.Close(); server.Close() }, nil
-		}
 	}
-	return nil, nil, errors.New("the limiter did not take its ratios")
+	if _, err := nc.Subscribe(bus.CountsSubject(zone, bus.AllShards), bus.Counts.Handler(answer, func(string, error) {})); err != nil {
+		return err
+	}
+	return nc.Flush()
 }

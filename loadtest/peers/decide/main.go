@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	// drop is the share that a branch predictor likes least.
+	// drop is the floor's share of drops, the one that a branch predictor likes least.
 	drop = 0.5
 	// A turn is at least this long, and at least one pass over the requests.
 	turn     = 10 * time.Millisecond

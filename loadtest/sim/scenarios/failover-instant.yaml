@@ -1,4 +1,4 @@
-about: that failover with no delay at all, so that the lost zone is counted twice
+about: that failover with no delay at all, while the lost zone is still believed
 duration: 30s
 limit: 30000
 traffic:

@@ -1,5 +1,5 @@
 // Package preview works out what a change of rules would do to current
-// traffic, by running the controller's own Core on it.
+// traffic, by the controller's own allocation.
 package preview
 
 import (
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/controller"
 	"github.com/grl/grl/streams/live"
@@ -111,34 +110,17 @@ func Counted(r *schema.Rule, z live.Zone, caller, procedure string) (rate float6
 	return rate
 }
 
-// settle repeats the traffic to a new Core until it is warm, and returns what
-// that then tells each zone. The wall clock stands still, so no rule expires.
 func settle(now time.Time, traffic live.Service, rules []schema.Rule) map[schema.Zone]schema.Ratios {
-	core := controller.NewCore("preview", "", pace.Instant{Wall: now})
-	core.SetRules(pace.Instant{Wall: now}, []schema.RuleSet{{Service: traffic.Name, Rules: rules}})
-	ratios := map[schema.Zone]schema.Ratios{}
-	for mono := time.Duration(0); mono <= pace.Warmup+2*pace.Interval; mono += pace.Interval {
-		at := pace.Instant{Mono: mono, Wall: now}
-		for _, z := range traffic.Zones {
-			core.Receive(at, totals(traffic.Name, z, mono))
+	var zones []*wire.Totals
+	for _, z := range traffic.Zones {
+		t := &wire.Totals{Zone: string(z.Name), Shards: z.Shards}
+		for _, b := range z.Buckets {
+			rate := float32(b.Rate)
+			t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: b.Caller, Procedure: b.Procedure, Rate: rate, LastSecond: rate})
 		}
-		for _, m := range core.Advance(at) {
-			ratios[m.Zone] = *m
-		}
+		zones = append(zones, t)
 	}
-	return ratios
-}
-
-func totals(service string, z live.Zone, mono time.Duration) *wire.Totals {
-	t := &wire.Totals{
-		Stamp: &wire.Stamp{Source: string(z.Name), Seq: uint64(mono) + 1, UptimeMs: mono.Milliseconds()},
-		Zone:  string(z.Name), Service: service, Shards: z.Shards, Clients: uint32(z.Clients),
-	}
-	for _, b := range z.Buckets {
-		rate := float32(b.Rate)
-		t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: b.Caller, Procedure: b.Procedure, Rate: rate, LastSecond: rate, Variance: rate})
-	}
-	return t
+	return controller.SteadyRatios(now, rules, zones)
 }
 
 func lookup(m schema.Ratios, key wire.Key) schema.Ratio {

@@ -50,3 +50,21 @@ func TestDropsFollowThePolicy(t *testing.T) {
 		t.Errorf("moving a block gave %+v", got)
 	}
 }
+
+// The loop may take seconds to prove these, but it does come to drop them.
+func TestASmallExcessIsPreviewedExactly(t *testing.T) {
+	for name, c := range map[string]struct {
+		rules             []schema.Rule
+		eats, rides, want float64
+	}{
+		"at the limit":         {[]schema.Rule{{Name: "r", Limit: 100}}, 100, 0, 0},
+		"a little over":        {[]schema.Rule{{Name: "r", Limit: 100}}, 116, 0, 16},
+		"a tiny limit":         {[]schema.Rule{{Name: "r", Limit: 1}}, 3, 0, 2},
+		"behind a narrow rule": {[]schema.Rule{{Name: "eats", Callers: schema.Patterns{"eats"}, Limit: 100}, {Name: "all", Limit: 150}}, 116, 100, 66},
+	} {
+		traffic := live.Service{Name: "maps", Zones: []live.Zone{zone("us/a", c.eats, c.rides)}}
+		if got := Compare(time.Time{}, traffic, nil, c.rules).After.Dropped; math.Abs(got-c.want) > 0.01 {
+			t.Errorf("%s: %g dropped, want %g", name, got, c.want)
+		}
+	}
+}

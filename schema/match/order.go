@@ -1,4 +1,4 @@
-package controller
+package match
 
 import (
 	"cmp"
@@ -10,15 +10,24 @@ import (
 )
 
 // Compare orders rules as they are applied: narrow before broad, so that a
-// broad rule sees only what the narrow ones let through. A schedule plays no
-// part, so that rules do not change places from one hour to the next.
+// broad rule sees only what the narrow ones let through. Shadow rules come last,
+// and see what would be served. A schedule plays no part, so that rules do not
+// change places from one hour to the next.
 func Compare(a, b schema.Rule) int {
 	return cmp.Or(
+		cmp.Compare(stage(&a), stage(&b)),
 		cmp.Compare(breadth(&a), breadth(&b)),
 		cmp.Compare(vagueness(&a), vagueness(&b)),
 		cmp.Compare(reach(&a), reach(&b)),
 		cmp.Compare(a.Limit, b.Limit),
 		strings.Compare(a.Name, b.Name))
+}
+
+func stage(r *schema.Rule) int {
+	if r.Mode == schema.ModeShadow {
+		return 1
+	}
+	return 0
 }
 
 // breadth is 0 for a rule that names caller and procedure, then caller,

@@ -6,83 +6,85 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/wire"
 )
 
-// Probes are buckets with no traffic that go through the rules to find the
-// ratio of a pattern. They keep their cohorts from one pass to the next.
-type probes struct {
-	keys  []wire.Key // broadest first
-	bytes []int      // what each key takes in JSON
-	// covers lists for each key the broader ones that cover it, narrowest first.
-	covers [][]int
-	// stale means that groups have come or gone since the probes were placed.
-	stale bool
+// A pattern is a pair of names or prefixes that the cutting rules tell apart. Its
+// entry covers the buckets that have none of their own.
+type pattern struct {
+	key wire.Key
+	// covers lists the broader patterns that cover it, narrowest first.
+	covers []int
 }
 
-// placeProbes gives each own zone the probes that the cutting rules call for.
-func (s *service) placeProbes() {
-	redraw := s.probes.stale
-	for _, r := range s.rules {
-		redraw = r.markDistinct() || redraw
+// patterns returns them broadest first, or none if no rule is cutting.
+func (s *service) patterns() []pattern {
+	cutting := slices.DeleteFunc(slices.Clone(s.rules), func(r *rule) bool { return !r.cutting })
+	if len(cutting) == 0 {
+		return nil
 	}
-	if redraw {
-		cutting := slices.DeleteFunc(slices.Clone(s.rules), func(r *rule) bool { return !r.cutting })
-		if keys := withMarks(probeKeys(cutting), s.marks); !slices.Equal(keys, s.probes.keys) {
-			s.probes = newProbes(keys)
-		}
-	}
-	for _, z := range s.zones {
-		if !z.own || !s.probes.stale && len(z.probes) == len(s.probes.keys) {
-			continue
-		}
-		z.releaseProbes()
-		for _, key := range s.probes.keys {
-			c := s.cohort(z, key, (*rule).groupAhead)
-			c.probes++
-			z.probes = append(z.probes, c)
-		}
-	}
-	s.probes.stale = false
-}
-
-// markDistinct marks the groups that patterns must tell apart, and reports
-// whether they are not the same as before.
-func (r *rule) markDistinct() (changed bool) {
-	for _, b := range r.budgets {
-		for g := range b.groups {
-			common := b.tiers[g.key.tier][0]
-			distinct := b.cutting && (g == common || g.pass != common.pass)
-			changed, g.distinct = changed || distinct != g.distinct, distinct
-		}
-	}
-	return changed
-}
-
-func (z *zone) releaseProbes() {
-	for _, c := range z.probes {
-		c.probes--
-	}
-	z.probes = nil
-}
-
-func newProbes(keys []wire.Key) probes {
-	p := probes{keys: keys, bytes: make([]int, len(keys)), covers: make([][]int, len(keys)), stale: true}
+	keys := withMarks(patternKeys(cutting), s.marks())
+	patterns := make([]pattern, len(keys))
 	index := make(map[wire.Key]int, len(keys))
 	var callers, procedures schema.Patterns // the prefixes so far
 	for i, key := range keys {
+		p := &patterns[i]
 		coveringProcedures := covering(&procedures, key.Procedure)
 		for _, caller := range covering(&callers, key.Caller) {
 			for _, procedure := range coveringProcedures {
 				if j, ok := index[wire.Key{Caller: caller, Procedure: procedure}]; ok {
-					p.covers[i] = append(p.covers[i], j)
+					p.covers = append(p.covers, j)
 				}
 			}
 		}
-		slices.SortFunc(p.covers[i], func(a, b int) int { return b - a })
-		index[key], p.bytes[i] = i, keyBytes(key)
+		slices.SortFunc(p.covers, func(a, b int) int { return b - a })
+		p.key, index[key] = key, i
 	}
-	return p
+	return patterns
+}
+
+// patternEntries returns, narrowest first, the patterns that say something that
+// the broader ones do not, the bytes that they take, and whether all had room.
+func (s *service) patternEntries(zone schema.Zone, patterns []pattern, room int) (entries []schema.Ratio, used int, whole bool) {
+	whole = len(patterns) < maxPatterns
+	told := make(map[int]schema.Ratio)
+	for i, p := range patterns {
+		var broader schema.Ratio // what a reader would find without this one
+		for _, j := range p.covers {
+			if ratio, ok := told[j]; ok {
+				broader = ratio
+				break
+			}
+		}
+		entry := s.ratioOf(zone, p.key)
+		if entry == broader {
+			continue
+		}
+		told[i] = entry
+		entry.Caller, entry.Procedure, entry.Pattern = p.key.Caller, p.key.Procedure, true
+		if used+entryBytes(&entry) > room {
+			whole = false
+			break
+		}
+		entries, used = append(entries, entry), used+entryBytes(&entry)
+	}
+	slices.Reverse(entries)
+	return entries, used, whole
+}
+
+// marks returns the kinds of extra bucket that the service has.
+func (s *service) marks() (marks []wire.Mark) {
+	for _, z := range s.zones {
+		for src := range z.followed {
+			for _, b := range src.totals.Buckets {
+				if mark, _ := wire.CutMark(b.Caller); mark != "" && !slices.Contains(marks, mark) {
+					marks = append(marks, mark)
+				}
+			}
+		}
+	}
+	return marks
 }
 
 // covering returns name and the prefixes that match it. If name is a new prefix,
@@ -103,27 +105,27 @@ func covering(prefixes *schema.Patterns, name string) []string {
 }
 
 // Bounds the work for rules whose patterns multiply out to very many pairs.
-const maxProbes = 4096
+const maxPatterns = 4096
 
-// probeKeys returns the pairs of patterns that the rules can tell apart,
+// patternKeys returns the pairs of patterns that the rules can tell apart,
 // broadest first. Any bucket is treated like the last pair that covers it.
-func probeKeys(rules []*rule) []wire.Key {
+func patternKeys(rules []*rule) []wire.Key {
 	var callers schema.Patterns
 	procedures := make([]schema.Patterns, len(rules))
+	byCaller := make([]schema.Rule, len(rules))
 	for i, r := range rules {
 		cs, ps := r.distinctions()
-		callers, procedures[i] = append(callers, cs...), ps
+		callers, procedures[i], byCaller[i].Callers = append(callers, cs...), ps, r.Callers
 	}
+	index := match.NewIndex(byCaller)
 	var keys []wire.Key
 	for _, caller := range broadestFirst(callers) {
 		var ps schema.Patterns
-		for i, r := range rules {
-			if r.Callers.Matches(string(caller)) {
-				ps = append(ps, procedures[i]...)
-			}
+		for i := range index.Groups(wire.Key{Caller: string(caller)}) {
+			ps = append(ps, procedures[i]...)
 		}
 		for _, procedure := range broadestFirst(ps) {
-			if len(keys) == maxProbes {
+			if len(keys) == maxPatterns {
 				return keys
 			}
 			keys = append(keys, wire.Key{Caller: string(caller), Procedure: string(procedure)})
@@ -141,7 +143,7 @@ func withMarks(keys []wire.Key, marks []wire.Mark) []wire.Key {
 			keys = append(keys, wire.Key{Caller: string(mark) + key.Caller, Procedure: key.Procedure})
 		}
 	}
-	return keys[:min(len(keys), maxProbes)]
+	return keys[:min(len(keys), maxPatterns)]
 }
 
 // distinctions returns the patterns, and the names with a ratio of their own,
@@ -156,7 +158,7 @@ func (r *rule) distinctions() (callers, procedures schema.Patterns) {
 	}
 	for _, b := range r.budgets {
 		switch {
-		case !b.cutting || r.Limit == 0:
+		case !b.over:
 			continue
 		case r.Per == schema.PerCaller:
 			callers = append(callers, schema.Pattern(b.key.name))
@@ -164,7 +166,7 @@ func (r *rule) distinctions() (callers, procedures schema.Patterns) {
 			procedures = append(procedures, schema.Pattern(b.key.name))
 		}
 		for g := range b.groups {
-			if g.distinct && g.key.caller != "" {
+			if g.established && g.allowance.Ratio() != b.tiers[g.key.tier][0].allowance.Ratio() {
 				callers = append(callers, schema.Pattern(g.key.caller))
 			}
 		}
