@@ -23,10 +23,11 @@ type bucket struct {
 // update brings the level up to now. What was spent replaces the estimate of it.
 func (b *bucket) update(now time.Duration, limit, spent float64, t traffic) {
 	seconds := (now - b.at).Seconds()
+	b.level += (b.limit - b.flow) * seconds
 	if b.level < 0 && limit < b.limit {
 		b.level *= limit / b.limit // a small debt must not become a large one
 	}
-	b.level = min(limit, b.level+max(0, limit-b.limit)+(limit-b.flow)*seconds)
+	b.level = min(limit, b.level+max(0, limit-b.limit))
 	estimated := b.pending + b.flow*seconds
 	b.at, b.limit, b.flow, b.pending = now, limit, min(t.sustained(), limit), 0
 	if t.rate > 0 {
