@@ -64,7 +64,7 @@ func (b *budget) settle(now time.Duration, limit float64) (recheck time.Duration
 	b.share(now, demand)
 	b.spent, b.refused = 0, false
 
-	b.unsure = b.over && b.confirmer.rising || !b.over && b.suspect()
+	b.unsure = b.over && b.confirmer.rising || !b.over && b.suspect(now)
 	if b.confirmer.rising && b.rate > limit && shut == 0 {
 		return max(b.confirmer.since+confirmAfter-now, 0)
 	}
@@ -85,9 +85,11 @@ func (b *budget) isOver(now time.Duration) bool {
 }
 
 // suspect reports whether counts would prove an overload if they were all fresh.
-func (b *budget) suspect() bool {
+func (b *budget) suspect(now time.Duration) bool {
 	limit := b.bucket.limit
-	return b.recent > b.bucket.surelyOver() ||
+	// Clients are slow to notice a mild overload, so chance would set when drops begin.
+	mild := b.rate > b.bucket.surelyOver() && b.rate < 2*limit && b.lastSecond > limit && !b.held(now)
+	return mild || b.recent > b.bucket.surelyOver() ||
 		b.sustained() > limit+b.bucket.cost && b.bucket.level < b.unreported*(1-limit/b.rate)
 }
 
