@@ -22,9 +22,13 @@ const (
 // maxZones is as many as a controller holds for one service.
 const maxZones = 256
 
+// A record does not say which client counted what. Traffic in one zone goes to one
+// client, which is exact. That of several zones is a fleet's, where no client's own
+// ceiling does the work, so each zone's is dealt out among this many.
+const fleetClients = 4
+
 // A player runs one service's traffic through a fleet of its own, since no rule
-// looks across two. A record does not say which client counted what, so each
-// zone has one.
+// looks across two.
 type player struct {
 	set   schema.RuleSet
 	rules map[string]*tried
@@ -56,7 +60,7 @@ type laneKey struct {
 // A lane is one bucket in one zone.
 type lane struct {
 	laneKey
-	client int
+	index  int // of its zone
 	rules  []*tried // that match it
 	window [newest + 1]wire.Counts
 
@@ -65,6 +69,7 @@ type lane struct {
 	phase   float64 // keeps thin lanes from all arriving at once
 	offered uint64
 	judged  wire.Counts
+	served  [fleetClients]uint64 // by client
 }
 
 // newPlayer returns a player that had no traffic before first.
@@ -81,8 +86,8 @@ func newPlayer(rules []*tried, first time.Time, books *books) *player {
 }
 
 func (p *player) addLane(key laneKey, rules []*tried) (*lane, error) {
-	client := slices.IndexFunc(p.zones, func(z virtual.Zone) bool { return z.Name == key.zone })
-	if client < 0 {
+	index := slices.IndexFunc(p.zones, func(z virtual.Zone) bool { return z.Name == key.zone })
+	if index < 0 {
 		if zone, err := schema.ParseZone(string(key.zone)); err != nil {
 			return nil, err
 		} else if zone != key.zone {
@@ -90,11 +95,11 @@ func (p *player) addLane(key laneKey, rules []*tried) (*lane, error) {
 		} else if len(p.zones) == maxZones {
 			return nil, fmt.Errorf("service %q is in more than %d zones", p.set.Service, maxZones)
 		}
-		client, p.world = len(p.zones), nil
-		p.zones, p.byZone = append(p.zones, virtual.Zone{Name: key.zone, Clients: 1}), append(p.byZone, nil)
+		index, p.world = len(p.zones), nil
+		p.zones, p.byZone = append(p.zones, virtual.Zone{Name: key.zone}), append(p.byZone, nil)
 	}
-	l := &lane{laneKey: key, client: client, rules: rules}
-	p.byKey[key], p.lanes, p.byZone[client] = l, append(p.lanes, l), append(p.byZone[client], l)
+	l := &lane{laneKey: key, index: index, rules: rules}
+	p.byKey[key], p.lanes, p.byZone[index] = l, append(p.lanes, l), append(p.byZone[index], l)
 	return l, nil
 }
 
@@ -139,6 +144,9 @@ func (p *player) drain() {
 // boot starts a fleet and brings it up to the current second. So a new zone
 // finds its aggregator warm, as it would in production.
 func (p *player) boot() {
+	for i := range p.zones {
+		p.zones[i].Clients = p.clientsPerZone()
+	}
 	p.world = virtual.NewWorld(1, p.window[0].time, virtual.HealthyNetwork)
 	p.fleet = virtual.NewFleet(p.world, virtual.FleetConfig{
 		Layout:   virtual.Layout{Zones: p.zones},
@@ -151,6 +159,13 @@ func (p *player) boot() {
 	}
 }
 
+func (p *player) clientsPerZone() int {
+	if len(p.zones) == 1 {
+		return 1
+	}
+	return fleetClients
+}
+
 func (p *player) play(i int, scored bool) {
 	p.began, p.scored = p.world.Now(), scored
 	p.world.Start = p.window[i].time.Add(-p.began) // the wall clock jumps over gaps
@@ -158,11 +173,13 @@ func (p *player) play(i int, scored bool) {
 		count := func(ahead int) float64 { return float64(l.window[max(0, i+ahead)].Offered) }
 		l.shape = shapeOf(count(-2), count(-1), count(0), count(1), count(2))
 		l.phase = float64(p.draws.Uint64()>>11) / (1 << 53)
-		l.offered, l.judged = l.window[i].Offered, wire.Counts{}
+		l.offered, l.judged, l.served = l.window[i].Offered, wire.Counts{}, [fleetClients]uint64{}
 	}
 	p.world.RunUntil(p.began + time.Second)
 	for _, l := range p.lanes {
-		p.serve(l, l.offered)
+		for client := range p.clientsPerZone() {
+			p.serve(l, client, l.offered)
+		}
 		if scored && l.offered > 0 {
 			counts := unjudged(l.window[i])
 			counts.Admitted -= l.judged.Dropped
@@ -177,17 +194,22 @@ func (p *player) play(i int, scored bool) {
 
 func (p *player) catchUp(client int) {
 	fraction := float64(p.world.Now()-p.began) * 1e-9
-	for _, l := range p.byZone[client] {
-		p.serve(l, min(l.offered, uint64(l.shape.arrived(fraction)+l.phase)))
+	each := p.clientsPerZone()
+	for _, l := range p.byZone[client/each] {
+		p.serve(l, client%each, min(l.offered, uint64(l.shape.arrived(fraction)+l.phase)))
 	}
 }
 
-// serve puts a lane's requests to its client, until the second has had so many.
-func (p *player) serve(l *lane, arrived uint64) {
-	if arrived <= l.judged.Offered {
+// serve gives one of a zone's clients its part of the requests that have arrived.
+func (p *player) serve(l *lane, client int, arrived uint64) {
+	each := p.clientsPerZone()
+	turn := (client + int(l.phase*float64(each))) % each
+	due := (arrived + uint64(turn)) / uint64(each)
+	if due <= l.served[client] {
 		return
 	}
-	l.judged = l.judged.Plus(p.fleet.DecideMany(l.client, &l.bucket, arrived-l.judged.Offered, uint32(p.draws.Uint64()), p.credit))
+	l.judged = l.judged.Plus(p.fleet.DecideMany(l.index*each+client, &l.bucket, due-l.served[client], uint32(p.draws.Uint64()), p.credit))
+	l.served[client] = due
 }
 
 // credit gives a rule's row the requests that it refused.
