@@ -143,17 +143,17 @@ tasks:
 
   bench:gateway:
     desc: Measure the gateway's CPU for a decision, beside gRPC servers that only answer OK
-    cmd: go test -run '^$' -bench Decision -benchtime 15s ./services/gateway {{.CLI_ARGS}}
+    cmd: go test -run '^$' -bench Decision -benchtime 15s ./services/internal/gateway {{.CLI_ARGS}}
 
   bench:backtest:
     desc: Score the policies on the two long traces in TRACES=DIR, also under attack and doubling
     requires:
       vars: [TRACES]
-    cmd: go test -run '^$' -bench Traces -benchtime 1x -timeout 30m ./services/configurator/backtest -traces-in "$(realpath {{shellQuote .TRACES}})"
+    cmd: go test -run '^$' -bench Traces -benchtime 1x -timeout 30m ./services/internal/configurator/backtest -traces-in "$(realpath {{shellQuote .TRACES}})"
 
   bench:rlc:
     desc: Time the planning of 10,000 rules
-    cmd: go test -run '^$' -bench Plan -benchtime 1x ./services/configurator {{.CLI_ARGS}}
+    cmd: go test -run '^$' -bench Plan -benchtime 1x ./services/internal/configurator {{.CLI_ARGS}}
 
   bench:peers:
     desc: Put the same load on GRL and on other limiters. It needs Linux and redis-server

@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/enforcement/core"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/httprpc/pass"
 	"github.com/grl/grl/schema/wire"
 )
 

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/enforcement/internal/point"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 // ClientConfig describes ClientInterceptors. Service and Caller are required.

@@ -21,9 +21,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/enforcement/internal/point"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 // ServerConfig describes ServerInterceptors. Only Service is required.

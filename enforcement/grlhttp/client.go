@@ -9,9 +9,9 @@ import (
 	"net/http"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/enforcement/internal/point"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 // ClientConfig describes a Transport. Service and Caller are required.

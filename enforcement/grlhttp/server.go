@@ -11,9 +11,9 @@ import (
 	"net/http"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/enforcement/internal/point"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
 )
 
 // ServerConfig describes Middleware. Only Service is required.

@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 // Handler guards next. It refuses with 503 and a Grl-Throttled header, or over

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 // A Run is a plan being sent.

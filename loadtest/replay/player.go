@@ -60,7 +60,7 @@ type laneKey struct {
 // A lane is one bucket in one zone.
 type lane struct {
 	laneKey
-	index  int // of its zone
+	index  int      // of its zone
 	rules  []*tried // that match it
 	window [newest + 1]wire.Counts
 

@@ -2,11 +2,7 @@ package sim
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
-
-	"github.com/grl/grl/schema/svgchart"
 )
 
 // A Comparison is one scenario under several laws, on the same seeds.
@@ -37,8 +33,8 @@ type Summary struct {
 	Messages MeanMessages `json:"messages"`
 	Streams  []StreamFlow `json:"streams"`
 
-	// bins are those of the first seed.
-	bins []Tally
+	// Bins are those of the first seed, its warm-up included.
+	Bins []Tally `json:"-"`
 }
 
 // A Flow is a Tally as mean rates. Admitted includes ShadowDropped.
@@ -120,7 +116,7 @@ func summarise(results []*Result) Summary {
 			Ratios:          mean(func(r *Result) float64 { return float64(r.Messages.Ratios) }),
 			RatioDeliveries: mean(func(r *Result) float64 { return float64(r.Messages.RatioDeliveries) }),
 		},
-		bins: first.Bins,
+		Bins: first.Bins,
 	}
 	s.LeastSecond = first.LeastSecond
 	for _, r := range results {
@@ -130,36 +126,6 @@ func summarise(results []*Result) Summary {
 		s.Streams = append(s.Streams, StreamFlow{stream.Caller, stream.Procedure, flow(func(r *Result) Tally { return r.Streams[i].Tally })})
 	}
 	return s
-}
-
-// SVG draws the first seed's run, its warm-up included.
-func (c *Comparison) SVG() []byte {
-	first := c.Laws[0]
-	span := time.Duration(len(first.bins)) * Bin
-	// Single bins show a reaction, but are noise at low rates and a blur in long runs.
-	step := Bin
-	if c.Limit < 1000 || span > 2*time.Minute {
-		step = time.Second
-	}
-	series := func(name string, style svgchart.Style, bins []Tally, count func(Tally) uint64) svgchart.Series {
-		s := svgchart.Series{Name: name, Style: style, Step: step}
-		for part := range slices.Chunk(bins, int(step/Bin)) {
-			s.Values = append(s.Values, float64(count(Sum(part)))/step.Seconds())
-		}
-		return s
-	}
-
-	chart := svgchart.Chart{Title: c.Title(), Unit: fmt.Sprintf("requests a second, over each %s", step)}
-	offered := "offered"
-	if slices.ContainsFunc(c.Laws, func(s Summary) bool { return s.Offered != first.Offered }) {
-		offered += " under " + string(first.Law) // retries and workers depend on the law
-	}
-	chart.Series = append(chart.Series, series(offered, svgchart.Backdrop, first.bins, func(t Tally) uint64 { return t.Offered }))
-	for _, s := range c.Laws {
-		chart.Series = append(chart.Series, series("admitted by "+string(s.Law), svgchart.Line, s.bins, func(t Tally) uint64 { return t.Admitted }))
-	}
-	chart.Series = append(chart.Series, svgchart.Series{Name: "limit", Style: svgchart.Threshold, Step: span, Values: []float64{c.Limit}})
-	return chart.SVG()
 }
 
 // Title returns the scenario's name, and what it is about.

@@ -17,8 +17,8 @@ import (
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/loop"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/bus"
-	"github.com/grl/grl/streams/fleet"
 )
 
 // Config says which zones a controller serves.
@@ -141,7 +141,7 @@ func (s *Service) followAbroad(services []string) {
 }
 
 // Describe adds the controller's region to its NATS stats.
-func (s *Service) Describe(r *fleet.Report) { r.Place = s.region }
+func (s *Service) Describe(r *status.Report) { r.Place = s.region }
 
 // Ready returns nil once the controller has its rules and is connected and warm.
 func (s *Service) Ready() error {

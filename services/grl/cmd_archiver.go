@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/grl/grl/services/archiver"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/archiver"
 	"github.com/grl/grl/streams/kafka"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
-	"github.com/grl/grl/services/configurator"
-	"github.com/grl/grl/services/console"
 	"github.com/grl/grl/services/internal/app"
-	"github.com/grl/grl/streams/fleet"
+	"github.com/grl/grl/services/internal/configurator"
+	"github.com/grl/grl/services/internal/console"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -79,7 +79,7 @@ func (f *consoleFlags) consoleRole(monitors ...string) fx.Option {
 		func(nc *nats.Conn, store *rulestore.Store, mux *http.ServeMux, log *slog.Logger, reg prometheus.Registerer) (*console.Console, error) {
 			c, err := console.New(console.Config{
 				Access:     f.access,
-				Fleet:      fleet.Config{Monitors: monitors},
+				Fleet:      status.Config{Monitors: monitors},
 				Registerer: reg,
 				Approve: func(ctx context.Context, service, rule, author string) error {
 					_, err := configurator.Approve(ctx, store, service, rule, author)

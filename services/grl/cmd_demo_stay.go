@@ -13,9 +13,9 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/loadtest/demo"
-	"github.com/grl/grl/services/console"
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/console"
 )
 
 // stay runs grl standalone in a temporary folder, with a town's traffic.

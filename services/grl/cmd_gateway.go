@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/services/gateway"
-	"github.com/grl/grl/services/gateway/descriptor"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/gateway"
+	"github.com/grl/grl/services/internal/gateway/descriptor"
 	"github.com/grl/grl/services/internal/tlsfiles"
 )
 

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/history/export"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 type historyExportCmd struct {

@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/services/internal/apptest"
-	"github.com/grl/grl/streams/historyapi"
+	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/streams/natstest"
 )
 

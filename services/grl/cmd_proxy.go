@@ -9,7 +9,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/proxy"
 )

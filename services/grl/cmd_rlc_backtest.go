@@ -13,12 +13,12 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema/trace"
-	"github.com/grl/grl/schema/usage"
-	"github.com/grl/grl/services/configurator/backtest"
-	"github.com/grl/grl/services/configurator/limits"
-	"github.com/grl/grl/services/configurator/policy"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/configurator/backtest"
+	"github.com/grl/grl/services/internal/configurator/limits"
+	"github.com/grl/grl/services/internal/configurator/policy"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 type rlcBacktestCmd struct {

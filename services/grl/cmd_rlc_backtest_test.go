@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grl/grl/services/configurator/backtest"
 	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/services/internal/configurator/backtest"
 )
 
 // backtestTrace is 100 a second for the ten days that end at the last midnight.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/yamlfile"
-	"github.com/grl/grl/services/configurator/policy"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/configurator/policy"
 	"github.com/grl/grl/services/internal/output"
 )
 

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/configurator"
-	"github.com/grl/grl/services/configurator/export"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/configurator"
+	"github.com/grl/grl/services/internal/configurator/export"
 	"github.com/grl/grl/services/internal/output"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/configurator"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/configurator"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/streams/rulestore"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
-	"github.com/grl/grl/services/configurator"
 	"github.com/grl/grl/services/internal/app"
-	"github.com/grl/grl/streams/historyapi"
+	"github.com/grl/grl/services/internal/configurator"
+	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/streams/rulestore"
 )
 

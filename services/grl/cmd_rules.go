@@ -10,7 +10,7 @@ import (
 	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
-	"github.com/grl/grl/services/rulefiles"
+	"github.com/grl/grl/services/internal/rulefiles"
 )
 
 type rulesCmd struct {

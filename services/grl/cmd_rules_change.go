@@ -9,9 +9,9 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/preview"
-	"github.com/grl/grl/streams/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 

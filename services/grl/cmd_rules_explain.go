@@ -16,9 +16,9 @@ import (
 	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/preview"
-	"github.com/grl/grl/streams/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 

@@ -3,9 +3,9 @@ package main
 import (
 	"fmt"
 
-	"github.com/grl/grl/services/gateway/descriptor"
-	"github.com/grl/grl/services/gateway/ratelimitconf"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/gateway/descriptor"
+	"github.com/grl/grl/services/internal/gateway/ratelimitconf"
 	"github.com/grl/grl/services/internal/output"
 )
 

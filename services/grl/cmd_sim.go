@@ -78,7 +78,7 @@ func (c *simCmd) Run(ctx context.Context, env *app.Env) error {
 	if err != nil || c.SVG == "" {
 		return err
 	}
-	return os.WriteFile(c.SVG, result.SVG(), 0o644)
+	return os.WriteFile(c.SVG, simChart(result).SVG(), 0o644)
 }
 
 func (c *simCmd) load() (s *sim.Scenario, err error) {

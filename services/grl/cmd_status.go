@@ -16,7 +16,7 @@ import (
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
-	"github.com/grl/grl/streams/fleet"
+	"github.com/grl/grl/services/internal/status"
 )
 
 const (
@@ -52,19 +52,19 @@ func (c *statusCmd) Run(ctx context.Context, env *app.Env) error {
 	}
 }
 
-func (c *statusCmd) survey(ctx context.Context) (fleet.Status, error) {
+func (c *statusCmd) survey(ctx context.Context) (status.Status, error) {
 	nc, err := connectNow(c.NATSFlags, "status")
 	if err != nil {
-		return fleet.Unreachable(err), nil
+		return status.Unreachable(err), nil
 	}
 	defer nc.Close()
-	return fleet.Survey(ctx, nc, c.config())
+	return status.Survey(ctx, nc, c.config())
 }
 
 // config guesses a monitoring address only for the default server: beside any
 // other, whatever answers on the local port is not its monitor.
-func (c *statusCmd) config() fleet.Config {
-	cfg := fleet.Config{Monitors: c.Monitor, MaxLag: c.MaxLag.Duration, MaxPlanAge: c.MaxPlanAge.Duration}
+func (c *statusCmd) config() status.Config {
+	cfg := status.Config{Monitors: c.Monitor, MaxLag: c.MaxLag.Duration, MaxPlanAge: c.MaxPlanAge.Duration}
 	if len(c.Monitor) == 0 && c.NATS == nats.DefaultURL {
 		cfg.Monitors, cfg.MonitorsGuessed = []string{localMonitor}, true
 	}
@@ -72,9 +72,9 @@ func (c *statusCmd) config() fleet.Config {
 }
 
 // printFleet ends with the verdict, which is then what stays on the screen.
-func printFleet(w io.Writer, s fleet.Status) error {
+func printFleet(w io.Writer, s status.Status) error {
 	var page strings.Builder
-	statusTable(&page, s.Roles, "ROLE|SERVES|HOST|VERSION|UP|STATE", func(r fleet.Role) []string {
+	statusTable(&page, s.Roles, "ROLE|SERVES|HOST|VERSION|UP|STATE", func(r status.Role) []string {
 		state := "ready"
 		if r.NotReady != "" {
 			state = "not ready"
@@ -85,16 +85,16 @@ func printFleet(w io.Writer, s fleet.Status) error {
 		if n := bits.OnesCount64(r.Shards); n > 0 && n < wire.Shards {
 			serves += fmt.Sprintf(", %d of %d shards", n, wire.Shards)
 		}
-		return []string{r.Name, serves, r.Host, r.Version, fleet.In(max(0, s.Time.Sub(r.Started))).String(), state}
+		return []string{r.Name, serves, r.Host, r.Version, status.In(max(0, s.Time.Sub(r.Started))).String(), state}
 	})
-	statusTable(&page, s.Servers, "NATS|VERSION|CONNECTIONS|SLOW NOW|SLOW EVER|JETSTREAM", func(v fleet.Server) []string {
+	statusTable(&page, s.Servers, "NATS|VERSION|CONNECTIONS|SLOW NOW|SLOW EVER|JETSTREAM", func(v status.Server) []string {
 		disk := "off"
 		if js := v.JetStream; js != nil {
 			disk = humanize.IBytes(uint64(max(js.Used, 0))) + " of " + humanize.IBytes(uint64(max(js.Limit, 0)))
 		}
 		return []string{v.Monitor, v.Version, strconv.Itoa(v.Connections), strconv.Itoa(len(v.Slow)), fmt.Sprint(v.SlowConsumers), disk}
 	})
-	statusTable(&page, s.Archive, "ARCHIVE READER|WAITING|LAG|LOST", func(b fleet.Backlog) []string {
+	statusTable(&page, s.Archive, "ARCHIVE READER|WAITING|LAG|LOST", func(b status.Backlog) []string {
 		return []string{b.Reader, fmt.Sprint(b.Waiting), b.Lag.String(), fmt.Sprint(b.Lost)}
 	})
 	statusTable(&page, s.Zones, "ZONE|CLIENTS|SERVICES|AGGREGATORS|SHARDS|CONTROLLERS|OFFERED/S|DROPPED/S|TOTALS AGE|RATIOS AGE|ARCHIVE LAG", zoneRow)
@@ -136,8 +136,8 @@ func statusTable[T any](page *strings.Builder, items []T, header string, row fun
 	page.WriteString("\n")
 }
 
-func zoneRow(z fleet.Zone) []string {
-	age := func(s *fleet.Seconds) string {
+func zoneRow(z status.Zone) []string {
+	age := func(s *status.Seconds) string {
 		if s == nil {
 			return "-"
 		}
@@ -150,7 +150,7 @@ func zoneRow(z fleet.Zone) []string {
 	}
 }
 
-func limitedRow(l fleet.Limited) []string {
+func limitedRow(l status.Limited) []string {
 	mode, dropped, zones := "enforce", fmt.Sprintf("%.0f", l.Dropped), fmt.Sprintf("%d zones", len(l.Zones))
 	if l.Shadow {
 		mode, dropped = "shadow", "would be "+dropped

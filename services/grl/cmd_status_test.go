@@ -18,12 +18,12 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/apptest"
-	"github.com/grl/grl/streams/fleet"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/natstest"
 )
 
 // awaitStatus reads the result of grl status --json, whose exit status must agree with it.
-func awaitStatus(t *testing.T, l *launched) (s fleet.Status) {
+func awaitStatus(t *testing.T, l *launched) (s status.Status) {
 	t.Helper()
 	code := l.wait()
 	if err := json.Unmarshal([]byte(l.stdout.String()), &s); err != nil || code != min(len(s.Problems), 1) {
@@ -57,10 +57,10 @@ func TestStatusOfAStandaloneIdleAndDropping(t *testing.T) {
 	apptest.Eventually(t, "the rule to bite", func() bool {
 		return !limiter.Decide(enforcement.Request{Service: "maps", Caller: "eats", Procedure: "/geocode"}).Allowed
 	})
-	status := func(of *launched, args ...string) *launched {
+	ask := func(of *launched, args ...string) *launched {
 		return launch(t, append([]string{"status", "--nats", of.stderr.Addr(t, "nats"), "--monitor", of.stderr.Addr(t, "nats-monitor")}, args...)...)
 	}
-	quiet, text, data := status(idle), status(busy), status(busy, "--json")
+	quiet, text, data := ask(idle), ask(busy), ask(busy, "--json")
 
 	if quiet.wait() != 0 || !strings.HasSuffix(quiet.stdout.String(), "No client is reporting.\nThe fleet is well.\n") {
 		t.Errorf("an idle standalone:\n%s%s", &quiet.stdout, &quiet.stderr)
@@ -76,7 +76,7 @@ func TestStatusOfAStandaloneIdleAndDropping(t *testing.T) {
 		"aggregator": "grl_aggregator_reports_total", "controller": "grl_controller_rules",
 		"rule files": "grl_rule_files_applied", "history": "grl_history_store_bytes",
 	} {
-		if !slices.ContainsFunc(s.Roles, func(r fleet.Role) bool { return r.Name == role && r.Metrics[metric] > 0 }) {
+		if !slices.ContainsFunc(s.Roles, func(r status.Role) bool { return r.Name == role && r.Metrics[metric] > 0 }) {
 			t.Errorf("no %s with %s in %s", role, metric, &data.stdout)
 		}
 	}
@@ -153,9 +153,9 @@ func TestStatusGuessesAMonitorOnlyForTheDefaultServer(t *testing.T) {
 func TestStatusPrintsNamesAsText(t *testing.T) {
 	const name = "\x1b[2J\nThe fleet is well."
 	var page strings.Builder
-	err := printFleet(&page, fleet.Status{
-		Problems: []string{name}, Notes: []string{name}, Roles: []fleet.Role{{Host: name}},
-		Limited: []fleet.Limited{{Bucket: schema.Bucket{Caller: name}}},
+	err := printFleet(&page, status.Status{
+		Problems: []string{name}, Notes: []string{name}, Roles: []status.Role{{Host: name}},
+		Limited: []status.Limited{{Bucket: schema.Bucket{Caller: name}}},
 	})
 	if err != nil || strings.Count(page.String(), `\x1b[2J\nThe`) != 4 {
 		t.Errorf("%v:\n%s", err, &page)
@@ -164,12 +164,12 @@ func TestStatusPrintsNamesAsText(t *testing.T) {
 
 func TestStatusClaimsOnlyWhatItSaw(t *testing.T) {
 	var broken, trial strings.Builder
-	err := printFleet(&broken, fleet.Status{Problems: []string{"no controller"}, Zones: []fleet.Zone{{Name: "us/a", Dropped: 40}}})
+	err := printFleet(&broken, status.Status{Problems: []string{"no controller"}, Zones: []status.Zone{{Name: "us/a", Dropped: 40}}})
 	if err != nil || strings.Contains(broken.String(), "Nobody") {
 		t.Errorf("drops whose ratios were not heard: %v\n%s", err, &broken)
 	}
-	err = printFleet(&trial, fleet.Status{
-		Roles: []fleet.Role{{Report: fleet.Report{Place: "us/a", Shards: 0b101}}}, Limited: []fleet.Limited{{Shadow: true, Dropped: 40}},
+	err = printFleet(&trial, status.Status{
+		Roles: []status.Role{{Report: status.Report{Place: "us/a", Shards: 0b101}}}, Limited: []status.Limited{{Shadow: true, Dropped: 40}},
 	})
 	if err != nil || !strings.Contains(trial.String(), "would be 40") || !strings.Contains(trial.String(), "us/a, 2 of 64 shards") {
 		t.Errorf("a shadow rule, and part of a zone: %v\n%s", err, &trial)

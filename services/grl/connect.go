@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/streams/bus"
-	"github.com/grl/grl/streams/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
-	"github.com/grl/grl/streams/historyapi"
+	"github.com/grl/grl/services/internal/historyapi"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // openHistory reads the folder data or, if that is empty, asks over NATS.

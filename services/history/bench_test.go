@@ -9,9 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/history/store"
-	"github.com/grl/grl/streams/historyapi"
+	"github.com/grl/grl/services/internal/historyapi"
+	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/natstest"
 )
 

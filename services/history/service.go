@@ -15,9 +15,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/services/history/store"
+	"github.com/grl/grl/services/internal/historyapi"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/archive"
-	"github.com/grl/grl/streams/fleet"
-	"github.com/grl/grl/streams/historyapi"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/retry"
 )
@@ -145,14 +145,14 @@ func (s *Service) answered(query string, err error) {
 }
 
 // Describe adds to history's NATS stats what a guest's readiness leaves out.
-func (s *Service) Describe(r *fleet.Report) {
+func (s *Service) Describe(r *status.Report) {
 	if !s.serving.Load() {
 		r.Trouble(errOpening)
 	}
 	r.Trouble(s.writes.Err())
 	if s.stream != nil {
 		r.Reads = s.stream.Name()
-		r.Trouble(s.stream.Loss(fleet.Recently))
+		r.Trouble(s.stream.Loss(status.Recently))
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 )
 
 // admit decides r, unless its pass shows that an earlier point has, and leaves

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 	"github.com/grl/grl/services/internal/tlsfiles"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 // A reason is why the upstream gave no whole response.

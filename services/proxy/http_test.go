@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 func sayProtocol(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Proto) }

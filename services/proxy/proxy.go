@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/schema/httprpc"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 // No timeout covers a body that is being forwarded: it may be a stream.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/enforcement/throttler"
-	"github.com/grl/grl/schema/httprpc"
 )
 
 // throttle puts a local throttler between the limiter and the upstream.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/schema/httprpc"
-	"github.com/grl/grl/schema/httprpc/pass"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/pass"
 )
 
 // rulesWait is how long a new Point waits for its service's rules.

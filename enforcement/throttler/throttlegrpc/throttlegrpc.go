@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/enforcement/throttler"
-	"github.com/grl/grl/schema/httprpc"
 )
 
 // UnaryServerInterceptor guards unary calls.

@@ -14,8 +14,8 @@ import (
 	"unicode"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // A Line is one bucket's traffic in one interval. Each request is in one line.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 const midnight = 1893456000

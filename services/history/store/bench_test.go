@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 var fleetZones = []string{"us/a", "us/b", "eu/a", "eu/b"}

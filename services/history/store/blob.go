@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 
-	"github.com/grl/grl/schema/usage/varint"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 // seal ends a blob with its checksum, since SQLite checks only its own structure.

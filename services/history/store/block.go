@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/grl/grl/schema/usage/varint"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 // A block holds the records of one slot in memory: the fullest for each second

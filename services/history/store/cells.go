@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // A cell is a series' traffic in one minute, or whatever the resolution is.

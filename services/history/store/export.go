@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
-	"github.com/grl/grl/schema/usage/varint"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 var errStopped = errors.New("the reader has stopped")

@@ -3,8 +3,8 @@ package store
 import (
 	"testing"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 func TestAnExtraBucketAddsOnlyToItsOwnName(t *testing.T) {

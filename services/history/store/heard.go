@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage/varint"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 // A lane is a zone and a mask of its shards: what one aggregator listens to.

@@ -6,9 +6,9 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/grl/grl/schema/usage"
-	"github.com/grl/grl/schema/usage/varint"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 // A row is an imported interval. Its traffic is taken to be even.

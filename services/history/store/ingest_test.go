@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 func TestAGapIsNotZero(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // Read returns the points of each series of the query. Asking for a service's

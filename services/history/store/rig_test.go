@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // t0 is a midnight.

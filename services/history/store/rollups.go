@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // A rollup holds every series of one service for a slot, an hour or a day.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/grl/grl/schema/usage"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 var writeSample = flag.Bool("write-sample", false, "write the sample of a new format version")

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/usage"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 var testZones = []string{"us/a", "us/b", "eu/a"}

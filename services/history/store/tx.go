@@ -9,7 +9,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
-	"github.com/grl/grl/schema/usage/varint"
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 // A tx is a transaction that prepares each statement once.

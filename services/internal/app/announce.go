@@ -16,13 +16,13 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/streams/fleet"
+	"github.com/grl/grl/services/internal/status"
 )
 
 // A Describer is a role with more to say in its NATS stats than whether it is ready.
 type Describer interface {
 	// Describe may be called at any time, and must be quick.
-	Describe(*fleet.Report)
+	Describe(*status.Report)
 }
 
 // An announcer makes each role of a process a NATS service.
@@ -76,7 +76,7 @@ func announce(p *Process, lc fx.Lifecycle, metrics prometheus.Gatherer, log *slo
 			case nc := <-a.conn:
 				a.watchOverruns(nc)
 				for _, r := range a.roles {
-					if err := fleet.Announce(nc, r.name, Version(), func() fleet.Report { return a.report(r, p.stopping.Load()) }); err != nil {
+					if err := status.Announce(nc, r.name, Version(), func() status.Report { return a.report(r, p.stopping.Load()) }); err != nil {
 						log.Warn("grl status will not see this role", "role", r.name, "error", err)
 					}
 				}
@@ -100,14 +100,14 @@ func (a *announcer) watchOverruns(nc *nats.Conn) {
 	})
 }
 
-func (a *announcer) report(r announced, stopping bool) fleet.Report {
-	report := fleet.Report{Place: a.place, Metrics: a.figures(r.name)}
+func (a *announcer) report(r announced, stopping bool) status.Report {
+	report := status.Report{Place: a.place, Metrics: a.figures(r.name)}
 	if stopping {
 		report.NotReady = "shutting down"
 	} else if err := r.role.Ready(); err != nil {
 		report.NotReady = err.Error()
 	}
-	if at := a.overrun.Load(); at != nil && time.Since(*at) < fleet.Recently {
+	if at := a.overrun.Load(); at != nil && time.Since(*at) < status.Recently {
 		report.Trouble(errors.New("its process is a slow consumer, and dropped messages in the last minute"))
 	}
 	if d, ok := r.role.(Describer); ok {

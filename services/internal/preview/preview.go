@@ -10,7 +10,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/controller"
-	"github.com/grl/grl/streams/live"
+	"github.com/grl/grl/services/internal/live"
 )
 
 // An Impact is in requests a second, summed over all zones.

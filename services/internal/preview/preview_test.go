@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/streams/live"
+	"github.com/grl/grl/services/internal/live"
 )
 
 func zone(name schema.Zone, eats, rides float64) live.Zone {

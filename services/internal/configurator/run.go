@@ -1,0 +1,118 @@
+package configurator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/grl/grl/services/internal/configurator/policy"
+	"github.com/grl/grl/streams/retry"
+)
+
+// Run plans at each Interval and when the policies change, and checks the
+// rollout in between. It outlives any failure, and returns nil when ctx ends.
+func (c *Configurator) Run(ctx context.Context) error {
+	// A guest's history starts beside it, and a first try would find it absent.
+	if c.cfg.Guest && !retry.Pause(ctx, shortestPause) {
+		return nil
+	}
+	var due time.Time // of the next cycle
+	var current *cycle
+	backoff := shortestPause
+	for {
+		if now := c.cfg.Now(); c.reload() || !now.Before(due) {
+			current, due = new(cycle), now.Add(c.cfg.Interval)
+		}
+		plan, err := c.sync(ctx, current)
+		if ctx.Err() != nil {
+			return nil
+		}
+		c.account(current, plan, err)
+
+		pause := c.cfg.CheckInterval
+		if err != nil || plan.HistoryError != "" {
+			pause, backoff = min(pause, backoff), min(2*backoff, pause)
+		} else {
+			backoff = shortestPause
+		}
+		if err == nil {
+			pause = min(pause, max(plan.pace, shortestPause))
+		}
+		if !retry.Pause(ctx, pause) {
+			return nil
+		}
+	}
+}
+
+// account puts one try in the cycle, the log, the metrics and the status. plan
+// is nil if the rule store could not be read.
+func (c *Configurator) account(current *cycle, plan *Plan, err error) {
+	c.unready.Store(&err)
+	was, full := c.health.Load(), !current.over
+	is := &health{planned: was.planned, refused: c.refused != ""}
+	failure := err
+	if plan != nil {
+		failure = errors.Join(err, plan.refusals())
+		dealt := current.tick(plan)
+		c.logNotes(dealt)
+		// One service's trouble has signs of its own, and does not make the rest stale.
+		if full && err == nil && (current.over || len(dealt) > 0) {
+			is.planned = plan.Time
+			c.metrics.lastSuccess.Set(float64(plan.Time.Unix()))
+		}
+	}
+	c.metrics.ran(full, plan, failure)
+	is.heldUp = c.logTrouble(was.heldUp, plan, cmp.Or(failure, current.refusals))
+	c.health.Store(is)
+}
+
+// reload reports whether the policies have changed.
+func (c *Configurator) reload() bool {
+	set, err := policy.Load(c.path)
+	if err != nil {
+		c.metrics.policiesValid.Set(0)
+		if err.Error() != c.refused {
+			c.refused = err.Error()
+			c.log.Error("refused the policy files; the last good policies stay in force", "error", err)
+		}
+		return false
+	}
+	c.refused = ""
+	c.metrics.policiesValid.Set(1)
+	return !reflect.DeepEqual(set, c.policies.Swap(set))
+}
+
+func (c *Configurator) logNotes(services []ServicePlan) {
+	for _, s := range services {
+		for _, note := range s.Notes {
+			c.log.Info("planned with a caveat", "service", s.Service, "note", note)
+		}
+	}
+}
+
+// logTrouble logs a failure once, not at each retry, and returns it.
+func (c *Configurator) logTrouble(was string, plan *Plan, err error) (is string) {
+	if err != nil {
+		is = fmt.Sprintf("cannot update the rules: %v", err)
+	} else if plan.HistoryError != "" {
+		is = "no limit will fall while history cannot be read: " + plan.HistoryError
+	}
+	if is != was && is != "" {
+		c.log.Warn("the configurator is held up; retrying", "error", is)
+	} else if is != was {
+		c.log.Info("the configurator is working again")
+	}
+	return is
+}
+
+// Ready returns nil if the last run reached the rule store. History may be down:
+// a metric says so.
+func (c *Configurator) Ready() error {
+	if c.cfg.Guest {
+		return nil
+	}
+	return *c.unready.Load()
+}

@@ -1,0 +1,206 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/live"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// staleAfter allows totals, which come each second, to miss twice.
+const staleAfter = 3 * pace.Interval
+
+// traffic is in requests a second. Admitted includes ShadowDropped.
+type traffic struct {
+	Offered       float32 `json:"offered"`
+	Admitted      float32 `json:"admitted"`
+	Dropped       float32 `json:"dropped"`
+	ShadowDropped float32 `json:"shadow_dropped"`
+}
+
+func (t traffic) plus(u live.Traffic) traffic {
+	return traffic{
+		t.Offered + float32(u.Rate), t.Admitted + float32(u.Rate-u.Dropped),
+		t.Dropped + float32(u.Dropped), t.ShadowDropped + float32(u.ShadowDropped),
+	}
+}
+
+// A service is its traffic now, set against its rules.
+type service struct {
+	Name string `json:"name"`
+	traffic
+	Tightest *gauge `json:"tightest,omitempty"`
+	// Silent means that no zone has reported in the last minute, and Stale that
+	// all that did have stopped, Age seconds ago.
+	Silent      bool    `json:"silent,omitempty"`
+	Stale       bool    `json:"stale,omitempty"`
+	Age         float64 `json:"age,omitempty"`
+	StaleZones  int     `json:"stale_zones,omitempty"`
+	FailingOpen bool    `json:"failing_open,omitempty"`
+	Throttled   bool    `json:"throttled,omitempty"`
+
+	rules []rule // tightest first
+	// limit is the lowest that is enforced on all of its traffic together, or nil.
+	limit *float64
+}
+
+// A gauge is how near a rule is to its limit.
+type gauge struct {
+	Name  string      `json:"name"`
+	Mode  schema.Mode `json:"mode"`
+	Limit float64     `json:"limit_now"`
+	// Pressure is offered over limit.
+	Pressure float32 `json:"pressure"`
+}
+
+// A rule is a stored rule, with the traffic of its busiest budget.
+type rule struct {
+	Service string `json:"service"`
+	gauge
+	traffic
+	// Budget names that budget, if the rule has several.
+	Budget string `json:"budget,omitempty"`
+	// WouldDrop is over all of its budgets.
+	WouldDrop float32 `json:"would_drop"`
+	Stale     bool    `json:"stale,omitempty"`
+
+	Callers    schema.Patterns  `json:"callers,omitempty"`
+	Procedures schema.Patterns  `json:"procedures,omitempty"`
+	Scope      schema.Scope     `json:"scope"`
+	Per        schema.Per       `json:"per,omitempty"`
+	Where      schema.Places    `json:"where,omitempty"`
+	EnforceIn  schema.Places    `json:"enforce_in,omitempty"`
+	Scheduled  bool             `json:"scheduled,omitempty"`
+	Expires    time.Time        `json:"expires,omitzero"`
+	Source     rulestore.Source `json:"source"`
+	Changed    time.Time        `json:"changed"`
+	Author     string           `json:"author,omitempty"`
+	Reason     string           `json:"reason,omitempty"`
+	Stage      rulestore.Stage  `json:"stage,omitempty"`
+}
+
+func stale(z live.Zone) bool { return z.TotalsAge == live.Never || z.TotalsAge > staleAfter }
+
+func failingOpen(z live.Zone) bool {
+	return !stale(z) && (z.Unanswered > staleAfter || z.Ratios != nil && !z.InForce())
+}
+
+func describe(heard live.Service, doc rulestore.Document, now time.Time) service {
+	s := service{Name: heard.Name, Silent: len(heard.Zones) == 0, rules: []rule{}}
+	var ages []float64
+	for _, z := range heard.Zones {
+		s.traffic = s.plus(z.Traffic)
+		s.FailingOpen = s.FailingOpen || failingOpen(z)
+		if stale(z) {
+			ages = append(ages, max(z.TotalsAge, staleAfter).Round(time.Second).Seconds())
+		}
+	}
+	if s.StaleZones = len(ages); !s.Silent && len(ages) == len(heard.Zones) {
+		s.Stale, s.Age = true, slices.Min(ages)
+	}
+	for _, e := range doc.Rules {
+		if e.Expired(now) {
+			continue
+		}
+		r := newRule(heard.Name, e, now)
+		r.measure(&e.Rule, heard.Zones)
+		r.Stale = s.Stale
+		s.rules = append(s.rules, r)
+		s.Throttled = s.Throttled || e.Source == rulestore.SourceThrottle
+		if capsEverything(&e.Rule) && (s.limit == nil || r.Limit < *s.limit) {
+			s.limit = new(r.Limit)
+		}
+	}
+	slices.SortStableFunc(s.rules, func(a, b rule) int { return cmp.Compare(b.urgency(), a.urgency()) })
+	if len(s.rules) > 0 {
+		s.Tightest = &s.rules[0].gauge
+	}
+	return s
+}
+
+func capsEverything(r *schema.Rule) bool {
+	callers, procedures := wire.Names(r)
+	return !callers && !procedures && oneBudget(r) && r.Mode != schema.ModeShadow && len(r.Where)+len(r.EnforceIn) == 0
+}
+
+func oneBudget(r *schema.Rule) bool {
+	return r.Per == "" && cmp.Or(r.Scope, schema.ScopeGlobal) == schema.ScopeGlobal
+}
+
+func newRule(service string, e rulestore.Entry, now time.Time) rule {
+	r := rule{
+		Service: service, gauge: gauge{Name: e.Name, Mode: e.Mode, Limit: e.LimitAt(now)},
+		Callers: e.Callers, Procedures: e.Procedures, Scope: e.Scope, Per: e.Per, Where: e.Where, EnforceIn: e.EnforceIn,
+		Scheduled: e.Schedule != nil, Expires: e.Expires, Source: e.Source, Changed: e.Changed, Author: e.Author, Reason: e.Reason,
+	}
+	if e.State != nil {
+		r.Stage = e.State.Stage
+	}
+	return r
+}
+
+// A budget is one of the sums that a rule holds to its limit.
+type budget struct{ place, name string }
+
+func budgetOf(r *schema.Rule, zone schema.Zone, key wire.Key) (b budget) {
+	switch r.Scope {
+	case schema.ScopeRegional:
+		b.place = zone.Region()
+	case schema.ScopeZonal:
+		b.place = string(zone)
+	}
+	switch r.Per {
+	case schema.PerCaller:
+		b.name = key.Caller
+	case schema.PerProcedure:
+		b.name = key.Procedure
+	}
+	return b
+}
+
+func (r *rule) measure(stored *schema.Rule, zones []live.Zone) {
+	sums := map[budget]traffic{}
+	for _, z := range zones {
+		if !stored.Where.Contains(z.Name) {
+			continue
+		}
+		for _, b := range z.Buckets {
+			key, counted := wire.Key{Caller: b.Caller, Procedure: b.Procedure}.Under(stored)
+			if !counted {
+				continue
+			}
+			id := budgetOf(stored, z.Name, key)
+			sum := sums[id].plus(b.Traffic)
+			if sums[id] = sum; sum.Offered > r.Offered {
+				r.traffic, r.Budget = sum, strings.TrimSpace(id.name+" "+id.place)
+			}
+			if b.Ratio.ShadowRule == r.Name {
+				r.WouldDrop += float32(b.Rate * b.Ratio.ShadowDrop)
+			}
+		}
+	}
+	// A limit is 0, or at least 1.
+	r.Pressure = r.Offered / float32(max(r.Limit, 1))
+}
+
+// urgency orders rules. One in shadow drops nothing, however far over it is, so
+// it comes after every enforced rule that is over its limit.
+func (g *gauge) urgency() float32 {
+	switch {
+	case g == nil:
+		return -1
+	case g.Mode == schema.ModeShadow:
+		return min(g.Pressure, 1)
+	}
+	return g.Pressure
+}
+
+func byPressure(a, b service) int {
+	return cmp.Or(cmp.Compare(b.Tightest.urgency(), a.Tightest.urgency()), cmp.Compare(b.Offered, a.Offered))
+}

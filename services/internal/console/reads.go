@@ -1,0 +1,231 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/live"
+	"github.com/grl/grl/services/internal/status"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+const maxRows = 100
+
+// A top is the start of a list that may be long.
+type top[R any] struct {
+	Rows    []R `json:"rows"`
+	Omitted int `json:"omitted"`
+}
+
+func topOf[R any](rows []R, order func(a, b R) int) top[R] {
+	slices.SortStableFunc(rows, order)
+	n := min(len(rows), maxRows)
+	return top[R]{append([]R{}, rows[:n]...), len(rows) - n}
+}
+
+type servicesPage struct {
+	frame
+	Services []service `json:"services"`
+}
+
+func (c *Console) readServices(*http.Request) (servicesPage, error) {
+	f, services := c.look()
+	return servicesPage{f, append([]service{}, services...)}, nil
+}
+
+type servicePage struct {
+	frame
+	Service    service   `json:"service"`
+	Rules      []rule    `json:"rules"`
+	Zones      []zone    `json:"zones"`
+	Limited    top[flow] `json:"limited"`
+	Callers    top[flow] `json:"callers"`
+	Procedures top[flow] `json:"procedures"`
+	Points     []point   `json:"points"`
+	// Charted is the rule that was asked for, or else the tightest.
+	Charted    *rule   `json:"charted,omitempty"`
+	RulePoints []point `json:"rule_points,omitempty"`
+}
+
+// Ages are in seconds.
+type zone struct {
+	Zone    schema.Zone `json:"zone"`
+	Clients int         `json:"clients"`
+	traffic
+	TotalsAge   *float64 `json:"totals_age,omitempty"`
+	RatiosAge   *float64 `json:"ratios_age,omitempty"`
+	Stale       bool     `json:"stale,omitempty"`
+	FailingOpen bool     `json:"failing_open,omitempty"`
+}
+
+// A flow is a sum of buckets: a caller's, a procedure's, or what one rule holds back.
+type flow struct {
+	flowKey
+	traffic
+	// Ratio is the share that Rule drops, over the Zones where it does.
+	Ratio float64       `json:"ratio,omitempty"`
+	Zones []schema.Zone `json:"zones,omitempty"`
+}
+
+type flowKey struct {
+	Caller    string `json:"caller,omitempty"`
+	Procedure string `json:"procedure,omitempty"`
+	Rule      string `json:"rule,omitempty"`
+	Shadow    bool   `json:"shadow,omitempty"`
+}
+
+type flows map[flowKey]flow
+
+func (fs flows) add(key flowKey, zone schema.Zone, t live.Traffic, ratio float64) {
+	f := fs[key]
+	if ratio > 0 {
+		f.Ratio = (f.Ratio*float64(f.Offered) + ratio*t.Rate) / (float64(f.Offered) + t.Rate)
+		f.Zones = slices.Compact(append(f.Zones, zone))
+	}
+	f.flowKey, f.traffic = key, f.plus(t)
+	fs[key] = f
+}
+
+// top puts real drops before those in shadow, and otherwise the heaviest first.
+func (fs flows) top() top[flow] {
+	weight := func(f flow) float32 {
+		if f.Shadow {
+			return -1 / (1 + f.Offered)
+		}
+		return f.Offered
+	}
+	return topOf(slices.Collect(maps.Values(fs)), func(a, b flow) int {
+		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Rule, b.Rule))
+	})
+}
+
+func (c *Console) readService(r *http.Request) (servicePage, error) {
+	name, err := serviceOf(r)
+	if err != nil {
+		return servicePage{}, err
+	}
+	doc := c.document(r.Context(), name)
+	f, _ := c.look()
+	heard := c.view.Service(name)
+	page := servicePage{frame: f, Service: describe(heard, doc, f.Now), Zones: []zone{}}
+	page.Rules, page.Charted = page.Service.rules, page.Service.choose(r.FormValue("rule"))
+	page.breakDown(heard.Zones)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !page.Service.Silent || c.trails[trailKey{service: name}] != nil {
+		page.Points = c.trails.chart(trailKey{service: name}, f.Now)
+	}
+	if page.Charted != nil {
+		page.RulePoints = c.trails.chart(trailKey{name, page.Charted.Name}, f.Now)
+	}
+	return page, nil
+}
+
+func serviceOf(r *http.Request) (string, error) {
+	name := r.FormValue("service")
+	if err := (&schema.RuleSet{Service: name}).Validate(); err != nil {
+		return "", refusal{http.StatusBadRequest, err}
+	}
+	return name, nil
+}
+
+// choose returns the named rule, or else the tightest, or nil.
+func (s *service) choose(name string) *rule {
+	if len(s.rules) == 0 {
+		return nil
+	}
+	return &s.rules[max(0, slices.IndexFunc(s.rules, func(r rule) bool { return r.Name == name }))]
+}
+
+func (p *servicePage) breakDown(zones []live.Zone) {
+	seconds := func(age time.Duration) *float64 {
+		if age == live.Never {
+			return nil
+		}
+		return new(age.Seconds())
+	}
+	callers, procedures, limited := flows{}, flows{}, flows{}
+	for _, z := range zones {
+		p.Zones = append(p.Zones, zone{z.Name, z.Clients, traffic{}.plus(z.Traffic), seconds(z.TotalsAge), seconds(z.RatiosAge), stale(z), failingOpen(z)})
+		for _, b := range z.Buckets {
+			if b.Rate == 0 {
+				continue
+			}
+			mark, caller := wire.CutMark(b.Caller)
+			if mark.AddsTo(true, false) {
+				callers.add(flowKey{Caller: caller}, z.Name, b.Traffic, 0)
+			}
+			if mark.AddsTo(false, true) {
+				procedures.add(flowKey{Procedure: b.Procedure}, z.Name, b.Traffic, 0)
+			}
+			if b.Ratio.Drop > 0 {
+				limited.add(flowKey{caller, b.Procedure, b.Ratio.Rule, false}, z.Name, b.Traffic, b.Ratio.Drop)
+			}
+			if b.Ratio.ShadowDrop > 0 {
+				limited.add(flowKey{caller, b.Procedure, b.Ratio.ShadowRule, true}, z.Name, b.Traffic, b.Ratio.ShadowDrop)
+			}
+		}
+	}
+	p.Callers, p.Procedures, p.Limited = callers.top(), procedures.top(), limited.top()
+}
+
+type shadowPage struct {
+	frame
+	Rules     top[rule] `json:"rules"`
+	Dropping  int       `json:"dropping"`
+	Waiting   int       `json:"waiting"`
+	WouldDrop float32   `json:"would_drop"`
+}
+
+func (c *Console) readShadow(*http.Request) (shadowPage, error) {
+	f, services := c.look()
+	page := shadowPage{frame: f}
+	var rules []rule
+	for _, s := range services {
+		for _, r := range s.rules {
+			if r.Mode != schema.ModeShadow && len(r.EnforceIn) == 0 {
+				continue
+			}
+			rules = append(rules, r)
+			if page.WouldDrop += r.WouldDrop; r.WouldDrop > 0 {
+				page.Dropping++
+			}
+			if r.Stage == rulestore.StageWaiting {
+				page.Waiting++
+			}
+		}
+	}
+	page.Rules = topOf(rules, func(a, b rule) int {
+		return cmp.Or(cmp.Compare(b.WouldDrop, a.WouldDrop), cmp.Compare(b.Pressure, a.Pressure))
+	})
+	return page, nil
+}
+
+// lastSurvey lets all who look share one survey, which asks every role.
+type lastSurvey struct {
+	sync.Mutex
+	at     time.Time
+	status status.Status
+	err    error
+}
+
+func (c *Console) readFleet(r *http.Request) (status.Status, error) {
+	const keep = 4 * time.Second
+	last := &c.survey
+	last.Lock()
+	defer last.Unlock()
+	if time.Since(last.at) > keep {
+		ctx := context.WithoutCancel(r.Context()) // Others may be waiting for it, and it ends by itself.
+		last.status, last.err = status.Survey(ctx, c.nc, c.cfg.Fleet)
+		last.at = time.Now()
+	}
+	return last.status, last.err
+}

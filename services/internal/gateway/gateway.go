@@ -1,0 +1,150 @@
+// Package gateway decides requests for proxies that are not GRL's own: Envoy
+// asks over gRPC, and nginx, Traefik and Caddy by forward-auth.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/services/internal/gateway/descriptor"
+	"github.com/grl/grl/services/internal/gateway/quota"
+)
+
+const (
+	maxMessageBytes = 1 << 20
+	maxHeaderBytes  = 64 << 10
+	streamWindow    = 64 << 10
+	// maxStreams is Envoy's default limit on the open requests to a cluster.
+	maxStreams       = 1024
+	handshakeTimeout = 10 * time.Second
+	// workers answer calls on stacks that have already grown. Any more calls at
+	// once get goroutines of their own.
+	workers = 128
+	// stopTimeout bounds the wait for open streams. A decision takes microseconds.
+	stopTimeout = 2 * time.Second
+	// rulesWait is how long the first requests to a service wait for its rules.
+	rulesWait = 250 * time.Millisecond
+)
+
+// Config describes a gateway.
+type Config struct {
+	Mapping descriptor.Mapping
+	// CallerHeader and ProcedureHeader are for forward-auth, as in httprpc.Naming.
+	CallerHeader, ProcedureHeader string
+	// TLS, if set, protects gRPC.
+	TLS credentials.TransportCredentials
+	// DrainDelay is how long a stopping gateway answers while its health fails.
+	DrainDelay time.Duration
+}
+
+// A Gateway answers from its Limiter's memory.
+type Gateway struct {
+	server     *grpc.Server
+	health     *health.Server
+	listener   net.Listener
+	quotas     *quota.Service
+	drainDelay time.Duration
+	log        *slog.Logger
+}
+
+// New returns a gateway that will serve gRPC on ln, and adds forward-auth to mux.
+func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*Gateway, error) {
+	mapper, err := descriptor.New(cfg.Mapping)
+	if err != nil {
+		return nil, err
+	}
+	namer, err := httprpc.NewNamer(httprpc.Naming{CallerHeader: cfg.CallerHeader, ProcedureHeader: cfg.ProcedureHeader, Routes: cfg.Mapping.Routes})
+	if err != nil {
+		return nil, err
+	}
+	if cfg.DrainDelay < 0 {
+		return nil, errors.New("the drain delay cannot be negative")
+	}
+	metrics, err := newMetrics(reg)
+	if err != nil {
+		return nil, err
+	}
+	quotas, err := quota.New(limiter, mapper, reg)
+	if err != nil {
+		return nil, err
+	}
+	g := &Gateway{server: newServer(cfg.TLS), health: health.NewServer(), listener: ln, quotas: quotas, drainDelay: cfg.DrainDelay, log: log}
+	grpc_health_v1.RegisterHealthServer(g.server, g.health)
+	// The name that probes of envoyproxy/ratelimit ask for.
+	g.health.SetServingStatus("ratelimit", grpc_health_v1.HealthCheckResponse_SERVING)
+	rls.RegisterRateLimitServiceServer(g, &rateLimitService{limiter: limiter, mapper: mapper, metrics: metrics})
+	rlqs.RegisterRateLimitQuotaServiceServer(g, quotas)
+	mux.Handle(checkPath, &forwardAuth{limiter: limiter, namer: namer, answers: metrics.forwardAuth})
+	return g, nil
+}
+
+func newServer(tls credentials.TransportCredentials) *grpc.Server {
+	return grpc.NewServer(
+		grpc.Creds(tls),
+		grpc.ForceServerCodecV2(lenientCodec{encoding.GetCodecV2("proto")}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.NumStreamWorkers(workers),
+		// To size its windows gRPC sends a ping on nearly every call, unless it is saturated.
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(maxMessageBytes),
+		// By default a client that pings more often than every 5 minutes is cut off.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
+	)
+}
+
+// RegisterService adds a gRPC service together with its health check.
+func (g *Gateway) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	g.server.RegisterService(desc, impl)
+	g.health.SetServingStatus(desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+}
+
+// Ready ignores NATS: without ratios the gateway admits everything, as Envoy
+// would without the gateway.
+func (g *Gateway) Ready() error { return nil }
+
+// Run serves until ctx ends, then lets open calls finish and returns nil.
+func (g *Gateway) Run(ctx context.Context) error {
+	defer g.server.Stop()
+	// Quota streams never end by themselves, and must last through the drain delay.
+	serving, endQuotas := context.WithCancel(context.WithoutCancel(ctx))
+	var quotas sync.WaitGroup
+	quotas.Go(func() { g.quotas.Run(serving) })
+	defer quotas.Wait()
+	defer endQuotas()
+	failed := make(chan error, 1)
+	go func() { failed <- g.server.Serve(g.listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("gRPC on %s: %w", g.listener.Addr(), err)
+	case <-ctx.Done():
+	}
+
+	g.health.Shutdown()
+	g.log.Info("draining", "delay", g.drainDelay)
+	time.Sleep(g.drainDelay)
+	endQuotas()
+	defer time.AfterFunc(stopTimeout, g.server.Stop).Stop()
+	g.server.GracefulStop()
+	return nil
+}

@@ -1,0 +1,230 @@
+package quota
+
+import (
+	"cmp"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+
+	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/services/internal/gateway/descriptor"
+)
+
+const (
+	// reportEvery is how often Envoy reports, whatever it is configured to do.
+	reportEvery = 5 * time.Second
+	// A report that follows the last this much sooner than it says is part of a backlog.
+	backlogSlack = 2 * time.Second
+	// firstRatios is how long a new stream waits before it lifts any limit. It
+	// may come from another gateway, to one that has yet to hear the ratios.
+	firstRatios = time.Second
+	idleAfter   = time.Minute
+
+	maxEntries = 30 // in a bucket id, as Envoy's own configuration allows
+	maxIDBytes = 2048
+	// Envoy repeats every id in one message, which the gateway takes up to 1 MiB.
+	maxLedgerBytes = 768 << 10
+	// A crowded ledger gives up this fraction of its buckets with each report.
+	turnover = 4
+)
+
+// A ledger holds one Envoy's buckets. Reports and the time go in; counts go to
+// the limiter, and actions come out. It has no goroutine, lock or clock.
+type ledger struct {
+	limiter Limiter
+	names   *descriptor.Mapper
+	random  *rand.Rand
+	opened  time.Duration
+
+	domain  string
+	buckets map[string]*bucket
+	bytes   int // of the keys
+
+	crowded      bool
+	nextTurnover time.Duration
+}
+
+type bucket struct {
+	// id is nil if it is not UTF-8: Envoy sends such an id, but cannot read it.
+	id              *rlqs.BucketId
+	request         enforcement.Request
+	allowed, denied spread
+
+	born, heard, active time.Duration
+	// An abandoned bucket stays until its counts are out.
+	abandoned bool
+
+	grant         grant
+	granted       bool
+	changed, sent time.Duration
+	draw          float64
+	nextDraw      time.Duration
+}
+
+func (b *bucket) rate() float64 { return b.allowed.rate() + b.denied.rate() }
+func (b *bucket) left() uint64  { return b.allowed.left() + b.denied.left() }
+
+// A receipt says what became of a report.
+type receipt struct {
+	// turnedAway abandons the buckets that were too many or too long.
+	turnedAway []*action
+	// uncounted requests came too late, or too many at once, to pass for current.
+	uncounted uint64
+}
+
+// enter takes a report into a ledger that may hold room buckets.
+func (l *ledger) enter(now time.Duration, r report, room int) (receipt, error) {
+	var out receipt
+	switch l.domain = cmp.Or(l.domain, r.domain); {
+	case l.domain == "":
+		return out, errors.New("the first report has no domain")
+	case r.domain != "" && r.domain != l.domain:
+		return out, errors.New("a stream cannot change its domain")
+	}
+	for _, u := range r.usages {
+		key := keyOf(u.id)
+		b := l.buckets[key]
+		if b == nil {
+			name := l.names.Bucket(l.domain, u.id)
+			b = &bucket{id: idOf(u.id), request: enforcement.Request{Service: name.Service, Caller: name.Caller, Procedure: name.Procedure}, born: now, active: now}
+			if full := len(l.buckets) >= room || l.bytes >= maxLedgerBytes; full || len(key) > maxIDBytes {
+				l.crowded = l.crowded || full
+				l.turnAway(b, u, &out)
+				continue
+			}
+			l.buckets[key], l.bytes = b, l.bytes+len(key)
+		} else if u.elapsed-(now-b.heard) > backlogSlack {
+			out.uncounted += b.left()
+			b.allowed, b.denied = spread{}, spread{}
+		}
+		if b.abandoned {
+			b.abandoned, b.granted, b.born, b.active = false, false, now, now
+		}
+		// A new bucket's reports cover less, but the next is still this far off.
+		period := min(max(u.elapsed, reportEvery), idleAfter)
+		b.allowed.add(u.allowed, now, period, l.random.Float64())
+		b.denied.add(u.denied, now, period, l.random.Float64())
+		if b.heard = now; u.allowed+u.denied > 0 {
+			b.active = now
+		}
+	}
+	return out, nil
+}
+
+// turnAway has nowhere to spread a usage, so it counts one second's worth.
+func (l *ledger) turnAway(b *bucket, u usage, out *receipt) {
+	seconds := uint64(max(1, u.elapsed/time.Second))
+	allowed, denied := u.allowed/seconds, u.denied/seconds
+	l.record(b, uint32(allowed), true)
+	l.record(b, uint32(denied), false)
+	out.uncounted += u.allowed - allowed + u.denied - denied
+	if b.id != nil {
+		out.turnedAway = append(out.turnedAway, abandon(b.id))
+	}
+}
+
+// feed gives the limiter what has fallen due, and reports whether more is to come.
+func (l *ledger) feed(now time.Duration) (more bool) {
+	for _, b := range l.buckets {
+		l.record(b, b.allowed.take(now), true)
+		l.record(b, b.denied.take(now), false)
+		more = more || b.left() > 0
+	}
+	return more
+}
+
+func (l *ledger) record(b *bucket, n uint32, allowed bool) {
+	if r := b.request; n > 0 {
+		r.Cost = n
+		l.limiter.Record(r, allowed)
+	}
+}
+
+// review returns what Envoy should be told now.
+func (l *ledger) review(now time.Duration, room int) (actions []*action) {
+	giveUp := func(b *bucket) {
+		if b.abandoned = true; b.id != nil {
+			actions = append(actions, abandon(b.id))
+		}
+	}
+	if (l.crowded || len(l.buckets) > room) && now >= l.nextTurnover {
+		for _, b := range l.lightest() {
+			giveUp(b)
+			l.crowded, l.nextTurnover = false, now+reportEvery
+		}
+	}
+	for key, b := range l.buckets {
+		switch {
+		case b.abandoned:
+			if b.left() == 0 {
+				delete(l.buckets, key)
+				l.bytes -= len(key)
+			}
+		case now-b.active > idleAfter:
+			giveUp(b)
+		case b.id != nil && l.regrant(now, b):
+			actions = append(actions, assign(b.id, b.grant))
+		}
+	}
+	return actions
+}
+
+// lightest returns the buckets to give up so that new names find room. Each has
+// had a report in which to show its rate, so junk cannot keep a heavy name out.
+func (l *ledger) lightest() []*bucket {
+	var measured []*bucket
+	for _, b := range l.buckets {
+		if !b.abandoned && b.heard > b.born {
+			measured = append(measured, b)
+		}
+	}
+	// While most are new, the few that are measured may all be heavy.
+	if len(measured) < len(l.buckets)/2 {
+		return nil
+	}
+	slices.SortFunc(measured, func(a, b *bucket) int { return cmp.Compare(a.rate(), b.rate()) })
+	return measured[:len(measured)/turnover]
+}
+
+// regrant follows the bucket's ratio, and reports whether to send its grant.
+func (l *ledger) regrant(now time.Duration, b *bucket) bool {
+	if now >= b.nextDraw {
+		b.draw, b.nextDraw = l.random.Float64(), now+renewEvery
+	}
+	switch g := grantFor(b.rate(), l.limiter.DropRatio(b.request), b.draw); {
+	case !b.granted && g == allowAll && now-l.opened < firstRatios:
+		return false
+	case !b.granted || g.outdates(b.grant, now-b.changed):
+		b.grant, b.granted, b.changed = g, true, now
+	case now-b.sent < b.grant.renewAfter():
+		return false
+	}
+	b.sent = now
+	return true
+}
+
+func keyOf(id []descriptor.Entry) string {
+	var key []byte
+	for _, e := range id {
+		for _, text := range []string{e.Key, e.Value} {
+			key = append(append(strconv.AppendInt(key, int64(len(text)), 10), ':'), text...)
+		}
+	}
+	return string(key)
+}
+
+func idOf(entries []descriptor.Entry) *rlqs.BucketId {
+	id := &rlqs.BucketId{Bucket: make(map[string]string, len(entries))}
+	for _, e := range entries {
+		if !utf8.ValidString(e.Key) || !utf8.ValidString(e.Value) {
+			return nil
+		}
+		id.Bucket[e.Key] = e.Value
+	}
+	return id
+}

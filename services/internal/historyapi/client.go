@@ -1,0 +1,126 @@
+package historyapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/grl/grl/services/internal/usage"
+)
+
+// A large query goes as several requests, so that others get a turn between
+// them, and so that each fits a message even with the longest names.
+const (
+	batchSeries = 256
+	batchPoints = 250_000
+)
+
+// A Client is a usage.Reader for the history on a NATS connection. It is safe
+// for concurrent use.
+type Client struct{ nc *nats.Conn }
+
+var _ usage.Reader = (*Client)(nil)
+
+// New returns a client. History need not be running yet.
+func New(nc *nats.Conn) *Client { return &Client{nc} }
+
+// Services returns every service with data.
+func (c *Client) Services(ctx context.Context) ([]usage.Service, error) {
+	return askJSON[usage.Service](ctx, c, servicesSubject, struct{}{})
+}
+
+// List returns a service's series that had traffic in [from, to). A zero time is no bound.
+func (c *Client) List(ctx context.Context, service string, from, to time.Time) ([]usage.Series, error) {
+	return askJSON[usage.Series](ctx, c, listSubject, listRequest{service, from, to})
+}
+
+// Read returns a list of points for each of the query's series.
+func (c *Client) Read(ctx context.Context, q usage.Query) ([][]usage.Point, error) {
+	if err := q.Validate(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	answer := make([][]usage.Point, 0, len(q.Series))
+	for batch := range slices.Chunk(q.Series, int(min(max(batchPoints/q.Steps(), 1), batchSeries))) {
+		data, err := c.ask(ctx, readSubject, usage.Query{Series: batch, From: q.From, To: q.To, Step: q.Step})
+		if err != nil {
+			return nil, err
+		}
+		points, err := usage.Decode(data)
+		if err != nil {
+			return nil, fmt.Errorf("history's answer: %w", err)
+		}
+		if len(points) != len(batch) {
+			return nil, fmt.Errorf("history answered for %d series, not %d", len(points), len(batch))
+		}
+		answer = append(answer, points...)
+	}
+	return answer, nil
+}
+
+func askJSON[T any](ctx context.Context, c *Client, subject string, request any) (list []T, err error) {
+	data, err := c.ask(ctx, subject, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &list); err != nil {
+		return nil, fmt.Errorf("history's answer: %w", err)
+	}
+	return list, nil
+}
+
+// ask sends one request, and joins the parts of its answer.
+func (c *Client) ask(ctx context.Context, subject string, request any) ([]byte, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	if !c.nc.IsConnected() {
+		return nil, errors.New("cannot ask history: NATS is unreachable")
+	}
+	inbox, err := c.nc.SubscribeSync(c.nc.NewInbox())
+	if err != nil {
+		return nil, fmt.Errorf("ask history: %w", err)
+	}
+	defer func() { _ = inbox.Unsubscribe() }() // fails only on a closed connection
+	if err := c.nc.PublishRequest(subject, inbox.Subject, body); err != nil {
+		return nil, fmt.Errorf("ask history: %w", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("history did not answer in %v", patience))
+	defer cancel()
+	return receive(ctx, inbox)
+}
+
+func receive(ctx context.Context, inbox *nats.Subscription) ([]byte, error) {
+	var answer []byte
+	for {
+		part, err := inbox.NextMsgWithContext(ctx)
+		switch {
+		case errors.Is(err, nats.ErrNoResponders):
+			return nil, ErrNoHistory
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case err != nil:
+			return nil, fmt.Errorf("ask history: %w", err)
+		}
+		switch code, cause := part.Header.Get(micro.ErrorCodeHeader), part.Header.Get(micro.ErrorHeader); code {
+		case "":
+		case codeRefused:
+			return nil, fmt.Errorf("%w: %s", ErrRefused, cause)
+		default:
+			return nil, fmt.Errorf("history failed: %s", cause)
+		}
+		if part.Header.Get(offsetHeader) != strconv.Itoa(len(answer)) {
+			return nil, errors.New("part of history's answer was lost")
+		}
+		if answer = append(answer, part.Data...); part.Header.Get(sizeHeader) == strconv.Itoa(len(answer)) {
+			return answer, nil
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/archive"
+	"github.com/grl/grl/streams/bus"
+)
+
+// archiveState comes from JetStream, so it covers a reader that is dead.
+type archiveState struct {
+	err     error
+	records uint64
+	readers []readerState
+}
+
+type readerState struct {
+	Backlog
+	zones map[schema.Zone]Seconds
+}
+
+// isNoJetStream covers a server that has none, and an account that may not use it.
+func isNoJetStream(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
+// ours is false for somebody's own consumer, which no role will claim.
+func (r readerState) ours() bool { return r.Reader == archiver || r.Reader == history }
+
+func readArchive(ctx context.Context, nc *nats.Conn, zones []schema.Zone) (a archiveState) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return archiveState{err: err}
+	}
+	// The stream goes first: what had left it by then, and is undelivered afterwards, is lost.
+	stream, err := js.Stream(ctx, archive.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return a
+	} else if err != nil {
+		return archiveState{err: err}
+	}
+	held := stream.CachedInfo().State
+	a.records = held.Msgs
+	consumers := stream.ListConsumers(ctx)
+	for c := range consumers.Info() {
+		if c.Config.Durable == "" || c.Config.AckPolicy == jetstream.AckNonePolicy {
+			continue // somebody having a look
+		}
+		r := readerState{Backlog: Backlog{Reader: c.Name, Waiting: c.NumPending + uint64(max(c.NumAckPending, 0))}}
+		if held.FirstSeq > c.Delivered.Stream+1 {
+			r.Lost = held.FirstSeq - c.Delivered.Stream - 1
+		}
+		if r.Waiting > 0 {
+			r.zones, err = lags(ctx, stream, c, zones)
+			r.Lag, a.err = r.zones[""], cmp.Or(a.err, err)
+		}
+		a.readers = append(a.readers, r)
+	}
+	a.err = cmp.Or(a.err, consumers.Err())
+	slices.SortFunc(a.readers, func(a, b readerState) int { return cmp.Compare(a.Reader, b.Reader) })
+	return a
+}
+
+// lags returns the age of each zone's oldest unfinished record, and under "" of
+// the oldest of all. Both times are the server's.
+func lags(ctx context.Context, stream jetstream.Stream, c *jetstream.ConsumerInfo, zones []schema.Zone) (map[schema.Zone]Seconds, error) {
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(16)
+	ages := map[schema.Zone]Seconds{}
+	for _, zone := range append([]schema.Zone{""}, zones...) {
+		group.Go(func() error {
+			msg, err := stream.GetMsg(ctx, c.AckFloor.Stream+1, jetstream.WithGetMsgSubject(bus.ArchiveSubject(zone, bus.AllShards)))
+			if errors.Is(err, jetstream.ErrMsgNotFound) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			ages[zone] = In(max(0, c.TimeStamp.Sub(msg.Time)))
+			return nil
+		})
+	}
+	return ages, group.Wait()
+}
+
+// readers leaves out the place that history had in the stream before it was fed through Kafka.
+func (e *evidence) readers() []readerState {
+	throughKafka := e.running(func(r Role) bool { return r.Name == history && r.Reads == "" })
+	return slices.DeleteFunc(slices.Clone(e.archive.readers), func(r readerState) bool {
+		return r.Reader == history && throughKafka && !e.running(func(r Role) bool { return r.Reads == history })
+	})
+}
+
+func (e *evidence) judgeArchive(s *Status) {
+	readers := e.readers()
+	if e.archive.err != nil {
+		s.problem("the archive stream cannot be read: %v", e.archive.err)
+	} else if len(readers) == 0 && e.archive.records > 0 {
+		s.note("nothing reads the archive stream, so no history is kept")
+	}
+	for _, r := range readers {
+		s.Archive = append(s.Archive, r.Backlog)
+		switch {
+		case r.ours() && !e.running(func(role Role) bool { return role.Reads == r.Reader }):
+			s.problem("no %s is running: the archive stream holds %s for it", r.Reader, count(r.Waiting, "record"))
+		case r.Lag.Duration() > e.cfg.MaxLag:
+			s.problem("archive lag: %s is %v behind, with %s waiting", r.Reader, r.Lag, count(r.Waiting, "record"))
+		}
+		if r.Lost > 0 {
+			s.problem("archive loss: %s has missed %s that the stream discarded", r.Reader, count(r.Lost, "record"))
+		}
+	}
+	// History that reads Kafka has no place in the stream by which to miss it.
+	if len(readers) == 1 && readers[0].Reader == archiver && !e.running(func(r Role) bool { return r.Name == history }) {
+		s.note("no history is running")
+	}
+}

@@ -1,0 +1,83 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// newStatus has empty lists, so that its JSON has no null in their place.
+func newStatus(now time.Time) Status {
+	return Status{
+		Time: now.UTC(), Problems: []string{}, Notes: []string{},
+		Zones: []Zone{}, Limited: []Limited{}, Roles: []Role{}, Archive: []Backlog{}, Servers: []Server{},
+	}
+}
+
+func (s *Status) problem(format string, args ...any) {
+	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+}
+
+func (s *Status) note(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// judge puts causes before their effects, and the loop before the archive.
+func (e *evidence) judge() Status {
+	s := newStatus(e.now)
+	if e.refused != nil {
+		s.problem("these credentials may not see the whole fleet, so what follows may be wrong: %v", e.refused)
+	}
+	if e.missed != nil {
+		s.note("the rates may be low: %v", e.missed)
+	}
+	noJetStream := isNoJetStream(e.archive.err)
+	if noJetStream {
+		s.problem("NATS has no JetStream, so rules cannot be loaded or changed, and nothing is archived")
+	}
+	e.judgeZones(&s)
+	e.judgeRoles(&s)
+	e.judgeServers(&s)
+	if !noJetStream {
+		e.judgeRules(&s)
+		e.judgeArchive(&s)
+	}
+	s.Limited = append(s.Limited, limited(e.services)...)
+	return s
+}
+
+func (e *evidence) running(match func(Role) bool) bool { return slices.ContainsFunc(e.roles, match) }
+
+func (e *evidence) judgeRoles(s *Status) {
+	s.Roles = append(s.Roles, e.roles...)
+	for _, r := range e.roles {
+		who := strings.TrimSpace(r.Name+" "+string(r.Place)) + " on " + r.Host
+		if r.NotReady != "" {
+			s.problem("%s is not ready: %s", who, oneLine(r.NotReady))
+		}
+		for _, trouble := range r.Troubles {
+			if !strings.Contains(r.NotReady, trouble) {
+				s.problem("%s: %s", who, oneLine(trouble))
+			}
+		}
+	}
+}
+
+// some lists a few names, and counts the rest.
+func some(names []string) string {
+	const shown = 4
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+func count(n uint64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func oneLine(text string) string { return strings.ReplaceAll(text, "\n", "; ") }

@@ -1,0 +1,50 @@
+package status
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// ruleState tells whether there should be a configurator.
+type ruleState struct {
+	err       error
+	generated int
+	planned   time.Time
+}
+
+func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
+	store, err := rulestore.New(nc, rulestore.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return ruleState{err: err}
+	}
+	documents, err := store.List(ctx)
+	for _, d := range documents {
+		for _, e := range d.Rules {
+			if e.Source == rulestore.SourceRLC {
+				r.generated++
+				if e.Changed.After(r.planned) {
+					r.planned = e.Changed
+				}
+			}
+		}
+	}
+	r.err = err
+	return r
+}
+
+func (e *evidence) judgeRules(s *Status) {
+	switch age := e.now.Sub(e.rules.planned); {
+	case e.rules.err != nil:
+		s.problem("the rule store cannot be read: %v", e.rules.err)
+	case e.rules.generated == 0 || e.running(func(r Role) bool { return r.Name == configurator }):
+	case age > e.cfg.MaxPlanAge:
+		s.problem("the configurator is stale: none is running, and its rules last changed %v ago", In(age))
+	default:
+		s.note("no configurator is running; its rules last changed %v ago", In(age))
+	}
+}

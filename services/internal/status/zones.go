@@ -1,0 +1,167 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/live"
+)
+
+// A controller that spares NATS may hold an answer back for an interval.
+const answerWithin = pace.Warmup
+
+// zoneNames returns every zone that has a client, a message or a role of its own.
+func (e *evidence) zoneNames() []schema.Zone {
+	names := slices.Collect(maps.Keys(e.reporting))
+	for _, r := range e.roles {
+		if zone, err := schema.ParseZone(string(r.Place)); err == nil {
+			names = append(names, zone)
+		}
+	}
+	for _, service := range e.services {
+		for _, z := range service.Zones {
+			names = append(names, z.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// zoneFacts is a Zone, with what else is needed to judge it.
+type zoneFacts struct {
+	Zone
+	shards     uint64
+	totalled   bool     // totals are current
+	controlled bool     // ratios came during the survey
+	unanswered []string // services whose clients ask for ratios in vain
+}
+
+func (e *evidence) judgeZones(s *Status) {
+	names := e.zoneNames()
+	facts := make(map[schema.Zone]*zoneFacts, len(names))
+	for _, name := range names {
+		facts[name] = &zoneFacts{Zone: Zone{Name: name, Clients: e.reporting[name]}}
+	}
+	for _, service := range e.services {
+		for _, z := range service.Zones {
+			facts[z.Name].addService(service.Name, z)
+		}
+	}
+	if len(names) == 0 {
+		for _, kind := range []string{aggregator, controller} {
+			if !e.running(func(r Role) bool { return r.Name == kind }) {
+				s.problem("no %s is running", kind)
+			}
+		}
+	}
+	readers, uncontrolled := e.readers(), map[string]bool{}
+	for _, name := range names {
+		z := facts[name]
+		z.addRoles(e.roles)
+		if z.totalled && z.Aggregators+z.Controllers+e.reporting[name] == 0 {
+			s.note("zone %s is known only by its totals, so it is left to its own region's NATS", name)
+			continue
+		}
+		for _, r := range readers {
+			if lag := r.zones[name]; z.ArchiveLag == nil || lag > *z.ArchiveLag {
+				z.ArchiveLag = &lag
+			}
+		}
+		if region := name.Region(); z.Controllers == 0 && !z.controlled && !uncontrolled[region] {
+			uncontrolled[region] = true
+			s.problem("region %s has no controller, so its clients admit everything once their ratios expire", region)
+		}
+		z.judge(s, e.reporting[name] > 0)
+		s.Zones = append(s.Zones, z.Zone)
+	}
+}
+
+func (z *zoneFacts) addService(service string, seen live.Zone) {
+	if seen.TotalsAge != live.Never {
+		newest(&z.TotalsAge, In(seen.TotalsAge))
+	}
+	if seen.RatiosAge != live.Never {
+		newest(&z.RatiosAge, In(seen.RatiosAge))
+		z.controlled = z.controlled || seen.RatiosAge < listen
+	}
+	z.shards |= seen.Shards
+	z.totalled = z.totalled || seen.Shards != 0
+	if seen.Clients == 0 {
+		return
+	}
+	z.Services++
+	z.Clients = max(z.Clients, seen.Clients)
+	z.Offered += seen.Rate
+	z.Dropped += seen.Dropped
+	z.ShadowDropped += seen.ShadowDropped
+	if seen.Unanswered > answerWithin {
+		z.unanswered = append(z.unanswered, service)
+	}
+}
+
+func (z *zoneFacts) addRoles(roles []Role) {
+	// Replicas hear the same clients, so only disjoint shards add up.
+	var counted uint64
+	clients := 0
+	for _, r := range roles {
+		if r.serves(controller, z.Name) {
+			z.Controllers++
+		}
+		if !r.serves(aggregator, z.Name) {
+			continue
+		}
+		z.Aggregators++
+		z.shards |= r.Shards
+		for _, heard := range r.Zones {
+			if heard.Zone != z.Name {
+				continue
+			}
+			if heard.RatiosAge != nil {
+				newest(&z.RatiosAge, *heard.RatiosAge+In(listen)) // it answered at the start
+			}
+			if z.Clients = max(z.Clients, heard.Clients); r.Shards&counted == 0 {
+				counted |= r.Shards
+				clients += heard.Clients
+			}
+		}
+	}
+	z.Clients, z.Shards = max(z.Clients, clients), bits.OnesCount64(z.shards)
+}
+
+func (z *zoneFacts) judge(s *Status, reporting bool) {
+	switch {
+	case z.Shards == 0 && z.Clients > 0:
+		s.problem("zone %s has clients but no aggregator, so its traffic is not limited", z.Name)
+	case z.Shards == 0:
+	case z.Shards < wire.Shards:
+		s.problem("zone %s is missing %d of %d shards (%s), so part of its traffic is not counted", z.Name, wire.Shards-z.Shards, wire.Shards, some(shardList(^z.shards)))
+	case reporting && !z.totalled:
+		s.problem("zone %s has clients and an aggregator, but no totals", z.Name)
+	}
+	if len(z.unanswered) > 0 {
+		s.problem("zone %s has totals but no ratios for %s, whose clients are failing open", z.Name, some(z.unanswered))
+	}
+}
+
+func newest(age **Seconds, other Seconds) {
+	if *age == nil || other < **age {
+		*age = &other
+	}
+}
+
+func shardList(mask uint64) (shards []string) {
+	for ; mask != 0; mask &= mask - 1 {
+		shards = append(shards, fmt.Sprint(bits.TrailingZeros64(mask)))
+	}
+	return shards
+}
+
+// serves reports whether the role is of this kind and covers the zone.
+func (r Role) serves(kind string, zone schema.Zone) bool {
+	return r.Name == kind && (r.Place == "" || schema.Places{r.Place}.Contains(zone))
+}
