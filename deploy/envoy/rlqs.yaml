@@ -1,5 +1,5 @@
 # Envoy decides by itself, within the share that grl gateway assigns to it over
-# the quota service (RLQS). See docs/envoy.md.
+# the quota service (RLQS). See docs/guides/envoy.md.
 #
 #   envoy -c deploy/envoy/rlqs.yaml
 #

@@ -1,5 +1,5 @@
 # Envoy asks grl gateway about each request, over the rate limit service (RLS).
-# See docs/envoy.md.
+# See docs/guides/envoy.md.
 #
 #   envoy -c deploy/envoy/rls.yaml
 #

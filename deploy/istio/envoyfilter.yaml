@@ -1,6 +1,6 @@
 # The sidecars of one workload ask grl gateway about each inbound request, as in
 # deploy/envoy/rls.yaml. This file is checked against Istio's and Envoy's schemas,
-# and has not been run in a mesh. See docs/envoy.md.
+# and has not been run in a mesh. See docs/guides/envoy.md.
 #
 # It expects a Service grl-gateway in the namespace grl, whose port 8426 is named grpc.
 apiVersion: networking.istio.io/v1alpha3

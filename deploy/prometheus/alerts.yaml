@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: No limit holds at {{ $value }} of the clients in {{ $labels.job }}.
           description: They have no live ratios, and admit everything. NATS, the zone's aggregators or the region's controllers are down.
-          runbook: docs/runbook.md#grlfailingopen
+          runbook: docs/guides/runbook.md#grlfailingopen
 
       # With no region heard, there is no traffic, or GRLFailingOpen fires.
       - alert: GRLRegionUnheard
@@ -20,7 +20,7 @@ groups:
         annotations:
           summary: The controllers have stopped hearing a region.
           description: If it is cut off and still has traffic, each side admits a whole global limit.
-          runbook: docs/runbook.md#grlregionunheard
+          runbook: docs/guides/runbook.md#grlregionunheard
 
       - alert: GRLPassesIgnored
         expr: sum by (job) (rate(grl_ignored_passes_total[2m])) > 1
@@ -29,7 +29,7 @@ groups:
         annotations:
           summary: '{{ $labels.job }} does not honour the passes that it is sent.'
           description: Those requests are counted twice, and can be dropped within their limit.
-          runbook: docs/runbook.md#grlpassesignored
+          runbook: docs/guides/runbook.md#grlpassesignored
 
       - alert: GRLSustainedDrops
         expr: |
@@ -40,7 +40,7 @@ groups:
         annotations:
           summary: '{{ $labels.service }} drops {{ $value | humanizePercentage }} of the requests from {{ $labels.caller }}.'
           description: This has gone on for 10 minutes. The caller sends too much, or the limit is too low.
-          runbook: docs/runbook.md#grlsustaineddrops
+          runbook: docs/guides/runbook.md#grlsustaineddrops
 
       - alert: GRLShadowWouldDrop
         expr: |
@@ -51,7 +51,7 @@ groups:
         annotations:
           summary: A shadow rule of {{ $labels.service }} would drop {{ $value | humanizePercentage }} of the requests from {{ $labels.caller }}.
           description: These requests pass for now. Look before the rule is enforced.
-          runbook: docs/runbook.md#grlshadowwoulddrop
+          runbook: docs/guides/runbook.md#grlshadowwoulddrop
 
       # Default headroom puts a generated rule's usual peak at 0.83.
       - alert: GRLRuleNearLimit
@@ -61,7 +61,7 @@ groups:
         annotations:
           summary: The rule {{ $labels.rule }} of {{ $labels.service }} is at {{ $value | humanizePercentage }} of its limit.
           description: It has been above 90% for 15 minutes, and drops above 100%.
-          runbook: docs/runbook.md#grlrulenearlimit
+          runbook: docs/guides/runbook.md#grlrulenearlimit
 
       - alert: GRLRuleFilesNotApplied
         expr: grl_rule_files_applied == 0
@@ -70,7 +70,7 @@ groups:
         annotations:
           summary: The rule files at {{ $labels.instance }} are not in force.
           description: They are invalid, or cannot be stored. The earlier rules still hold.
-          runbook: docs/runbook.md#grlrulefilesnotapplied
+          runbook: docs/guides/runbook.md#grlrulefilesnotapplied
 
   - name: grl-configurator
     rules:
@@ -82,7 +82,7 @@ groups:
         annotations:
           summary: No configurator has finished a plan in the last 3 hours.
           description: Generated rules still hold, but no longer follow traffic, and rollouts stand still.
-          runbook: docs/runbook.md#grlconfiguratorstale
+          runbook: docs/guides/runbook.md#grlconfiguratorstale
 
       - alert: GRLConfiguratorHistoryStale
         expr: min(grl_rlc_history_stale) == 1
@@ -91,7 +91,7 @@ groups:
         annotations:
           summary: The configurator lacks recent history.
           description: For the services concerned, no limit falls and no soak ends.
-          runbook: docs/runbook.md#grlconfiguratorhistorystale
+          runbook: docs/guides/runbook.md#grlconfiguratorhistorystale
 
       - alert: GRLPoliciesRefused
         expr: grl_rlc_policies_valid == 0
@@ -100,7 +100,7 @@ groups:
         annotations:
           summary: The configurator {{ $labels.instance }} refuses its policy files.
           description: It plans by the last good ones, and will not start again until they are mended.
-          runbook: docs/runbook.md#grlpoliciesrefused
+          runbook: docs/guides/runbook.md#grlpoliciesrefused
 
       - alert: GRLLimitRolledBack
         expr: sum(increase(grl_rlc_rollbacks_total[1h])) > 0
@@ -108,7 +108,7 @@ groups:
         annotations:
           summary: The configurator undid a change that dropped ordinary traffic.
           description: The earlier limit or stage is back. grl rlc status names the rule.
-          runbook: docs/runbook.md#grllimitrolledback
+          runbook: docs/guides/runbook.md#grllimitrolledback
 
   - name: grl-archive
     rules:
@@ -124,7 +124,7 @@ groups:
         annotations:
           summary: The archive stream discarded records that {{ $labels.reader }} had not read.
           description: History will have a gap; limits still hold. Restore Kafka or the reader, or raise --archive-max-bytes and --archive-max-age.
-          runbook: docs/runbook.md#grlarchiveloss
+          runbook: docs/guides/runbook.md#grlarchiveloss
 
       - alert: GRLArchiveLossAtAggregator
         expr: |
@@ -135,7 +135,7 @@ groups:
         annotations:
           summary: The aggregator {{ $labels.instance }} is leaving counts out of the archive.
           description: JetStream has been unreachable for too long, a clock is more than 150 s off, or a table is full. Its log says which.
-          runbook: docs/runbook.md#grlarchivelossataggregator
+          runbook: docs/guides/runbook.md#grlarchivelossataggregator
 
       - alert: GRLArchiveLag
         expr: max by (reader) (grl_archive_lag_seconds) > 120
@@ -144,7 +144,7 @@ groups:
         annotations:
           summary: Records have waited {{ $value | humanizeDuration }} for {{ $labels.reader }}.
           description: Kafka is down or too slow. Nothing is lost until the stream reaches its limit of size or age.
-          runbook: docs/runbook.md#grlarchivelag
+          runbook: docs/guides/runbook.md#grlarchivelag
 
       - alert: GRLArchiveUnread
         expr: sum(rate(grl_aggregator_archive_records_total[5m])) > 0 and on () absent(grl_archive_lag_records)
@@ -153,7 +153,7 @@ groups:
         annotations:
           summary: Aggregators fill the archive stream, and no archiver reads it.
           description: Lag and loss are measured by the reader, so they cannot show until one runs.
-          runbook: docs/runbook.md#grlarchiveunread
+          runbook: docs/guides/runbook.md#grlarchiveunread
 
       - alert: GRLHistoryStoreFailing
         expr: increase(grl_history_store_errors_total[2m]) > 0
@@ -162,4 +162,4 @@ groups:
         annotations:
           summary: History at {{ $labels.instance }} cannot {{ $labels.operation }} its store.
           description: The disk is full, or the file is damaged or locked; the log says which. Records wait in Kafka or the archive stream until they expire there.
-          runbook: docs/runbook.md#grlhistorystorefailing
+          runbook: docs/guides/runbook.md#grlhistorystorefailing

@@ -18,7 +18,7 @@ tests:
             exp_annotations:
               summary: No limit holds at 2 of the clients in proxy.
               description: They have no live ratios, and admit everything. NATS, the zone's aggregators or the region's controllers are down.
-              runbook: docs/runbook.md#grlfailingopen
+              runbook: docs/guides/runbook.md#grlfailingopen
       - {eval_time: 12m, alertname: GRLFailingOpen}
 
   - name: a region is unheard when every replica has lost it, but not when all is quiet
@@ -35,7 +35,7 @@ tests:
             exp_annotations:
               summary: The controllers have stopped hearing a region.
               description: If it is cut off and still has traffic, each side admits a whole global limit.
-              runbook: docs/runbook.md#grlregionunheard
+              runbook: docs/guides/runbook.md#grlregionunheard
       - {eval_time: 16m, alertname: GRLRegionUnheard}
       - {eval_time: 26m, alertname: GRLRegionUnheard}
 
@@ -53,7 +53,7 @@ tests:
             exp_annotations:
               summary: maps does not honour the passes that it is sent.
               description: Those requests are counted twice, and can be dropped within their limit.
-              runbook: docs/runbook.md#grlpassesignored
+              runbook: docs/guides/runbook.md#grlpassesignored
 
   - name: drops fire when they last, summed over proxies; shadow drops fire apart
     interval: 1m
@@ -79,7 +79,7 @@ tests:
             exp_annotations:
               summary: maps drops 25% of the requests from eats.
               description: This has gone on for 10 minutes. The caller sends too much, or the limit is too low.
-              runbook: docs/runbook.md#grlsustaineddrops
+              runbook: docs/guides/runbook.md#grlsustaineddrops
       - eval_time: 14m
         alertname: GRLShadowWouldDrop
         exp_alerts:
@@ -87,7 +87,7 @@ tests:
             exp_annotations:
               summary: A shadow rule of maps would drop 10% of the requests from rides.
               description: These requests pass for now. Look before the rule is enforced.
-              runbook: docs/runbook.md#grlshadowwoulddrop
+              runbook: docs/guides/runbook.md#grlshadowwoulddrop
 
   - name: a rule near its limit fires once for all replicas
     interval: 1m
@@ -105,7 +105,7 @@ tests:
             exp_annotations:
               summary: The rule full of maps is at 95% of its limit.
               description: It has been above 90% for 15 minutes, and drops above 100%.
-              runbook: docs/runbook.md#grlrulenearlimit
+              runbook: docs/guides/runbook.md#grlrulenearlimit
 
   - name: refused files fire unless they are soon mended
     interval: 1m
@@ -165,7 +165,7 @@ tests:
             exp_annotations:
               summary: Records have waited 6m 0s for archiver.
               description: Kafka is down or too slow. Nothing is lost until the stream reaches its limit of size or age.
-              runbook: docs/runbook.md#grlarchivelag
+              runbook: docs/guides/runbook.md#grlarchivelag
 
   - name: loss fires, even from before the first scrape, and ends
     interval: 1m

@@ -1,5 +1,5 @@
 # Limits for a service named web. Edit this file while grl runs, and the change
-# takes effect by itself. docs/rules.md describes every field.
+# takes effect by itself. docs/reference/rules.md describes every field.
 service: web
 rules:
   # All requests together, over every proxy. Low enough for curl in a loop to reach.

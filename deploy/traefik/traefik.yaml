@@ -1,5 +1,5 @@
 # Traefik on port 10000, in front of the service "places" on 8080, asks grl
-# gateway on 8427 about each request. See docs/forward-auth.md.
+# gateway on 8427 about each request. See docs/guides/forward-auth.md.
 #
 #   cd deploy/traefik && traefik --configFile traefik.yaml
 

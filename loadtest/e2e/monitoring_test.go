@@ -81,14 +81,14 @@ func TestTheAlertsPassPromtoolAndHaveARunbook(t *testing.T) {
 	output(t, command(t, "promtool", "check", "config", "--lint-fatal", inCheckout(t, "deploy/prometheus/prometheus.yaml")))
 	output(t, command(t, "promtool", "test", "rules", inCheckout(t, "deploy/prometheus/alerts_test.yaml")))
 
-	runbook, tests := readCheckout(t, "docs/runbook.md"), readCheckout(t, "deploy/prometheus/alerts_test.yaml")
+	runbook, tests := readCheckout(t, "docs/guides/runbook.md"), readCheckout(t, "deploy/prometheus/alerts_test.yaml")
 	alerts := strings.Split(readCheckout(t, "deploy/prometheus/alerts.yaml"), "- alert: ")[1:]
 	if entries := strings.Count(runbook, "\n## GRL"); entries != len(alerts) || entries == 0 {
 		t.Errorf("%d alerts, and %d entries in the runbook", len(alerts), entries)
 	}
 	for _, alert := range alerts {
 		name := strings.Fields(alert)[0]
-		if !strings.Contains(runbook, "\n## "+name+"\n") || !strings.Contains(alert, "docs/runbook.md#"+strings.ToLower(name)+"\n") {
+		if !strings.Contains(runbook, "\n## "+name+"\n") || !strings.Contains(alert, "docs/guides/runbook.md#"+strings.ToLower(name)+"\n") {
 			t.Errorf("%s does not link to an entry of its own in the runbook", name)
 		}
 		if !regexp.MustCompile(name + `\b`).MatchString(tests) {
@@ -251,10 +251,10 @@ func (s scraper) wantDocumented() {
 	s.t.Helper()
 	var names []string
 	must(s.t, s.api("label/__name__/values", &names))
-	documented := regexp.MustCompile(`grl_\w+`).FindAllString(readCheckout(s.t, "docs/metrics.md"), -1)
+	documented := regexp.MustCompile(`grl_\w+`).FindAllString(readCheckout(s.t, "docs/reference/metrics.md"), -1)
 	for _, name := range names {
 		if strings.HasPrefix(name, "grl_") && !slices.Contains(documented, name) {
-			s.t.Errorf("docs/metrics.md lacks %s", name)
+			s.t.Errorf("docs/reference/metrics.md lacks %s", name)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Peers puts the same load on GRL and on other rate limiters, as separate
-// processes on loopback, and prints the tables of docs/peers.md. It needs Linux.
+// processes on loopback, and prints the tables of docs/internals/peers.md. It needs Linux.
 // Run it with task bench:peers, which builds the programs that it starts.
 package main
 

@@ -13,14 +13,14 @@ import (
 	"text/tabwriter"
 )
 
-var update = flag.Bool("update", false, "rewrite testdata/scores.golden and the tables of docs/control-law.md")
+var update = flag.Bool("update", false, "rewrite testdata/scores.golden and the tables of docs/internals/control-law.md")
 
 const (
 	goldenFile  = "testdata/scores.golden"
 	goldenSeeds = 3
 	// Above this many, the baselines play one seed, to keep the test quick.
 	manyRequests = 1e6
-	resultsPage  = "../../docs/control-law.md"
+	resultsPage  = "../../docs/internals/control-law.md"
 	tablesBegin  = "<!-- scores: begin -->\n"
 	tablesEnd    = "<!-- scores: end -->\n"
 )

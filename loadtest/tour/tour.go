@@ -138,7 +138,7 @@ func (t *tour) enforce(ctx context.Context) (err error) {
 		return err
 	}
 	if t.report.Enforced, err = t.surge(ctx); err == nil {
-		t.say("\ngrl standalone --policies PATH keeps doing this by itself. See docs/configurator.md.\n")
+		t.say("\ngrl standalone --policies PATH keeps doing this by itself. See docs/guides/configurator.md.\n")
 	}
 	return err
 }

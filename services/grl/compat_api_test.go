@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// offered is the list in docs/compatibility.md.
+// offered is the list in docs/reference/compatibility.md.
 var offered = []string{
 	"enforcement", "enforcement/grlfx", "enforcement/grlgrpc", "enforcement/grlhttp",
 	"enforcement/throttler", "enforcement/throttler/throttlegrpc", "loadtest/replay", "schema", "streams",

@@ -15,7 +15,7 @@ import (
 
 var traces = flag.String("traces-in", "", "folder that holds nyc-taxi-30m.csv and nasa-http-1m.csv")
 
-// BenchmarkTraces prints the tables of docs/benchmarks.md. Attacks and doublings
+// BenchmarkTraces prints the tables of docs/internals/benchmarks.md. Attacks and doublings
 // are tried on every day from the 31st, or on every fifth of a long trace, and
 // the worst is shown.
 func BenchmarkTraces(b *testing.B) {
