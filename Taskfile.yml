@@ -139,7 +139,7 @@ tasks:
 
   bench:proxy:
     desc: Time the proxy with and without its limiter
-    cmd: go test -run '^$' -bench Proxy -benchtime 10s ./services/proxy {{.CLI_ARGS}}
+    cmd: go test -run '^$' -bench Proxy -benchtime 10s ./services/internal/proxy {{.CLI_ARGS}}
 
   bench:gateway:
     desc: Measure the gateway's CPU for a decision, beside gRPC servers that only answer OK

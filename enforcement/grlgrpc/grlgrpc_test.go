@@ -3,12 +3,10 @@ package grlgrpc_test
 import (
 	"context"
 	"crypto/tls"
-	"log/slog"
 	"net"
 	"strings"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -18,8 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/grl/grl/enforcement/grlgrpc"
-	"github.com/grl/grl/enforcement/internal/pointtest"
-	"github.com/grl/grl/services/proxy"
+	"github.com/grl/grl/enforcement/pointtest"
 )
 
 const (
@@ -78,14 +75,6 @@ func serve(t *testing.T, s service, options ...grpc.ServerOption) string {
 	return ln.Addr().String()
 }
 
-func startProxy(t *testing.T, l *pointtest.Limiter, cfg proxy.Config) string {
-	cfg.Service = "maps"
-	ln := pointtest.Must(net.Listen("tcp", "127.0.0.1:0"))
-	p := pointtest.Must(proxy.New(cfg, ln, l, slog.New(slog.DiscardHandler), prometheus.NewRegistry()))
-	go func() { _ = p.Run(t.Context()) }()
-	return ln.Addr().String()
-}
-
 func dial(t *testing.T, addr string, options ...grpc.DialOption) healthpb.HealthClient {
 	options = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)
 	conn := pointtest.Must(grpc.NewClient(addr, options...))
@@ -124,12 +113,11 @@ func wantBoth(t *testing.T, client healthpb.HealthClient, want outcome, pairs ..
 	judge("stream", err, streamed)
 }
 
-func TestEveryPointGivesTheSameRefusal(t *testing.T) {
+func TestBothSidesGiveTheSameRefusal(t *testing.T) {
 	l := pointtest.NewLimiter(t)
 	bare := serve(t, service{})
 	for _, client := range []healthpb.HealthClient{
 		dial(t, serve(t, service{}, serverSide(t, l, grlgrpc.ServerConfig{})...)),
-		dial(t, startProxy(t, l, proxy.Config{Upstream: bare})),
 		dial(t, bare, callingSide(t, l, grlgrpc.ClientConfig{Caller: "greedy"})...),
 	} {
 		wantBoth(t, client, refused, "rpc-caller", "greedy", "grl-pass", "made-up")
@@ -171,12 +159,11 @@ func TestOnlyAVerifiedCertificateNamesTheCaller(t *testing.T) {
 	l.WantCounted("unknown"+check+"1", "unknown"+watch+"1")
 }
 
-func TestACallThroughFivePointsCountsOnce(t *testing.T) {
+func TestACallThroughFourPointsCountsOnce(t *testing.T) {
 	first, later, key := pointtest.NewLimiter(t), pointtest.NewLimiter(t), pointtest.KeyFile(t)
 	server, client := grlgrpc.ServerConfig{PassKeyFile: key}, grlgrpc.ClientConfig{Caller: "eats", PassKeyFile: key}
 	upstream := serve(t, service{}, append(serverSide(t, later, server), serverSide(t, later, server)...)...)
-	front := startProxy(t, later, proxy.Config{Upstream: upstream, PassKeyFile: key, PassUpstream: true})
-	wantBoth(t, dial(t, front, append(callingSide(t, first, client), callingSide(t, later, client)...)...), served)
+	wantBoth(t, dial(t, upstream, append(callingSide(t, first, client), callingSide(t, later, client)...)...), served)
 	first.WantCounted("eats"+check+"1", "eats"+watch+"1")
 	later.WantCounted()
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/grl/grl/enforcement/grlhttp"
-	"github.com/grl/grl/enforcement/internal/pointtest"
+	"github.com/grl/grl/enforcement/pointtest"
 )
 
 func transport(l *pointtest.Limiter, cfg grlhttp.ClientConfig) http.RoundTripper {

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/grl/grl/enforcement/grlhttp"
-	"github.com/grl/grl/enforcement/internal/pointtest"
+	"github.com/grl/grl/enforcement/pointtest"
 )
 
 // echo answers with the caller and the pass that reached it.

@@ -11,7 +11,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/services/internal/app"
-	"github.com/grl/grl/services/proxy"
+	"github.com/grl/grl/services/internal/proxy"
 )
 
 type proxyCmd struct {

@@ -45,7 +45,7 @@ var bans = []ban{
 	},
 	{
 		from:   []string{"schema", "streams", "enforcement"},
-		except: []string{"streams/embedded", "streams/natstest", "streams/kafka", "enforcement/internal/pointtest"},
+		except: []string{"streams/embedded", "streams/natstest", "streams/kafka", "enforcement/pointtest"},
 		banned: slices.Concat(natsServer, kafkaGo, sqlite),
 		reason: "other programs import these, and must not compile a server or a database for it",
 	},

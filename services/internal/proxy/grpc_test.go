@@ -133,9 +133,8 @@ func TestGRPCDropLeavesOtherStreamsAlone(t *testing.T) {
 	wantEcho(t, open, "before")
 
 	greedy := metadata.AppendToOutgoingContext(g.ctx, "rpc-caller", "greedy")
-	for range 200 {
-		var header, trailer metadata.MD
-		_, err := g.Check(greedy, &healthpb.HealthCheckRequest{}, grpc.Header(&header), grpc.Trailer(&trailer))
+	wantRefusal := func(err error, header, trailer metadata.MD) {
+		t.Helper()
 		wantCode(t, err, codes.ResourceExhausted)
 		for key, want := range map[string]string{"grl-rule": "no-greed", "retry-after": "1", "grpc-retry-pushback-ms": "1000"} {
 			if strings.Join(trailer[key], "") != want {
@@ -147,6 +146,13 @@ func TestGRPCDropLeavesOtherStreamsAlone(t *testing.T) {
 			t.Fatalf("got %v after headers %v", err, header)
 		}
 	}
-	wantCode(t, g.openEcho(greedy).RecvMsg(new(wrapperspb.StringValue)), codes.ResourceExhausted)
+	for range 200 {
+		var header, trailer metadata.MD
+		_, err := g.Check(greedy, &healthpb.HealthCheckRequest{}, grpc.Header(&header), grpc.Trailer(&trailer))
+		wantRefusal(err, header, trailer)
+	}
+	refused := g.openEcho(greedy)
+	err := refused.RecvMsg(new(wrapperspb.StringValue))
+	wantRefusal(err, must(refused.Header()), refused.Trailer())
 	wantEcho(t, open, "after")
 }

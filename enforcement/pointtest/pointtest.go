@@ -1,5 +1,5 @@
-// Package pointtest gives the middleware's tests real limiters, keys and
-// certificates.
+// Package pointtest gives the tests of the middleware and the proxy real
+// limiters, keys and certificates. It is not offered to other programs.
 package pointtest
 
 import (
