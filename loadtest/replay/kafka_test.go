@@ -52,6 +52,29 @@ func TestReadersRule(t *testing.T) {
 	}
 }
 
+func TestTiesBetweenRecordsGoAsInHistory(t *testing.T) {
+	cfg := kafkatest.Start(t)
+	withDrops := record("us/a", 1, 0b11, "maps", 10)
+	withDrops.Services[0].Buckets[0].Dropped = 4
+	kafkatest.Write(t, cfg,
+		// The lower mask goes first, which leaves room for the other half.
+		record("us/a", 0, 0b11, "maps", 60), record("us/a", 0, 0b01, "maps", 60), record("us/a", 0, 0b10, "maps", 20),
+		record("us/a", 1, 0b11, "maps", 10), withDrops,
+	)
+	var offered, dropped uint64
+	for second, err := range (replay.Kafka{Brokers: cfg.Brokers}).Seconds(t.Context()) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, c := range second.Counts {
+			offered, dropped = offered+c.Offered, dropped+c.Dropped
+		}
+	}
+	if offered != 80+10 || dropped != 4 {
+		t.Errorf("%d offered and %d dropped, want 90 and 4", offered, dropped)
+	}
+}
+
 func TestUnusableRecordsAreSkipped(t *testing.T) {
 	cfg := kafkatest.Start(t)
 	future := record("us/a", 1, 1, "maps", 1000)

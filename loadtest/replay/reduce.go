@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,17 +33,18 @@ type reducer struct {
 type candidates struct {
 	second int64
 	size   int
-	parts  map[partKey]part
+	parts  map[stream][]part // one for each mask
 }
 
-type partKey struct {
-	zone, service string
-	shards        uint64
+type stream struct{ zone, service string }
+
+func (s stream) compare(t stream) int {
+	return cmp.Or(strings.Compare(s.zone, t.zone), strings.Compare(s.service, t.service))
 }
 
+// A part is what one record holds of a stream.
 type part struct {
-	partKey
-	offered uint64
+	wire.Coverage
 	buckets []*wire.BucketRecord
 }
 
@@ -53,20 +55,16 @@ func (r *reducer) add(record *wire.Record) bool {
 	}
 	i, found := slices.BinarySearchFunc(r.waiting, record.Second, func(c *candidates, second int64) int { return cmp.Compare(c.second, second) })
 	if !found {
-		r.waiting = slices.Insert(r.waiting, i, &candidates{second: record.Second, parts: map[partKey]part{}})
+		r.waiting = slices.Insert(r.waiting, i, &candidates{second: record.Second, parts: map[stream][]part{}})
 	}
 	c := r.waiting[i]
 	r.size -= c.size
 	for _, s := range record.Services {
-		p := part{partKey: partKey{record.Zone, s.Service, record.Shards}, buckets: s.Buckets}
+		p := part{wire.Coverage{Shards: record.Shards}, s.Buckets}
 		for _, b := range s.Buckets {
-			p.offered += b.Offered
+			p.Total = p.Total.Plus(b.Counts())
 		}
-		if old, ok := c.parts[p.partKey]; !ok {
-			c.parts[p.partKey], c.size = p, c.size+1+len(p.buckets)
-		} else if p.offered > old.offered {
-			c.parts[p.partKey], c.size = p, c.size+len(p.buckets)-len(old.buckets)
-		}
+		c.add(stream{record.Zone, s.Service}, p)
 	}
 	r.size += c.size
 	return true
@@ -86,31 +84,28 @@ func (r *reducer) ready(end bool) iter.Seq[Second] {
 	}
 }
 
-func (c *candidates) reduce() Second {
-	parts := make([]part, 0, len(c.parts))
-	for _, p := range c.parts {
-		parts = append(parts, p)
+func (c *candidates) add(of stream, p part) {
+	held := c.parts[of]
+	switch i := slices.IndexFunc(held, func(h part) bool { return h.Shards == p.Shards }); {
+	case i < 0:
+		c.parts[of], c.size = append(held, p), c.size+1+len(p.buckets)
+	case p.Compare(held[i].Coverage) < 0:
+		c.size += len(p.buckets) - len(held[i].buckets)
+		held[i] = p
 	}
-	slices.SortFunc(parts, func(a, b part) int {
-		return cmp.Or(strings.Compare(a.zone, b.zone), strings.Compare(a.service, b.service),
-			cmp.Compare(b.offered, a.offered), cmp.Compare(b.shards, a.shards))
-	})
+}
+
+func (c *candidates) reduce() Second {
 	s := Second{Time: time.Unix(c.second, 0).UTC(), Counts: make([]Count, 0, c.size)}
-	var taken uint64
-	for i, p := range parts {
-		if i > 0 && (p.zone != parts[i-1].zone || p.service != parts[i-1].service) {
-			taken = 0
-		}
-		if p.shards&taken != 0 {
-			continue
-		}
-		taken |= p.shards
-		// Replicas list the same buckets in different orders.
-		slices.SortStableFunc(p.buckets, func(a, b *wire.BucketRecord) int {
-			return wire.Key{Caller: a.Caller, Procedure: a.Procedure}.Compare(wire.Key{Caller: b.Caller, Procedure: b.Procedure})
-		})
-		for _, b := range p.buckets {
-			s.Counts = append(s.Counts, Count{schema.Zone(p.zone), p.service, b.Caller, b.Procedure, b.Offered, b.Dropped, b.ShadowDropped})
+	for _, of := range slices.SortedFunc(maps.Keys(c.parts), stream.compare) {
+		for _, p := range wire.ChooseRecords(c.parts[of], func(p part) wire.Coverage { return p.Coverage }) {
+			// Replicas list the same buckets in different orders.
+			slices.SortStableFunc(p.buckets, func(a, b *wire.BucketRecord) int {
+				return wire.Key{Caller: a.Caller, Procedure: a.Procedure}.Compare(wire.Key{Caller: b.Caller, Procedure: b.Procedure})
+			})
+			for _, b := range p.buckets {
+				s.Counts = append(s.Counts, Count{schema.Zone(of.zone), of.service, b.Caller, b.Procedure, b.Offered, b.Dropped, b.ShadowDropped})
+			}
 		}
 	}
 	return s

@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -40,3 +41,23 @@ func TestBadRecordsAreRefused(t *testing.T) {
 }
 
 func FuzzDecodeRecord(f *testing.F) { fuzzDecoder(f, marshal, wire.DecodeRecord, "record.v1.binpb") }
+
+func TestRecordsAreChosenFullestFirstInAnyOrder(t *testing.T) {
+	of := func(shards, offered, dropped, shadowDropped uint64) wire.Coverage {
+		return wire.Coverage{Shards: shards, Total: wire.Counts{Offered: offered, Dropped: dropped, ShadowDropped: shadowDropped}}
+	}
+	for name, c := range map[string]struct{ chosen, others []wire.Coverage }{
+		"a replica":         {[]wire.Coverage{of(3, 100, 0, 0)}, []wire.Coverage{of(3, 90, 5, 0), of(3, 100, 0, 0)}},
+		"fuller halves":     {[]wire.Coverage{of(1, 60, 0, 0), of(2, 20, 0, 0)}, []wire.Coverage{of(3, 50, 0, 0)}},
+		"a fuller whole":    {[]wire.Coverage{of(3, 70, 0, 0)}, []wire.Coverage{of(1, 60, 0, 0), of(2, 20, 0, 0)}},
+		"more drops":        {[]wire.Coverage{of(3, 10, 2, 0)}, []wire.Coverage{of(1, 10, 1, 5)}},
+		"more shadow drops": {[]wire.Coverage{of(3, 10, 2, 1)}, []wire.Coverage{of(1, 10, 2, 0)}},
+		"the lower mask":    {[]wire.Coverage{of(1, 60, 0, 0), of(2, 20, 0, 0)}, []wire.Coverage{of(3, 60, 0, 0)}},
+	} {
+		for _, records := range [][]wire.Coverage{slices.Concat(c.chosen, c.others), slices.Concat(c.others, c.chosen)} {
+			if got := wire.ChooseRecords(records, func(c wire.Coverage) wire.Coverage { return c }); !slices.Equal(got, c.chosen) {
+				t.Errorf("%s: chose %v, want %v", name, got, c.chosen)
+			}
+		}
+	}
+}

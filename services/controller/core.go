@@ -14,7 +14,6 @@ import (
 const (
 	maxServices = 20_000
 	maxZones    = 256 // of one service
-	maxSources  = 4 * wire.Shards
 )
 
 // Only a pass frees what totals bring, and there is none without rules. So a
@@ -86,9 +85,9 @@ func (c *Core) regions() int {
 	heard := map[string]bool{}
 	for _, s := range c.services {
 		for _, z := range s.zones {
-			for _, src := range z.sources {
+			for _, src := range z.replicas.All() {
 				// Only a pass forgets a source, and a Core that is cut off runs none.
-				if c.advanced-src.heard <= pace.Hold {
+				if c.advanced-src.Heard <= pace.Hold {
 					heard[z.name.Region()] = true
 				}
 			}
@@ -143,18 +142,18 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 	}
 	name := schema.Zone(t.Zone)
 	z := s.zone(name, c.region == "" || c.region == name.Region())
-	if z == nil || !z.hasRoom(t.Stamp.Source) {
+	if z == nil || !z.replicas.HasRoom(t.Stamp.Source) {
 		c.stats.Refused++
 		return
 	}
 	// Totals say what passed since the last ones, so they count only in a run of
 	// them that began after the warm-up.
-	src := z.source(t.Stamp.Source)
-	continues := src != nil && src.followed && c.Warm(now)
-	if !z.receive(now.Mono, t) {
+	continues := z.replicas.Follows(t.Stamp.Source) && c.Warm(now)
+	if !z.replicas.Add(now.Mono, t) {
 		c.stats.Stale++
 		return
 	}
+	z.prompted = z.prompted || t.WantsRatios
 	if continues {
 		s.spend(now.Mono, name, t.Groups)
 	}

@@ -226,8 +226,8 @@ func TestNothingIsSentWithoutFreshTotals(t *testing.T) {
 func (r *rig) held() (n int) {
 	for _, s := range r.core.services {
 		for _, z := range s.zones {
-			for _, src := range z.sources {
-				n += len(src.totals.Buckets) + len(src.totals.Groups)
+			for _, src := range z.replicas.All() {
+				n += len(src.Totals.Buckets) + len(src.Totals.Groups)
 			}
 		}
 		for _, rule := range s.rules {

@@ -11,7 +11,7 @@
 // Clients count each group, and aggregators sum the counts by zone. A pass over a
 // service then takes these steps:
 //
-//  1. Choose the totals to believe, among replicas and shards (zone.go).
+//  1. Choose the totals to believe, among replicas and shards (wire.Replicas).
 //  2. Take from each budget's bucket what clients say that they passed, and
 //     decide whether the budget is over its limit (budget.go).
 //  3. Divide the limit of such a budget among its groups (allocate.go), and give

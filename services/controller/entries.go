@@ -69,8 +69,8 @@ func (s *service) entries(z *zone, patterns []pattern, room int) []schema.Ratio 
 // buckets returns each of the zone's buckets once, heaviest first.
 func (z *zone) buckets() (buckets []*wire.BucketTotal) {
 	shards := 0
-	for src := range z.followed {
-		buckets, shards = append(buckets, src.totals.Buckets...), shards+1
+	for src := range z.replicas.Followed {
+		buckets, shards = append(buckets, src.Totals.Buckets...), shards+1
 	}
 	slices.SortStableFunc(buckets, func(a, b *wire.BucketTotal) int { return cmp.Compare(b.Rate, a.Rate) })
 	if shards == 1 {

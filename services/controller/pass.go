@@ -141,23 +141,20 @@ func (s *service) pass(now pace.Instant) (_ []*wire.Broadcast, next time.Duratio
 
 // settle sets every allowance. It returns next, or an earlier time to settle again.
 func (s *service) settle(now, next time.Duration) time.Duration {
-	s.zones = slices.DeleteFunc(s.zones, func(z *zone) bool {
-		z.refresh(now)
-		return len(z.sources) == 0
-	})
+	s.zones = slices.DeleteFunc(s.zones, func(z *zone) bool { return !z.refresh(now) })
 	for _, r := range s.rules {
 		r.clear(now)
 	}
 	for _, z := range s.zones {
-		for src := range z.followed {
-			for _, c := range src.totals.Groups {
+		for src := range z.replicas.Followed {
+			for _, c := range src.Totals.Groups {
 				if b, g := s.find(now, z.name, c); g != nil {
-					g.add(trafficOf(c, now-src.heard))
+					g.add(trafficOf(c, now-src.Heard))
 					b.refused = b.refused || c.Refused
 				}
 			}
 			if len(s.rules) > 0 {
-				s.enrol(z.name, src.totals.Buckets)
+				s.enrol(z.name, src.Totals.Buckets)
 			}
 		}
 	}

@@ -76,8 +76,8 @@ func (s *service) patternEntries(zone schema.Zone, patterns []pattern, room int)
 // marks returns the kinds of extra bucket that the service has.
 func (s *service) marks() (marks []wire.Mark) {
 	for _, z := range s.zones {
-		for src := range z.followed {
-			for _, b := range src.totals.Buckets {
+		for src := range z.replicas.Followed {
+			for _, b := range src.Totals.Buckets {
 				if mark, _ := wire.CutMark(b.Caller); mark != "" && !slices.Contains(marks, mark) {
 					marks = append(marks, mark)
 				}

@@ -14,7 +14,7 @@ func SteadyRatios(now time.Time, rules []schema.Rule, zones []*wire.Totals) map[
 	s := newService("", rules, pace.Instant{Wall: now})
 	for _, t := range zones {
 		if z := s.zone(schema.Zone(t.Zone), true); z != nil {
-			z.sources = append(z.sources, &source{totals: t})
+			z.replicas.Add(0, t)
 		}
 	}
 	s.settle(0, 0) // which finds the budgets and groups
