@@ -118,7 +118,7 @@ func TestEachMistakeHasItsLineAndCause(t *testing.T) {
 		{oneRule("limit: 5", "callers: ["+many(257, "c%d,")+"]"), "f.yaml:5: callers: 257 names are too many; the most is 256"},
 		{oneRule("limit: 5", "procedures: /users/*/orders"), "has a * before its end"},
 		{oneRule("limit: 5", "where: us.east"), `f.yaml:5: where: "us.east" is not a region`},
-		{oneRule("limit: 5", "expires: 01/02/2030"), `f.yaml:5: expires: "01/02/2030" is not a valid time`},
+		{oneRule("limit: 5", "expires: 01/02/2030"), `f.yaml:5: expires: "01/02/2030" may be 2030-02-01 or 2030-01-02`},
 		{oneRule("limit: 5", "expires: 0001-01-01"), "f.yaml:5: expires: the year 1 is out of range"},
 		{oneRule("limit: 5", "per: caller", "shed: fair"), "f.yaml:6: shed: fair divides a budget among callers"},
 		{oneRule("limit: 5", "per: caller", "priority: [{callers: a}]"), "f.yaml:6: priority: tiers divide one shared budget"},

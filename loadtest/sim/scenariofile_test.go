@@ -109,7 +109,7 @@ func TestScenarioMistakesNameTheirLine(t *testing.T) {
 	const head, valid = "limit: 5\nduration: 9s\n", "limit: 5\nduration: 9s\ntraffic: {rate: 1}\n"
 	for _, tt := range []struct{ text, want string }{
 		{"limit: 5\ntraffic: {rate: 1}", ":1: duration is missing"},
-		{"limit: 5\nduration: 30\ntraffic: {rate: 1}", `:2: duration: "30" is not a time`},
+		{"limit: 5\nduration: 30\ntraffic: {rate: 1}", `:2: duration: "30" is not a length of time`},
 		{"limit: 5\nduration: 0s\ntraffic: {rate: 1}", ":1: the run lasts 0s"},
 		{"limit: 5\ntraffic: {trace: years.csv}", "years.csv lasts 36526.0 days"},
 		{head + "traffic: []", ":3: traffic: 0 streams"},

@@ -11,16 +11,12 @@ import (
 )
 
 func signedDuration(n yamlfile.Node) (time.Duration, bool) {
-	text, ok := n.Text()
-	if !ok {
+	d, ok := n.Duration()
+	if d.Abs() > MaxDuration {
+		n.Problemf("%s is too long; the most is %s", d, MaxDuration)
 		return 0, false
 	}
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || d.Abs() > MaxDuration {
-		n.Problemf("%q is not a time such as 500ms, 30s or 10m, of at most %s", text, MaxDuration)
-		return 0, false
-	}
-	return d, true
+	return d, ok
 }
 
 func duration(n yamlfile.Node, fallback time.Duration) time.Duration {

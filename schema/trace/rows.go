@@ -4,8 +4,14 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 	"time"
+
+	"github.com/grl/grl/schema/units"
 )
+
+// Times outside these years are mistakes, such as a slip in a year's digits.
+const firstYear, lastYear = 1980, 2199
 
 // Rows yields the rows of a trace in the order of the file, and stops at the
 // first error. Unlike Read it does not look for repeated or uneven times. It
@@ -25,7 +31,7 @@ func scan(name string, r io.Reader, yield func(Row) bool) error {
 		return err
 	}
 	var (
-		times   timeParser
+		times   units.TimeColumn
 		waiting []undecided
 		doubt   string // the first waiting row's time
 	)
@@ -36,9 +42,12 @@ func scan(name string, r io.Reader, yield func(Row) bool) error {
 		} else if err != nil {
 			return err
 		}
-		when, err := times.parse(rec.time)
+		when, err := times.Parse(rec.time)
 		if err != nil {
 			return problem(name, rec.line, "%v", err)
+		}
+		if year := when.DayFirst.Year(); year < firstYear || year > lastYear {
+			return problem(name, rec.line, "%.60q is not a time from %d to %d", rec.time, firstYear, lastYear)
 		}
 		count, present, err := parseCount(rec.requests, table.decimalComma())
 		if err != nil {
@@ -50,26 +59,29 @@ func scan(name string, r io.Reader, yield func(Row) bool) error {
 			}
 			waiting = append(waiting, undecided{when, count, rec.line})
 		}
-		if times.order == unsettled && len(waiting) > 0 && waiting[0].ambiguous() {
-			continue
-		}
+		sent := 0
 		for _, u := range waiting {
-			if !yield(Row{u.in(times.order), u.requests, u.line}) {
+			t, settled := times.Choose(u.Readings)
+			if !settled {
+				break
+			}
+			if !yield(Row{t, u.requests, u.line}) {
 				return nil
 			}
+			sent++
 		}
-		waiting = waiting[:0]
+		waiting = slices.Delete(waiting, 0, sent)
 	}
 	if len(waiting) > 0 {
 		u := waiting[0]
 		return problem(name, u.line, "%.60q may be %s or %s, and no other date in the file settles it; write dates with the year first",
-			doubt, u.dayFirst.Format(time.DateOnly), u.monthFirst.Format(time.DateOnly))
+			doubt, u.DayFirst.Format(time.DateOnly), u.MonthFirst.Format(time.DateOnly))
 	}
 	return nil
 }
 
 type undecided struct {
-	readings
+	units.Readings
 	requests uint64
 	line     int
 }

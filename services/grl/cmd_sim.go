@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/sim"
-	"github.com/grl/grl/schema/yamlfile"
+	"github.com/grl/grl/schema/units"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 )
@@ -84,7 +84,7 @@ func (c *simCmd) Run(ctx context.Context, env *app.Env) error {
 func (c *simCmd) load() (s *sim.Scenario, err error) {
 	changes := sim.Changes{Duration: c.Duration, Unaligned: c.Unaligned, Trace: c.Trace, Scale: c.Scale}
 	if c.Limit != "" {
-		if changes.Limit, err = yamlfile.ParseRate(c.Limit); err != nil {
+		if changes.Limit, err = units.ParseRate(c.Limit); err != nil {
 			return nil, fmt.Errorf("--limit: %w", err)
 		} else if changes.Limit < 1 {
 			return nil, fmt.Errorf("--limit %s: want at least 1 a second", c.Limit)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/yamlfile"
+	"github.com/grl/grl/schema/units"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/streams/rulestore"
@@ -33,7 +33,7 @@ type throttleCmd struct {
 type rateFlag struct{ perSecond float64 }
 
 func (r *rateFlag) UnmarshalText(text []byte) (err error) {
-	r.perSecond, err = yamlfile.ParseRate(string(text))
+	r.perSecond, err = units.ParseRate(string(text))
 	return err
 }
 

@@ -117,6 +117,7 @@ func newParser(flags *cli, options ...kong.Option) *kong.Kong {
 		kong.Name("grl"),
 		kong.Description("A global rate limiter: one limit, held across every proxy, zone and region."),
 		kong.DefaultEnvars("GRL"),
+		app.Durations,
 		kong.Vars{"version": "grl " + app.Version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 	)...)

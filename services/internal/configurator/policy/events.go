@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	_ "time/tzdata" // A container may have no zone files.
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/units"
 	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/configurator/limits"
 )
@@ -79,21 +79,22 @@ func readZone(n yamlfile.Node, into **time.Location) {
 	}
 }
 
-var hasOffset = regexp.MustCompile(`(?i):\d\d(\.\d+)? *(z|utc|gmt|[-+][\d:]+)$`)
-
 // readTime reads a time in a zone. A date alone is intoDay after that day starts.
 func readTime(n yamlfile.Node, zone *time.Location, intoDay time.Duration) (time.Time, bool) {
-	clock, ok := n.Time()
+	text, ok := n.Text()
 	if !ok {
-		return clock, false
+		return time.Time{}, false
 	}
-	switch text, _ := n.Text(); {
-	case hasOffset.MatchString(text):
+	clock, form, err := units.ParseTimeForm(text)
+	switch {
+	case !n.Check(err):
+		return clock, false
+	case form == units.Instant:
 		return clock, true
 	case zone == nil:
 		n.Problemf("%q is in no time zone; add time_zone, such as UTC or America/New_York", text)
 		return clock, false
-	case !strings.Contains(text, ":"):
+	case form == units.Date:
 		// Some clocks change at midnight, and the day still starts once.
 		early, late := readings(clock.Add(intoDay), zone)
 		if shows(early, clock.Add(intoDay)) {

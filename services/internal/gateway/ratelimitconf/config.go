@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/units"
 	"github.com/grl/grl/schema/yamlfile"
 )
 
@@ -150,7 +151,7 @@ func readLimit(n yamlfile.Node) *limit {
 	count := f.Need("requests_per_unit")
 	if text, ok := count.Text(); ok {
 		var err error
-		l.count, err = yamlfile.ParseRate(text + "/s")
+		l.count, err = units.ParseRate(text + "/s")
 		// To that tool's YAML reader, 010 is eight.
 		if err != nil || l.count != math.Trunc(l.count) || l.count > math.MaxUint32 || (text[0] == '0' && l.count != 0) {
 			count.Problemf("%.60q is not a plain whole number from 0 to %d", text, uint32(math.MaxUint32))

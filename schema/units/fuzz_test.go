@@ -1,4 +1,4 @@
-package yamlfile
+package units
 
 import (
 	"math"
@@ -31,20 +31,23 @@ func FuzzParseRate(f *testing.F) {
 }
 
 func FuzzParseDuration(f *testing.F) {
-	for _, seed := range []string{"0", "90s", "1d12h", "4 weeks", "1.5 hrs", "1h30m", "1ms", "999999999w", "", " ", "4.1s"} {
+	for _, seed := range []string{"0", "90s", "1d12h", "4 weeks", "1.5 hrs", "1h30m", "1ms", "999999999w", "", " ", "4.1s", "-.5µs", "+0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := parseDuration(text)
+		d, err := ParseDuration(text)
+		// Whatever Go reads, we read alike. Its least value alone has no opposite.
+		if want, goErr := time.ParseDuration(text); goErr == nil && want != math.MinInt64 && (err != nil || d != want) {
+			t.Fatalf("%q is %v, %v, and to Go %v", text, d, err, want)
+		}
 		if err != nil {
 			return
 		}
-		if d < 0 || !strings.ContainsAny(text, "0123456789") {
+		if d < 0 && !strings.Contains(text, "-") || !strings.ContainsAny(text, "0123456789") {
 			t.Fatalf("%q is %v", text, d)
 		}
-		// Where Go's own syntax overlaps with ours, so must the meaning.
-		if want, err := time.ParseDuration(text); err == nil && (d-want).Abs() > time.Millisecond {
-			t.Errorf("%q is %v, and to Go %v", text, d, want)
+		if again, err := ParseDuration(d.String()); err != nil || again != d {
+			t.Errorf("%q is %v, and then %v, %v", text, d, again, err)
 		}
 	})
 }
@@ -59,6 +62,26 @@ func FuzzParseTime(f *testing.F) {
 			return
 		}
 		if again, err := ParseTime(got.Format(time.RFC3339Nano)); err != nil || !again.Equal(got) || got.Location() != time.UTC {
+			t.Errorf("%q is %v, and then %v, %v", text, got, again, err)
+		}
+	})
+}
+
+func FuzzParseMoment(f *testing.F) {
+	for _, seed := range []string{"now", "now - 2h", "7d ago", "1893456000", "2030-01-31 18:00", "9999d2562047h", "0001-01-01"} {
+		f.Add(seed)
+	}
+	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := ParseMoment(text, now)
+		if err != nil {
+			return
+		}
+		// Zero stands for a flag that was not given.
+		if got.IsZero() || strings.HasSuffix(text, "ago") && got.After(now) {
+			t.Fatalf("%q is %v", text, got)
+		}
+		if again, err := ParseMoment(got.Format(time.RFC3339Nano), now); err != nil || !again.Equal(got) {
 			t.Errorf("%q is %v, and then %v, %v", text, got, again, err)
 		}
 	})
