@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -22,6 +23,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/streams/retry"
 )
 
 // Config describes a Limiter. Only Zone is required.
@@ -155,12 +157,18 @@ func (l *Limiter) shutDown() error {
 	return nil
 }
 
+// The causes of failing open.
+var (
+	errNoController = errors.New("no controller is heard")
+	errNoNATS       = errors.New("not connected to NATS")
+)
+
 // run never touches the connection, so ratios expire on time when NATS stalls.
 func (l *Limiter) run(ctx context.Context) {
 	defer close(l.ended)
 	ticker := time.NewTicker(pace.Look)
 	defer ticker.Stop()
-	announced := false
+	outage := retry.Outage{Log: l.log, Began: "failing open: no live ratios, so every request is admitted", Ended: "no longer failing open: ratios are live"}
 	for look := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -182,14 +190,13 @@ func (l *Limiter) run(ctx context.Context) {
 			l.meter.Disconnected(now)
 			l.link.wakeWriter() // with no service, no report would find that NATS is back
 		}
-		// A start is not worth a warning until the first ratios are overdue.
-		switch open := now.Mono >= pace.Hold && l.meter.FailingOpen(); {
-		case open && !announced:
-			l.log.Warn("failing open: no live ratios, so every request is admitted")
-			announced = true
-		case !open && announced:
-			l.log.Info("no longer failing open: ratios are live")
-			announced = false
+		switch {
+		case now.Mono < pace.Hold || !l.meter.FailingOpen(): // a start is not worth a warning until the first ratios are overdue
+			outage.Note(nil)
+		case l.link.up.Load():
+			outage.Note(errNoController)
+		default:
+			outage.Note(errNoNATS)
 		}
 	}
 }

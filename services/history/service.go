@@ -48,7 +48,7 @@ type Service struct {
 
 	store   *store.Store
 	serving atomic.Bool
-	writes  retry.Outage
+	writes  *retry.Outage
 	// skipLog keeps a topic full of junk from filling the log.
 	skipLog *rate.Limiter
 }
@@ -57,7 +57,7 @@ type Service struct {
 func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (_ *Service, err error) {
 	s := &Service{
 		cfg: cfg, nc: nc, log: log, metrics: newMetrics(reg),
-		writes:  retry.Outage{Log: log, Job: "write to the history store"},
+		writes:  retry.NewOutage(log, "write to the history store"),
 		skipLog: rate.NewLimiter(1, 100),
 	}
 	if cfg.Kafka == nil {
@@ -95,7 +95,7 @@ func (s *Service) open(ctx context.Context) error {
 	if !s.cfg.Guest {
 		return try()
 	}
-	outage := retry.Outage{Log: s.log, Job: "open the history store"}
+	outage := retry.NewOutage(s.log, "open the history store")
 	_ = outage.Until(ctx, try) // The outage has logged it.
 	return nil
 }
@@ -103,14 +103,13 @@ func (s *Service) open(ctx context.Context) error {
 func (s *Service) maintain(ctx context.Context) {
 	ticker := time.NewTicker(maintainEvery)
 	defer ticker.Stop()
+	outage := retry.Outage{Log: s.log, Began: "cannot maintain the history store; retrying", Ended: "can maintain the history store again", EachCause: true}
 	for {
 		err := errors.Join(s.store.Maintain(ctx, time.Now()), s.measure(ctx))
 		if ctx.Err() != nil {
 			return
 		}
-		if s.metrics.countError("maintain", err) != nil {
-			s.log.Warn("cannot maintain the history store; retrying", "error", err)
-		}
+		outage.Note(s.metrics.countError("maintain", err))
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():

@@ -112,7 +112,7 @@ func (p *Publisher) Stats() PublisherStats {
 func (p *Publisher) Run(ctx context.Context) {
 	work, cancel := retry.Grace(ctx, drainTime)
 	defer cancel()
-	outage := retry.Outage{Log: p.log, Job: "add to the archive stream"}
+	outage := retry.NewOutage(p.log, "add to the archive stream")
 	for {
 		last := ctx.Err() != nil
 		p.mu.Lock()

@@ -37,7 +37,7 @@ type Handler func(ctx context.Context, batch []Message) error
 type Reader struct {
 	js       jetstream.JetStream
 	name     string
-	outage   retry.Outage
+	outage   *retry.Outage
 	attached atomic.Bool
 	backlog  *backlog
 
@@ -51,7 +51,7 @@ func NewReader(nc *nats.Conn, name string, log *slog.Logger, reg prometheus.Regi
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{js: js, name: name, outage: retry.Outage{Log: log, Job: "read the archive stream"}, backlog: newBacklog(name, log, reg)}, nil
+	return &Reader{js: js, name: name, outage: retry.NewOutage(log, "read the archive stream"), backlog: newBacklog(name, log, reg)}, nil
 }
 
 // Ready says why the Reader is not reading.
@@ -87,7 +87,7 @@ func (r *Reader) Run(ctx context.Context, handle Handler) error {
 		last := ctx.Err() != nil
 		batch, err := r.fetch(work, last)
 		if r.attached.Store(err == nil); err == nil {
-			r.outage.Over()
+			r.outage.Note(nil)
 		}
 		switch {
 		case len(batch) > 0:

@@ -5,10 +5,11 @@ package bus
 import (
 	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/streams/retry"
 )
 
 // Connect returns a connection that outlasts any outage and never replays stale
@@ -19,18 +20,13 @@ func Connect(url, name string, log *slog.Logger, extra ...nats.Option) (*nats.Co
 	if err := checkLogins(url); err != nil {
 		return nil, err
 	}
-	// One line for an outage, not one for each attempt.
-	var down atomic.Bool
+	outage := retry.Outage{Log: log, Began: "NATS is unreachable; retrying", Ended: "NATS is reachable"}
 	lost := func(_ *nats.Conn, err error) {
-		if err != nil && !down.Swap(true) {
-			log.Warn("NATS is unreachable; retrying", "error", err)
+		if err != nil { // there is none when we close the connection ourselves
+			outage.Note(err)
 		}
 	}
-	found := func(nc *nats.Conn) {
-		if down.Swap(false) {
-			log.Info("NATS is reachable", "server", nc.ConnectedAddr())
-		}
-	}
+	found := func(nc *nats.Conn) { outage.Note(nil, "server", nc.ConnectedAddr()) }
 	options := []nats.Option{
 		nats.Name(name),
 		nats.RetryOnFailedConnect(true),

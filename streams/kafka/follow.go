@@ -61,7 +61,7 @@ func (f *follower) run(from map[int]int64) {
 	var readers sync.WaitGroup
 	defer close(f.batches)
 	defer readers.Wait()
-	outage := retry.Outage{Log: f.log, Job: "find the archive in Kafka"}
+	outage := retry.NewOutage(f.log, "find the archive in Kafka")
 	for started := 0; ; {
 		last := f.stopping.Err() != nil
 		if started == 0 {
@@ -82,14 +82,14 @@ func (f *follower) run(from map[int]int64) {
 		case err != nil:
 			outage.Wait(f.stopping, err)
 		default:
-			outage.Over()
+			outage.Note(nil)
 			retry.Pause(f.stopping, metadataTTL)
 		}
 	}
 }
 
 func (f *follower) read(partition int, next int64) {
-	outage := retry.Outage{Log: f.log.With("partition", partition), Job: "read from Kafka"}
+	outage := retry.NewOutage(f.log.With("partition", partition), "read from Kafka")
 	for f.work.Err() == nil {
 		wait, last := followWait, f.stopping.Err() != nil
 		if last {
@@ -109,7 +109,7 @@ func (f *follower) read(partition int, next int64) {
 			outage.Wait(f.stopping, fmt.Errorf("topic %s: %w", f.topic, err))
 			continue
 		}
-		outage.Over()
+		outage.Note(nil)
 		if len(messages) > 0 {
 			next = messages[len(messages)-1].Offset + 1
 			f.batches <- messages

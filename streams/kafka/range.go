@@ -99,7 +99,7 @@ func (c *cursor) offsetAt(ctx context.Context, at time.Time) (int64, error) {
 func (c *cursor) fill(ctx context.Context) error {
 	for len(c.held) == 0 && c.next < c.end {
 		patience, cancel := context.WithTimeout(ctx, rangePatience)
-		outage := retry.Outage{Log: c.log, Job: "read from Kafka"}
+		outage := retry.NewOutage(c.log, "read from Kafka")
 		err := outage.Until(patience, func() (err error) {
 			c.held, err = c.fetch(ctx, c.partition, c.next, c.next+1, followWait)
 			return err

@@ -32,14 +32,14 @@ var errReload = errors.New("the rule store must be read again")
 // stand. If the store comes back empty, they still do, and Follow writes them back.
 func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) error {
 	f := follower{Store: s, onChange: onChange, docs: documents{}, raising: rate.Sometimes{Interval: raiseEvery}}
+	f.outage = &retry.Outage{Log: s.log, Began: "cannot read the rule store; the last rules stay in force", Ended: "reading the rule store again"}
 	for {
 		err := f.session(ctx)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if !errors.Is(err, errReload) && !f.failing {
-			f.failing = true
-			s.log.Warn("cannot read the rule store; the last rules stay in force", "error", err)
+		if !errors.Is(err, errReload) {
+			f.outage.Note(err)
 		}
 		retry.Pause(ctx, retryEvery)
 	}
@@ -52,7 +52,7 @@ type follower struct {
 	identity string // of the store that docs came from
 	docs     documents
 	told     []schema.RuleSet // nil until the first call of onChange
-	failing  bool
+	outage   *retry.Outage
 	raising  rate.Sometimes
 }
 
@@ -94,10 +94,7 @@ func (f *follower) session(ctx context.Context) error {
 	if err := f.apply(ctx, kv, entries, true); err != nil {
 		return err
 	}
-	if f.failing {
-		f.failing = false
-		f.log.Info("reading the rule store again")
-	}
+	f.outage.Note(nil)
 	return f.follow(ctx, kv, w, latest(seen, entries))
 }
 

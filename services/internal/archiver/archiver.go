@@ -42,7 +42,7 @@ type Service struct {
 	log    *slog.Logger
 
 	writing  sync.Mutex
-	outage   retry.Outage
+	outage   *retry.Outage
 	hasTopic atomic.Bool
 
 	records, bytes, failures, malformed prometheus.Counter
@@ -64,7 +64,7 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 	}
 	return &Service{
 		cfg: cfg, reader: reader, writer: writer, log: log,
-		outage:    retry.Outage{Log: log, Job: "write to Kafka"},
+		outage:    retry.NewOutage(log, "write to Kafka"),
 		records:   counter("records_total", "Records that Kafka has acknowledged."),
 		bytes:     counter("bytes_total", "Their size before compression."),
 		failures:  counter("errors_total", "Attempts to create the topic or write to it that failed."),

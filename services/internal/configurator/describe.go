@@ -12,7 +12,7 @@ import (
 type health struct {
 	// planned is when a full plan last succeeded, or else when the configurator was made.
 	planned time.Time
-	heldUp  string
+	heldUp  error
 	refused bool
 }
 
@@ -22,9 +22,7 @@ func (c *Configurator) Describe(r *status.Report) {
 	if age := c.cfg.Now().Sub(h.planned); age > 2*c.cfg.Interval+time.Minute {
 		r.Trouble(fmt.Errorf("stale: no plan has succeeded for %v", status.In(age)))
 	}
-	if h.heldUp != "" {
-		r.Trouble(errors.New(h.heldUp))
-	}
+	r.Trouble(h.heldUp)
 	if h.refused {
 		r.Trouble(errors.New("the policy files are refused, and older policies are in force; see its log"))
 	}

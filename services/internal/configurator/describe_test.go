@@ -1,6 +1,7 @@
 package configurator
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +14,9 @@ func TestDescribeSaysWhyLimitsMayBeOutOfDate(t *testing.T) {
 	now := time.Now()
 	c := &Configurator{cfg: Config{Interval: time.Hour, Now: func() time.Time { return now }}}
 	for h, want := range map[*health][]string{
-		{planned: now.Add(-2 * time.Hour)}:                       nil,
-		{planned: now.Add(-3 * time.Hour), heldUp: "no history"}: {"stale: no plan has succeeded for 3h", "no history"},
-		{planned: now, refused: true}:                            {"the policy files are refused"},
+		{planned: now.Add(-2 * time.Hour)}:                                   nil,
+		{planned: now.Add(-3 * time.Hour), heldUp: errors.New("no history")}: {"stale: no plan has succeeded for 3h", "no history"},
+		{planned: now, refused: true}:                                        {"the policy files are refused"},
 	} {
 		var r status.Report
 		c.health.Store(h)

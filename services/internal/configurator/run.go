@@ -22,6 +22,7 @@ func (c *Configurator) Run(ctx context.Context) error {
 	var due time.Time // of the next cycle
 	var current *cycle
 	backoff := shortestPause
+	outage := &retry.Outage{Log: c.log, Began: "the configurator is held up; retrying", Ended: "the configurator is working again", EachCause: true}
 	for {
 		if now := c.cfg.Now(); c.reload() || !now.Before(due) {
 			current, due = new(cycle), now.Add(c.cfg.Interval)
@@ -30,7 +31,7 @@ func (c *Configurator) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		c.account(current, plan, err)
+		c.account(current, outage, plan, err)
 
 		pause := c.cfg.CheckInterval
 		if err != nil || plan.HistoryError != "" {
@@ -49,7 +50,7 @@ func (c *Configurator) Run(ctx context.Context) error {
 
 // account puts one try in the cycle, the log, the metrics and the status. plan
 // is nil if the rule store could not be read.
-func (c *Configurator) account(current *cycle, plan *Plan, err error) {
+func (c *Configurator) account(current *cycle, outage *retry.Outage, plan *Plan, err error) {
 	c.unready.Store(&err)
 	was, full := c.health.Load(), !current.over
 	is := &health{planned: was.planned, refused: c.refused != ""}
@@ -65,7 +66,8 @@ func (c *Configurator) account(current *cycle, plan *Plan, err error) {
 		}
 	}
 	c.metrics.ran(full, plan, failure)
-	is.heldUp = c.logTrouble(was.heldUp, plan, cmp.Or(failure, current.refusals))
+	is.heldUp = holdUp(plan, cmp.Or(failure, current.refusals))
+	outage.Note(is.heldUp)
 	c.health.Store(is)
 }
 
@@ -93,19 +95,15 @@ func (c *Configurator) logNotes(services []ServicePlan) {
 	}
 }
 
-// logTrouble logs a failure once, not at each retry, and returns it.
-func (c *Configurator) logTrouble(was string, plan *Plan, err error) (is string) {
-	if err != nil {
-		is = fmt.Sprintf("cannot update the rules: %v", err)
-	} else if plan.HistoryError != "" {
-		is = "no limit will fall while history cannot be read: " + plan.HistoryError
+// holdUp returns why a try could not do all of its work, or nil.
+func holdUp(plan *Plan, err error) error {
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot update the rules: %w", err)
+	case plan.HistoryError != "":
+		return errors.New("no limit will fall while history cannot be read: " + plan.HistoryError)
 	}
-	if is != was && is != "" {
-		c.log.Warn("the configurator is held up; retrying", "error", is)
-	} else if is != was {
-		c.log.Info("the configurator is working again")
-	}
-	return is
+	return nil
 }
 
 // Ready returns nil if the last run reached the rule store. History may be down:

@@ -182,7 +182,7 @@ func TestARefusedServiceStaysOnShowAndHidesNoOutage(t *testing.T) {
 	if doc, err := r.rules.Get(t.Context(), "c"); err != nil || len(doc.Rules) != 1 {
 		t.Errorf("after the outage, c has %+v, %v", doc.Rules, err)
 	}
-	if h := r.health.Load(); !strings.Contains(h.heldUp, "version") || r.Ready() != nil {
+	if h := r.health.Load(); !strings.Contains(fmt.Sprint(h.heldUp), "version") || r.Ready() != nil {
 		t.Errorf("its status says %q, and ready says %v", h.heldUp, r.Ready())
 	}
 	if at := testutil.ToFloat64(r.metrics.lastSuccess); at != float64(r.now().Unix()) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/status"
+	"github.com/grl/grl/streams/retry"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -46,7 +47,7 @@ type Watcher struct {
 	refused  map[string]string // the store's reason, by service
 	identity string            // of the store that given describes
 	synced   time.Time         // zero while there is something to write
-	failing  bool
+	outage   *retry.Outage
 	ready    atomic.Bool
 	behind   atomic.Bool // the store does not hold what the files say
 
@@ -74,6 +75,7 @@ func New(path string, store *rulestore.Store, log *slog.Logger, reg prometheus.R
 		change:  rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Reason: "read from the watched files", Origin: origin},
 		log:     log,
 		sets:    sets,
+		outage:  &retry.Outage{Log: log, Began: "cannot reach the rule store; will keep trying", Ended: "can reach the rule store again"},
 		given:   map[string][]schema.Rule{},
 		refused: map[string]string{},
 		reloads: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -125,15 +127,18 @@ func (w *Watcher) step(ctx context.Context, now time.Time) {
 	}
 	if now.Sub(w.synced) >= recheckEvery {
 		err := w.sync(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		w.outage.Note(err)
 		if err == nil {
 			w.synced = now
 			w.ready.Store(true)
-		} else if !w.failing && ctx.Err() == nil {
-			w.log.Warn("cannot reach the rule store; will keep trying", "error", err)
 		}
-		w.failing = err != nil
 	}
-	if w.behind.Store(w.fileError != "" || w.failing || len(w.refused) > 0); w.behind.Load() {
+	behind := w.fileError != "" || w.outage.Err() != nil || len(w.refused) > 0
+	w.behind.Store(behind)
+	if behind {
 		w.inStep.Set(0)
 	} else {
 		w.inStep.Set(1)
