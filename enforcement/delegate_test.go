@@ -8,6 +8,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestDecisionsMadeElsewhereEnterTheLoop(t *testing.T) {
@@ -16,7 +17,7 @@ func TestDecisionsMadeElsewhereEnterTheLoop(t *testing.T) {
 	p.answer("maps", time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 0.5, ShadowDrop: 0.125, Rule: "half"})
 	l := start(t, enforcement.Config{NATS: server.URL()})
 
-	eventually(t, "asking for a ratio has fetched it", func() bool { return l.DropRatio(geocode) == 0.5 })
+	polltest.Until(t, "asking for a ratio has fetched it", func() bool { return l.DropRatio(geocode) == 0.5 })
 	if got := l.DropRatio(enforcement.Request{Service: "maps", Caller: "rides"}); got != 0 {
 		t.Errorf("a caller with no rule has the ratio %v", got)
 	}
@@ -33,7 +34,7 @@ func TestDecisionsMadeElsewhereEnterTheLoop(t *testing.T) {
 			t.Errorf("%s = %v, want %v", outcome, got, want)
 		}
 	}
-	eventually(t, "the counts are reported", func() bool {
+	polltest.Until(t, "the counts are reported", func() bool {
 		offered, _ := p.heard("maps")
 		return offered == 400+1<<32
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var blockEats = schema.Rule{Name: "block", Callers: schema.Patterns{"eats"}}
@@ -106,9 +107,9 @@ func TestLongLivedRulesDoNotOutlastNATS(t *testing.T) {
 	startPlane(t, server.URL()).answerRules("maps", blockEats)
 	l := start(t, enforcement.Config{NATS: server.URL(), Services: []string{"maps"}})
 	// A request would start the doubt by itself.
-	eventually(t, "the rule holds", func() bool { return l.DropRatio(geocode) == 1 })
+	polltest.Until(t, "the rule holds", func() bool { return l.DropRatio(geocode) == 1 })
 	server.Stop()
-	if took := timed(func() { eventually(t, "it fails open", l.FailingOpen) }); took < 4*time.Second || took > 10*time.Second {
+	if took := timed(func() { polltest.Until(t, "it fails open", l.FailingOpen) }); took < 4*time.Second || took > 10*time.Second {
 		t.Errorf("it failed open after %v, want about 6 s", took)
 	}
 }

@@ -41,15 +41,6 @@ func start(t testing.TB, cfg enforcement.Config) *enforcement.Limiter {
 	return l
 }
 
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // A plane is the other end of the wire: it adds up reports, and answers each
 // that asks for ratios with those it was given for the service.
 type plane struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestNewNamesTheBadSetting(t *testing.T) {
@@ -30,7 +31,7 @@ func TestDecisionsMetricsAndReportsAgree(t *testing.T) {
 		schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 1, Rule: "hard"},
 		schema.Ratio{Caller: "rides", Procedure: "*", Pattern: true, ShadowDrop: 1, Rule: "soft"})
 	l := start(t, enforcement.Config{NATS: url, Services: []string{"maps"}})
-	eventually(t, "ratios come ahead of any request", func() bool { return !l.FailingOpen() })
+	polltest.Until(t, "ratios come ahead of any request", func() bool { return !l.FailingOpen() })
 
 	for _, c := range []struct {
 		request enforcement.Request
@@ -63,7 +64,7 @@ func TestDecisionsMetricsAndReportsAgree(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	eventually(t, "the final report comes", func() bool { _, final := control.heard("maps"); return final })
+	polltest.Until(t, "the final report comes", func() bool { _, final := control.heard("maps"); return final })
 	if offered, _ := control.heard("maps"); offered != 111 {
 		t.Errorf("reports add up to %d, want 111", offered)
 	}
@@ -79,21 +80,21 @@ func TestExpiryFailsOpenWithOneLogLine(t *testing.T) {
 	control.answer("maps", 3*time.Second, block)
 	var log journal
 	l := start(t, enforcement.Config{NATS: url, Logger: log.logger()})
-	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
+	polltest.Until(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
 	control.fallSilent()
 	if metric(t, l, "grl_failing_open") != 0 || log.count("failing open") != 0 {
 		t.Error("a healthy start counts as failing open")
 	}
 
-	eventually(t, "it is logged", func() bool { return log.count("failing open") > 0 })
+	polltest.Until(t, "it is logged", func() bool { return log.count("failing open") > 0 })
 	if !l.Decide(geocode).Allowed || metric(t, l, "grl_failing_open") != 1 {
 		t.Error("expired ratios still hold")
 	}
 	// Two more reports are at least a second in which it could say so again.
 	sent := metric(t, l, "grl_reports_sent_total")
-	eventually(t, "more reports ask for ratios", func() bool { return metric(t, l, "grl_reports_sent_total") >= sent+2 })
+	polltest.Until(t, "more reports ask for ratios", func() bool { return metric(t, l, "grl_reports_sent_total") >= sent+2 })
 	control.answer("maps", time.Minute, block)
-	eventually(t, "the recovery is logged", func() bool { return log.count("no longer failing open") == 1 })
+	polltest.Until(t, "the recovery is logged", func() bool { return log.count("no longer failing open") == 1 })
 	if n := log.count("failing open"); n != 1 || l.Decide(geocode).Allowed {
 		t.Errorf("%d warnings, then %+v; want one, then a drop", n, l.Decide(geocode))
 	}
@@ -104,7 +105,7 @@ func TestMalformedRatiosAreCountedAndSkipped(t *testing.T) {
 	control := startPlane(t, url)
 	control.answer("maps", time.Minute, block)
 	l := start(t, enforcement.Config{NATS: url})
-	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
+	polltest.Until(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
 	bad := []string{
 		``, `null`, `{"version":1`, strings.Repeat("[", 100_000),
 		`{"version":2,"service":"maps","zone":"us/a","ttl_ms":5000}`,
@@ -115,7 +116,7 @@ func TestMalformedRatiosAreCountedAndSkipped(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	eventually(t, "all are counted", func() bool { return metric(t, l, "grl_malformed_ratios_total") == float64(len(bad)) })
+	polltest.Until(t, "all are counted", func() bool { return metric(t, l, "grl_malformed_ratios_total") == float64(len(bad)) })
 	if l.Decide(geocode).Allowed {
 		t.Error("a malformed message ended the ratios in force")
 	}
@@ -132,7 +133,7 @@ func TestOddServiceNamesGetTheirOwnRatios(t *testing.T) {
 		control.answer(schema.Bucket{Service: name}.Clean().Service, time.Minute, ratio)
 	}
 	for i, name := range names {
-		eventually(t, "service "+strconv.Itoa(i)+" has its ratios", func() bool {
+		polltest.Until(t, "service "+strconv.Itoa(i)+" has its ratios", func() bool {
 			return l.Decide(enforcement.Request{Service: name}).Rule == strconv.Itoa(i)
 		})
 	}

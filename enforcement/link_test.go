@@ -12,6 +12,7 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestStartsAndServesWithNATSDown(t *testing.T) {
@@ -23,11 +24,11 @@ func TestStartsAndServesWithNATSDown(t *testing.T) {
 	if !l.Decide(geocode).Allowed || !l.FailingOpen() {
 		t.Error("not failing open with NATS down")
 	}
-	eventually(t, "reports are lost, not kept", func() bool { return metric(t, l, "grl_reports_lost_total") >= 2 })
+	polltest.Until(t, "reports are lost, not kept", func() bool { return metric(t, l, "grl_reports_lost_total") >= 2 })
 
 	server.Restart()
 	startPlane(t, server.URL()).answer("maps", time.Minute, block)
-	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
+	polltest.Until(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
 	if n := log.count("NATS is unreachable"); n != 1 {
 		t.Errorf("%d log lines for one outage", n)
 	}
@@ -39,11 +40,11 @@ func TestAConnectionThatIsClosedForGoodIsReplaced(t *testing.T) {
 	plane, conns := startPlane(t, server.URL()), make(chan *nats.Conn, 2)
 	plane.answer("maps", time.Second)
 	l := start(t, enforcement.Config{NATS: server.URL(), NATSOptions: []nats.Option{nats.ConnectHandler(func(nc *nats.Conn) { conns <- nc })}})
-	eventually(t, "ratios are live", func() bool { return l.Decide(geocode).Allowed && !l.FailingOpen() })
+	polltest.Until(t, "ratios are live", func() bool { return l.Decide(geocode).Allowed && !l.FailingOpen() })
 
 	(<-conns).Close()
 	plane.answer("maps", time.Minute, block)
-	eventually(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
+	polltest.Until(t, "drops begin", func() bool { return !l.Decide(geocode).Allowed })
 }
 
 type dialerFunc func(network, address string) (net.Conn, error)
@@ -128,13 +129,13 @@ func TestPeerThatStopsReading(t *testing.T) {
 		}
 	}
 	flood()
-	eventually(t, "drops begin and every service is subscribed", func() bool {
+	polltest.Until(t, "drops begin and every service is subscribed", func() bool {
 		offered, _ := control.heard(strconv.Itoa(services - 1))
 		return !l.Decide(geocode).Allowed && offered > 0
 	})
 	dialer.armed.Store(true)
 	flood()
-	eventually(t, "a report blocks", dialer.deaf.Load)
+	polltest.Until(t, "a report blocks", dialer.deaf.Load)
 
 	done := make(chan struct{})
 	go func() {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestAPartCountsAsOneUnlessItPeeks(t *testing.T) {
@@ -16,7 +17,7 @@ func TestAPartCountsAsOneUnlessItPeeks(t *testing.T) {
 		l.DecideParts("maps", []enforcement.Part{part})
 	}
 	l.Close()
-	eventually(t, "the last report", func() bool { _, final := plane.heard("maps"); return final })
+	polltest.Until(t, "the last report", func() bool { _, final := plane.heard("maps"); return final })
 	if offered, _ := plane.heard("maps"); offered != 11 {
 		t.Errorf("%d were counted, want 11", offered)
 	}

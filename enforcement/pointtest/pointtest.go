@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,6 +18,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // A Limiter drops, by the rule "no-greed", the caller greedy of the service maps.
@@ -45,11 +45,12 @@ func NewLimiter(t *testing.T) *Limiter {
 		Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 30_000,
 		Ratios: []schema.Ratio{{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no-greed"}},
 	}
-	for deadline := time.Now().Add(10 * time.Second); l.Decide(enforcement.Request{Service: "maps", Caller: "greedy"}).Allowed; time.Sleep(2 * time.Millisecond) {
-		if err := bus.Ratios.Publish(nc, ratios); err != nil || time.Now().After(deadline) {
-			t.Fatal("the limiter got no ratios:", err)
+	polltest.Until(t, "the limiter to get its ratios", func() bool {
+		if err := bus.Ratios.Publish(nc, ratios); err != nil {
+			t.Fatal(err)
 		}
-	}
+		return !l.Decide(enforcement.Request{Service: "maps", Caller: "greedy"}).Allowed
+	})
 	l.news()
 	return l
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // served is what became of one caller's requests.
@@ -120,7 +121,7 @@ func overflow(t *testing.T, down *broker) *process {
 	f, standalone := standaloneFleet(t, "--kafka", down.plain, "--kafka-topic", "overflow", "--archive-max-age", "1s")
 	proxy := f.proxies("maps", "eu/a")[0]
 	defer proxy.terminate()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		if standalone.metric("grl_archive_lost_records_total", nil) == 0 || !strings.Contains(standalone.logTail(), `level=ERROR msg="the archive stream overflowed`) {
 			return errors.New("no loss is counted and logged")
 		}
@@ -132,7 +133,7 @@ func overflow(t *testing.T, down *broker) *process {
 // wantExported waits for grl history export to add up to what clients saw.
 func wantExported(t *testing.T, data string, want map[string]served) {
 	t.Helper()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		out, err := command(t, binary, "history", "export", "--data", data, "--service", "maps").Output()
 		if err != nil {
 			return fmt.Errorf("grl history export: %w", err)

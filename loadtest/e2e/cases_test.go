@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // Each service is a fault reported against some other limiter.
@@ -124,7 +125,7 @@ func TestCasesFromTheField(t *testing.T) {
 
 func wantMetricsToAgree(t *testing.T, p proxy, saw load.Tally) {
 	t.Helper()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		admitted := p.metric("grl_requests_total", labels{"outcome": "admitted"})
 		dropped := p.metric("grl_requests_total", labels{"outcome": "dropped"})
 		if admitted != float64(saw.OK) || dropped != float64(saw.Dropped) {

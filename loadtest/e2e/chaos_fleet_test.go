@@ -11,6 +11,7 @@ import (
 
 	"github.com/grl/grl/loadtest/load"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // Both limits are global. maps is offered twice its own, and search 80%.
@@ -183,7 +184,7 @@ func each[T any](list []T, do func(T)) {
 func (w *world) settle(t *testing.T) {
 	t.Helper()
 	since := time.Now()
-	eventually(t, 2*patience, func() error {
+	polltest.Within(t, 2*patience, func() error {
 		for _, site := range w.sites() {
 			for _, server := range site.servers {
 				if _, err := server.get("/healthz"); err != nil {

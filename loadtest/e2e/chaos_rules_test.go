@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -90,7 +91,7 @@ func (l *ruleLedger) wantKept(t *testing.T, controllers []*member) {
 	t.Helper()
 	js, err := jetstream.New(l.nc)
 	must(t, err)
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		l.mu.Lock()
 		missing := maps.Clone(l.acked)
 		l.mu.Unlock()

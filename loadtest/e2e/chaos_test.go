@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var fullChaos = flag.Bool("chaos", false, "play every fault in TestChaos, which takes ten minutes")
@@ -157,7 +158,7 @@ func (s *scene) wantArchived(history *member) {
 		return s.run.Started.Add(time.Duration(second) * time.Second).Format(time.RFC3339)
 	}
 	from, to := s.struck, s.repaired+2
-	eventually(s.t, patience, func() error {
+	polltest.Within(s.t, patience, func() error {
 		out := grl(s.t, "history", "export", "--data", history.data, "--service", "search", "--from", at(from), "--to", at(to))
 		rows, err := csv.NewReader(strings.NewReader(out)).ReadAll()
 		must(s.t, err)

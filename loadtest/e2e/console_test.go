@@ -16,6 +16,8 @@ import (
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/proto"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestConsoleFindsASurgeAndThrottlesIt(t *testing.T) {
@@ -125,7 +127,7 @@ func openBrowser(t *testing.T, url string) *browser {
 	}
 	p := startProgram(t, chromium, addr, append(args, "about:blank")...)
 	var control string
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		version, err := p.get("/json/version")
 		control = regexp.MustCompile(`ws://[^"]+`).FindString(string(version))
 		return err
@@ -153,7 +155,7 @@ func openBrowser(t *testing.T, url string) *browser {
 func profileDir(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "grl-chromium-")
 	must(t, err)
-	t.Cleanup(func() { eventually(t, patience, func() error { return os.RemoveAll(dir) }) })
+	t.Cleanup(func() { polltest.Within(t, patience, func() error { return os.RemoveAll(dir) }) })
 	return dir
 }
 
@@ -190,7 +192,7 @@ func (b *browser) text(selector string) string {
 func (b *browser) await(selector, pattern string) {
 	b.t.Helper()
 	want := regexp.MustCompile(pattern)
-	eventually(b.t, patience, func() error {
+	polltest.Within(b.t, patience, func() error {
 		if got := b.text(selector); !want.MatchString(got) {
 			time.Sleep(100 * time.Millisecond) // Each look costs a layout.
 			return fmt.Errorf("%s shows %q, want %s; the dialog: %q", selector, got, pattern, b.text("dialog[open]"))

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
 type composeService struct {
@@ -161,7 +163,7 @@ func playCompose(t *testing.T, natsServer string) {
 	count := func(caller, outcome string) float64 {
 		return roles["proxy"].metric("grl_requests_total", labels{"caller": caller, "outcome": outcome})
 	}
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		page, err := roles["proxy"].get("/metrics")
 		must(t, err)
 		if !strings.Contains(string(page), "grl_requests_total") || count("batch", "dropped") < 100 {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
 // deployed returns the full path of a file under deploy.
@@ -88,7 +90,7 @@ func (s sandbox) start(program, admin string, env, args []string) *process {
 
 func (p *process) waitFor(path string) {
 	p.t.Helper()
-	eventually(p.t, patience, func() error {
+	polltest.Within(p.t, patience, func() error {
 		_, err := p.get(path)
 		return err
 	})
@@ -109,7 +111,7 @@ func (p *process) waitSuccess() {
 // waitRisen waits for a counter to leave 0.
 func (p *process) waitRisen(name string) {
 	p.t.Helper()
-	eventually(p.t, patience, func() error {
+	polltest.Within(p.t, patience, func() error {
 		if p.metric(name, nil) == 0 {
 			return fmt.Errorf("%s: %s is 0", p, name)
 		}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 const envoyRules = `
@@ -198,7 +199,7 @@ func (e envoy) ask(target, caller string) frontAnswer {
 // waitClosed waits until Envoy is up and a rule is in force, on a request with no caller.
 func (e envoy) waitClosed() {
 	e.t.Helper()
-	eventually(e.t, patience, func() error {
+	polltest.Within(e.t, patience, func() error {
 		got, err := e.try("/closed", "")
 		if err == nil && got.status != http.StatusTooManyRequests {
 			return fmt.Errorf("a closed path got %+v", got)

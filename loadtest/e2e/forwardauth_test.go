@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // A frontProgram is a proxy that asks grl gateway by forward-auth.
@@ -210,7 +211,7 @@ func (fr front) post(target string, h http.Header) (frontAnswer, error) {
 // waitBlocking waits until the program is up and its gateway has the ratios.
 func (fr front) waitBlocking(t *testing.T) {
 	t.Helper()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		got, err := fr.post("/geocode", http.Header{"Rpc-Caller": {"banned"}})
 		if err == nil && got.status != http.StatusTooManyRequests {
 			return fmt.Errorf("%s: a blocked caller got %+v", fr.name, got)

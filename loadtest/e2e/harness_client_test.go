@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
 // A client sends single requests, for traffic that a steady stream cannot make.
@@ -81,7 +83,7 @@ func (c *client) inARow(url, caller string, requests int) (passed int) {
 // waitBlocked waits until a rule has reached whatever serves the URL.
 func (c *client) waitBlocked(url, caller string) {
 	c.t.Helper()
-	eventually(c.t, patience, func() error {
+	polltest.Within(c.t, patience, func() error {
 		if c.ask(url, caller).passed {
 			return fmt.Errorf("%s still admits %s", url, caller)
 		}

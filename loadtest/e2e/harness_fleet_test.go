@@ -14,6 +14,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // A fleet starts processes that share one NATS server and one upstream.
@@ -131,7 +132,7 @@ func (f *fleet) proxies(service string, zones ...schema.Zone) []proxy {
 // waitFailingOpen waits until every proxy's grl_failing_open reads want.
 func waitFailingOpen(t *testing.T, proxies []proxy, want float64) {
 	t.Helper()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		for _, p := range proxies {
 			if got := p.metric("grl_failing_open", nil); got != want {
 				return fmt.Errorf("%s: grl_failing_open = %v, want %v", p, got, want)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // newLimiter joins the fleet from this process, as a service in Go would.
@@ -31,7 +32,7 @@ func (f *fleet) liveLimiters(t *testing.T, service string, zones ...schema.Zone)
 
 func waitLimitersFailingOpen(t *testing.T, limiters []*enforcement.Limiter, want bool) {
 	t.Helper()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		for i, l := range limiters {
 			if l.FailingOpen() != want {
 				return fmt.Errorf("limiter %d: failing open is not %v", i, want)

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 )
 
 const module = "github.com/grl/grl"
@@ -36,29 +35,6 @@ func TestMain(m *testing.M) {
 	binary = filepath.Join(dir, "grl")
 	m.Run()
 	_ = os.RemoveAll(dir)
-}
-
-// eventually waits until check returns nil, and fails with its last error.
-func eventually(t testing.TB, within time.Duration, check func() error) {
-	t.Helper()
-	poll(t, 50*time.Millisecond, within, check)
-}
-
-// asSoonAs is eventually for a test that must act in the moment that check passes.
-func asSoonAs(t testing.TB, check func() error) {
-	t.Helper()
-	poll(t, time.Millisecond, patience, check)
-}
-
-func poll(t testing.TB, every, within time.Duration, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(within)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", within, err)
-		}
-		time.Sleep(every)
-	}
 }
 
 // writeFile replaces a file in one step, as a deployment tool would.

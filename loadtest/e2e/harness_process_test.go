@@ -22,6 +22,8 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
 const (
@@ -167,7 +169,7 @@ func (p *process) signal(sig os.Signal) {
 
 func (p *process) waitReady() {
 	p.t.Helper()
-	eventually(p.t, patience, func() error {
+	polltest.Within(p.t, patience, func() error {
 		select {
 		case <-p.exited:
 			p.t.Fatalf("%s: %v before it was ready", p, p.cmd.ProcessState)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // secrets is a folder made by deploy/nats/test-secrets.sh.
@@ -100,7 +101,7 @@ func (s secrets) cluster(program, config, region string, more func(server int) [
 func (f *secured) waitForJetStream() {
 	f.t.Helper()
 	for _, server := range f.servers {
-		eventually(f.t, patience, func() error {
+		polltest.Within(f.t, patience, func() error {
 			_, err := server.get("/healthz")
 			return err
 		})

@@ -20,6 +20,7 @@ import (
 
 	"github.com/grl/grl/streams/embedded"
 	"github.com/grl/grl/streams/kafka/kafkatest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // At 100 a second from eats, one rule drops and the other would drop more.
@@ -125,7 +126,7 @@ func wantServices(t *testing.T, server string, roles ...string) {
 		return json.Unmarshal(msg.Data, into)
 	}
 	for _, role := range roles {
-		eventually(t, patience, func() error {
+		polltest.Within(t, patience, func() error {
 			var info micro.Info
 			var stats micro.Stats
 			if err := errors.Join(ask("$SRV.INFO.grl-"+role, &info), ask("$SRV.STATS.grl-"+role, &stats)); err != nil {
@@ -143,7 +144,7 @@ func wantServices(t *testing.T, server string, roles ...string) {
 func wantConnections(t *testing.T, monitor string, want ...string) {
 	t.Helper()
 	slices.Sort(want)
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		resp, err := adminClient.Get("http://" + monitor + "/connz")
 		must(t, err)
 		defer resp.Body.Close()
@@ -211,7 +212,7 @@ func (s scraper) api(path string, data any) error {
 func (s scraper) wantData(queries []string) {
 	s.t.Helper()
 	for _, query := range queries {
-		eventually(s.t, patience, func() error {
+		polltest.Within(s.t, patience, func() error {
 			var data struct{ Result []json.RawMessage }
 			if err := s.api("query?query="+url.QueryEscape(query), &data); err != nil || len(data.Result) > 0 {
 				return err
@@ -233,7 +234,7 @@ func (s scraper) alertSelectors() (selectors []string) {
 	var data struct {
 		Groups []struct{ Rules []struct{ Query string } }
 	}
-	eventually(s.t, patience, func() error { return s.api("rules", &data) })
+	polltest.Within(s.t, patience, func() error { return s.api("rules", &data) })
 	for _, group := range data.Groups {
 		for _, rule := range group.Rules {
 			words := selector.FindAllString(notASeries.ReplaceAllString(rule.Query, ""), -1)

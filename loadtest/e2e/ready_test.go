@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestBlocksHoldOnceReady(t *testing.T) {
@@ -71,7 +72,7 @@ func TestReadyInTwoSecondsWithNATSDown(t *testing.T) {
 // asSoonAsReady does not leave the process the time that waitReady would.
 func asSoonAsReady(t *testing.T, p *process) {
 	t.Helper()
-	asSoonAs(t, func() error {
+	polltest.Every(t, time.Millisecond, patience, func() error {
 		_, err := p.get("/readyz")
 		return err
 	})

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/tour"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -84,7 +85,7 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	}
 	tr := sendSurge()
 	tr.runUntil(1)
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		if n := shadowDropped("eats"); n < surge-limit {
 			return fmt.Errorf("%g of the surge were shadow-dropped", n)
 		}
@@ -96,7 +97,7 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	}
 
 	// A part of its first second alone would be small enough to pass for a peak.
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		out, _ := command(t, binary, "history", "export", "--data", data, "--service", "maps", "--from", "1m").CombinedOutput() // fails until it has any
 		if !regexp.MustCompile(`eats,/geocode,(1[6-9]|2\d)\d,.*,1\n`).Match(out) {
 			return fmt.Errorf("history lacks a whole second of the surge:\n%s", out)
@@ -109,7 +110,7 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	standalone.args = append(standalone.args, "--policies", policies)
 	standalone.start()
 	standalone.waitReady()
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		if status := rlc("status", "--json"); strings.Count(status, `"stage":"waiting"`) != 2 {
 			return fmt.Errorf("want both rules waiting for approval: %s", status)
 		}

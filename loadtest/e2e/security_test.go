@@ -18,6 +18,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/kafka/kafkatest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestTheShippedNATSConfigs(t *testing.T) {
@@ -136,7 +137,7 @@ func (f *secured) waitForDrop(p proxy, want float64) {
 	defer nc.Close()
 	sub, err := nc.SubscribeSync(bus.RatiosSubject(p.zone, "maps"))
 	must(f.t, err)
-	eventually(f.t, patience, func() error {
+	polltest.Within(f.t, patience, func() error {
 		msg, err := sub.NextMsg(time.Second)
 		if err != nil {
 			return err
@@ -150,7 +151,7 @@ func (f *secured) waitForDrop(p proxy, want float64) {
 	})
 	dropped := func() float64 { return p.metric("grl_requests_total", labels{"outcome": "dropped"}) }
 	before := dropped()
-	eventually(f.t, patience, func() error {
+	polltest.Within(f.t, patience, func() error {
 		if dropped() == before {
 			return fmt.Errorf("%s drops nothing", p)
 		}
@@ -166,7 +167,7 @@ func (f *secured) wantSurveyed(roles ...string) {
 		for i, subject := range []string{"$SRV.STATS.grl-" + role, "grl.status." + role} {
 			answers, err := nc.SubscribeSync(fmt.Sprintf("grl.survey.%s%d", role, i))
 			must(f.t, err)
-			eventually(f.t, patience, func() error {
+			polltest.Within(f.t, patience, func() error {
 				must(f.t, nc.PublishRequest(subject, answers.Subject, nil))
 				if _, err := answers.NextMsg(time.Second); err != nil {
 					return fmt.Errorf("%s: %w", subject, err)
@@ -243,7 +244,7 @@ func (f *secured) wantRefusals() {
 		must(t, nc.PublishRequest(countsSubject, reply, nil))
 		must(t, nc.PublishRequest("grl.survey.mine", reply, nil))
 	}
-	eventually(t, patience, func() error {
+	polltest.Within(t, patience, func() error {
 		must(t, operator.PublishRequest(asked.Subject, "_INBOX.operator", nil))
 		request, err := asked.NextMsg(100 * time.Millisecond)
 		if err != nil {

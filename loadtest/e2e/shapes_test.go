@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // eatsLimits returns rules that give eats a limit in each service.
@@ -92,7 +93,7 @@ func playFailover(t *testing.T, proxies []proxy, rate float64) {
 	tr := send(t, streams...)
 	tr.runUntil(killAt)
 	// Any sooner would fail a request, and any later it could report that its traffic has gone.
-	asSoonAs(t, func() error {
+	polltest.Every(t, time.Millisecond, patience, func() error {
 		if total := tr.run.Series("victim").Total(); total.Sent+total.Skipped < int(killAt*rate/2) {
 			return errors.New("the proxy has not answered its last request")
 		}

@@ -8,10 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/loop/looptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -25,7 +25,7 @@ func TestAShardSumsItsOwnClientsAndSkipsMalformedMessages(t *testing.T) {
 		t.Error("ready before it has run")
 	}
 	looptest.Run(t, s.Run)
-	apptest.Eventually(t, "readiness", func() bool { return s.Ready() == nil })
+	polltest.Until(t, "readiness", func() bool { return s.Ready() == nil })
 
 	nc := looptest.Connect(t, server)
 	next := looptest.Listen(t, nc, bus.Totals, bus.TotalsSubject("", ""))

@@ -13,10 +13,10 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/loop/looptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -66,7 +66,7 @@ func startShell(t *testing.T) *shell {
 func (s *shell) load(rule string) {
 	s.rules <- parse(s.t, rule)
 	s.rules <- parse(s.t, rule) // taken only when the first is done with
-	apptest.Eventually(s.t, "readiness", func() bool { return s.Ready() == nil })
+	polltest.Until(s.t, "readiness", func() bool { return s.Ready() == nil })
 	looptest.Must(s.t, s.nc.Flush())
 }
 

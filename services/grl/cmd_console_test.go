@@ -11,6 +11,7 @@ import (
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 const consoleSecret = "0123456789abcdef"
@@ -69,7 +70,7 @@ func TestDemoStaysAndItsLinkCanApprove(t *testing.T) {
 		_, body := apptest.Get(t, base+"/api/service?service=search")
 		return body
 	}
-	apptest.Eventually(t, "traffic and a generated rule", func() bool {
+	polltest.Until(t, "traffic and a generated rule", func() bool {
 		body := page()
 		return strings.Contains(body, `"caller":"eats"`) && strings.Contains(body, `"source":"rlc"`)
 	})

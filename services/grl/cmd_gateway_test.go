@@ -15,6 +15,7 @@ import (
 
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func launchGateway(t *testing.T, nats string, args ...string) *launched {
@@ -51,7 +52,7 @@ func TestGatewayEnforcesARuleOnALaterDescriptorOverTLS(t *testing.T) {
 		{Entries: []*common.RateLimitDescriptor_Entry{{Key: "source", Value: "eats"}, {Key: "procedure", Value: "/geocode"}}},
 		{Entries: []*common.RateLimitDescriptor_Entry{{Key: "plan", Value: "free"}}},
 	}}
-	apptest.Eventually(t, "only the second descriptor to be over", func() bool {
+	polltest.Until(t, "only the second descriptor to be over", func() bool {
 		res, err := rls.NewRateLimitServiceClient(conn).ShouldRateLimit(t.Context(), req)
 		if err != nil {
 			t.Fatal(err)

@@ -15,6 +15,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // dailyTrace writes a trace that has a request a second on some days before today.
@@ -75,7 +76,7 @@ func TestImportAndExportWorkBesideARunningHistory(t *testing.T) {
 		t.Errorf("the running history has %v, %v", services, err)
 	}
 	const counted = `grl_history_queries_total{outcome="answered",query="services"} 1`
-	apptest.Eventually(t, counted, func() bool {
+	polltest.Until(t, counted, func() bool {
 		_, body := apptest.Get(t, "http://"+l.stderr.Addr(t, "admin")+"/metrics")
 		return strings.Contains(body, counted)
 	})

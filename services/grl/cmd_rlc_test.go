@@ -9,6 +9,7 @@ import (
 
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 const mapsPolicy = "service: maps\ngenerate: [caller]\nrollout: {soak: 0s, approval: true}\n"
@@ -118,7 +119,7 @@ func TestRLCRunsAloneAndInsideStandalone(t *testing.T) {
 	awaitRule := func(l *launched) {
 		t.Helper()
 		l.awaitReadyz(t, http.StatusOK)
-		apptest.Eventually(t, "a rule to wait for approval", func() bool {
+		polltest.Until(t, "a rule to wait for approval", func() bool {
 			_, metrics := apptest.Get(t, "http://"+l.stderr.Addr(t, "admin")+"/metrics")
 			return strings.Contains(metrics, `grl_rlc_rules{stage="waiting"} 1`)
 		})

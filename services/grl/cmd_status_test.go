@@ -20,6 +20,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // awaitStatus reads the result of grl status --json, whose exit status must agree with it.
@@ -54,7 +55,7 @@ func TestStatusOfAStandaloneIdleAndDropping(t *testing.T) {
 	idle, busy := launchStandalone(t, t.TempDir()), launchStandalone(t, t.TempDir(), "--rules", tempRuleFile(t, blockEats))
 	limiter := keepCalling(t, busy.stderr.Addr(t, "nats"), "us/a")
 	idle.awaitReadyz(t, http.StatusOK)
-	apptest.Eventually(t, "the rule to bite", func() bool {
+	polltest.Until(t, "the rule to bite", func() bool {
 		return !limiter.Decide(enforcement.Request{Service: "maps", Caller: "eats", Procedure: "/geocode"}).Allowed
 	})
 	ask := func(of *launched, args ...string) *launched {

@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestWatchPrintsALineForEachEntry(t *testing.T) {
@@ -57,7 +57,7 @@ func TestWatchOutlivesAnOutageAndJunkAndFilters(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	apptest.Eventually(t, "a complaint about junk", func() bool {
+	polltest.Until(t, "a complaint about junk", func() bool {
 		send(bus.RatiosSubject("us/a", "maps.v2"), []byte("junk"))
 		return strings.Contains(l.stderr.String(), "malformed")
 	})

@@ -75,7 +75,7 @@ var bans = []ban{
 	},
 	{
 		from:   []string{"services/grl"},
-		banned: []string{"streams/natstest", "services/internal/apptest", "github.com/twmb/franz-go/pkg/kfake"},
+		banned: []string{"streams/natstest", "streams/polltest", "services/internal/apptest", "github.com/twmb/franz-go/pkg/kfake"},
 		reason: "test support stays out of the binary",
 	},
 }

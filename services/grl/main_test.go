@@ -16,6 +16,7 @@ import (
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // anyPort lets tests run side by side.
@@ -50,7 +51,7 @@ func (l *launched) terminate(t *testing.T) {
 func (l *launched) awaitReadyz(t *testing.T, status int) (body string) {
 	t.Helper()
 	url := "http://" + l.stderr.Addr(t, "admin") + "/readyz"
-	apptest.Eventually(t, "/readyz to be "+http.StatusText(status), func() bool {
+	polltest.Until(t, "/readyz to be "+http.StatusText(status), func() bool {
 		var got int
 		got, body = apptest.Get(t, url)
 		return got == status

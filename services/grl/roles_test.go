@@ -9,6 +9,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 const blockEats = `service: maps
@@ -32,7 +33,7 @@ func awaitBlock(t *testing.T, url string) {
 		t.Fatal(err)
 	}
 	defer limiter.Close()
-	apptest.Eventually(t, "the rule to drop a request", func() bool {
+	polltest.Until(t, "the rule to drop a request", func() bool {
 		d := limiter.Decide(enforcement.Request{Service: "maps", Caller: "eats", Procedure: "/geocode"})
 		return !d.Allowed && d.Rule == "no-eats"
 	})

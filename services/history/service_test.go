@@ -26,6 +26,7 @@ import (
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/kafka/kafkatest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var base = time.Now().Add(-time.Hour).Truncate(time.Second)
@@ -92,14 +93,14 @@ func offered(t *testing.T, history usage.Reader) (sum uint64) {
 // whole store to hold so many requests.
 func (r *running) await(records float64, requests uint64) {
 	r.t.Helper()
-	apptest.Eventually(r.t, "the records", func() bool { return testutil.ToFloat64(r.metrics.records) >= records })
+	polltest.Until(r.t, "the records", func() bool { return testutil.ToFloat64(r.metrics.records) >= records })
 	if stored, got := testutil.ToFloat64(r.metrics.records), offered(r.t, historyapi.New(r.nc)); stored != records || got != requests {
 		r.t.Errorf("stored %v records and %d requests, want %v and %d", stored, got, records, requests)
 	}
 }
 
 func (r *running) publish(values ...[]byte) {
-	apptest.Eventually(r.t, "the stream", func() bool { return r.stream.Ready() == nil })
+	polltest.Until(r.t, "the stream", func() bool { return r.stream.Ready() == nil })
 	js, err := jetstream.New(r.nc)
 	for _, value := range values {
 		if err == nil {
@@ -178,7 +179,7 @@ func TestFailedWritesAreRetriedAndLoseNothing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	h := start(t, Config{Dir: dir})
-	apptest.Eventually(t, "the store", func() bool { return h.Ready() == nil })
+	polltest.Until(t, "the store", func() bool { return h.Ready() == nil })
 	db, err := sql.Open("sqlite", filepath.Join(dir, "history.db")+"?_pragma=busy_timeout(5000)")
 	if err != nil {
 		t.Fatal(err)
@@ -188,7 +189,7 @@ func TestFailedWritesAreRetriedAndLoseNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.publish(encode(t, record(0, 7)))
-	apptest.Eventually(t, "a retry", func() bool { return testutil.ToFloat64(h.metrics.errors.WithLabelValues("write")) >= 2 })
+	polltest.Until(t, "a retry", func() bool { return testutil.ToFloat64(h.metrics.errors.WithLabelValues("write")) >= 2 })
 	if h.Ready() == nil {
 		t.Error("ready, though it cannot write")
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/embedded"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -35,15 +36,6 @@ func connect(t testing.TB, server *natstest.Server) *nats.Conn {
 	must(t, err)
 	t.Cleanup(nc.Close)
 	return nc
-}
-
-func await(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(20 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 // ended makes Run do only what it does on its way out.
@@ -93,7 +85,7 @@ func TestOnlyAHandledBatchIsAcknowledged(t *testing.T) {
 		t.Errorf("Run returned %v", err)
 	}
 	read := 0
-	await(t, "the batch to come again", func() bool { read += drain(t, newReader(t, nc)); return read >= 100 })
+	polltest.Until(t, "the batch to come again", func() bool { read += drain(t, newReader(t, nc)); return read >= 100 })
 	if read += drain(t, newReader(t, nc)); read != 100 {
 		t.Errorf("read %d records of 100", read)
 	}
@@ -123,7 +115,7 @@ func TestRecordsOutlastARestartAndAReaderOutlastsAnEmptyStore(t *testing.T) {
 		server.Stop()
 		p.Add(record(i+1, 4))
 		restart()
-		await(t, fmt.Sprint("record ", i+1), func() bool { _, ok := seen.Load(i + 1); return ok })
+		polltest.Until(t, fmt.Sprint("record ", i+1), func() bool { _, ok := seen.Load(i + 1); return ok })
 	}
 	stream, err := p.js.Stream(t.Context(), Stream)
 	must(t, err)
@@ -188,7 +180,7 @@ func TestOverflowIsCounted(t *testing.T) {
 		r := newReader(t, nc)
 		drain(t, r)
 		publish(t, nc, Limits{MaxAge: 100 * time.Millisecond}, 5, 4)
-		await(t, "the records to expire", func() bool {
+		polltest.Until(t, "the records to expire", func() bool {
 			info, err := r.stream.Info(t.Context())
 			return err == nil && info.State.Msgs == 0
 		})
@@ -214,7 +206,7 @@ func TestOverflowIsCounted(t *testing.T) {
 		}()
 		<-stuck
 		publish(t, nc, small, records, 1000)
-		await(t, "the loss to show", func() bool { return testutil.ToFloat64(r.backlog.lost) > 0 })
+		polltest.Until(t, "the loss to show", func() bool { return testutil.ToFloat64(r.backlog.lost) > 0 })
 		if r.backlog.oldest.Load() == nil || testutil.ToFloat64(r.backlog.waiting) == 0 {
 			t.Error("no lag shows")
 		}

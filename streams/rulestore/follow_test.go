@@ -17,6 +17,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // calls has one line for each call of onChange, such as "maps/a=1 maps/b=2".
@@ -53,15 +54,6 @@ func (c calls) next(t *testing.T, want string) {
 		}
 	case <-time.After(patience):
 		t.Fatalf("never got the rules %q", want)
-	}
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
 	}
 }
 
@@ -119,7 +111,7 @@ func TestFollowOutlastsAnyRetryCount(t *testing.T) {
 
 	server.Stop()
 	g.tries.Store(0)
-	eventually(t, "many reconnects", func() bool { return g.tries.Load() > 2*nats.DefaultMaxReconnect })
+	polltest.Until(t, "many reconnects", func() bool { return g.tries.Load() > 2*nats.DefaultMaxReconnect })
 	server.Restart()
 	replace(t, connect(t, server), byFile, "maps", rule("a", 2))
 	c.next(t, "maps/a=2")
@@ -155,7 +147,7 @@ func TestAnEmptyStoreIsRefilled(t *testing.T) {
 			if err := lose(t.Context(), server, s); err != nil {
 				t.Fatal(err)
 			}
-			eventually(t, "the rules to be written back", func() bool { return testutil.ToFloat64(s.restores) == 1 })
+			polltest.Until(t, "the rules to be written back", func() bool { return testutil.ToFloat64(s.restores) == 1 })
 			if got := list(t, s)[0].Rules; !reflect.DeepEqual(got, want) {
 				t.Errorf("restored %+v, want %+v", got, want)
 			}
@@ -225,7 +217,7 @@ func TestAnUnreadableDocumentLeavesTheLastGoodRules(t *testing.T) {
 	} {
 		put(t, s, "service.maps", text)
 		skipped++
-		eventually(t, "a count of "+text, func() bool { return testutil.ToFloat64(s.unreadable) >= skipped })
+		polltest.Until(t, "a count of "+text, func() bool { return testutil.ToFloat64(s.unreadable) >= skipped })
 		if _, err := s.Replace(t.Context(), schema.RuleSet{Service: "maps"}, byFile); !errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), want) {
 			t.Errorf("writing over %s: got %v, want %s", text, err, want)
 		}

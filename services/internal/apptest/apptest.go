@@ -13,20 +13,12 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/grl/grl/streams/polltest"
 )
 
-// Patience is how long a test waits for something that should happen.
+// Patience is how long a test waits for an answer.
 const Patience = 15 * time.Second
-
-// Eventually waits until done returns true.
-func Eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
 
 // Get returns the status and the body at url.
 func Get(t testing.TB, url string) (int, string) {
@@ -71,7 +63,7 @@ func (o *Output) Await(t testing.TB, pattern string) string {
 			t.Logf("output so far:\n%s", o)
 		}
 	}()
-	Eventually(t, pattern, func() bool {
+	polltest.Until(t, pattern, func() bool {
 		match = re.FindStringSubmatch(o.String())
 		return match != nil
 	})

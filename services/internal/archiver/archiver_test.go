@@ -22,6 +22,7 @@ import (
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/kafka/kafkatest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func encoded(second int64) []byte {
@@ -54,20 +55,20 @@ func TestRecordsWaitForKafkaAndAnotherCopyTakesThemOver(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	go func() { stopped <- first.Run(ctx) }()
-	apptest.Eventually(t, "the topic", func() bool { return first.Ready() == nil })
+	polltest.Until(t, "the topic", func() bool { return first.Ready() == nil })
 	nc, now := looptest.Connect(t, server), time.Now()
 	for _, value := range [][]byte{encoded(now.Unix()), []byte("\xffjunk"), encoded(now.Unix() + 1)} {
 		_, err := nc.Request(bus.ArchiveSubject("us/a", 0), value, apptest.Patience)
 		looptest.Must(t, err)
 	}
-	apptest.Eventually(t, "a failed write", func() bool { return testutil.ToFloat64(first.failures) > 0 && first.Ready() != nil })
+	polltest.Until(t, "a failed write", func() bool { return testutil.ToFloat64(first.failures) > 0 && first.Ready() != nil })
 	stop()
 	looptest.Must(t, <-stopped)
 
 	down.Store(false)
 	second := archiver()
 	looptest.Run(t, second.Run)
-	apptest.Eventually(t, "the records", func() bool { return testutil.ToFloat64(second.records) == 2 })
+	polltest.Until(t, "the records", func() bool { return testutil.ToFloat64(second.records) == 2 })
 	read := 0
 	for m, err := range kafka.ReadRange(t.Context(), cfg, now.Add(-time.Minute), now.Add(time.Minute)) {
 		looptest.Must(t, err)

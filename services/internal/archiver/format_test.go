@@ -14,6 +14,7 @@ import (
 	"github.com/grl/grl/services/internal/loop/looptest"
 	"github.com/grl/grl/streams/kafka/kafkatest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // Names are spelt out, and the topic is read as a program that is not ours would.
@@ -24,7 +25,7 @@ func TestVersion1AsItLiesInKafka(t *testing.T) {
 	s, err := New(Config{Kafka: cfg}, nc, slog.New(slog.DiscardHandler), prometheus.NewRegistry())
 	looptest.Must(t, err)
 	looptest.Run(t, s.Run)
-	apptest.Eventually(t, "the stream", func() bool { return s.Ready() == nil })
+	polltest.Until(t, "the stream", func() bool { return s.Ready() == nil })
 	ack, err := nc.Request("grl.archive.us.a.0", sample, apptest.Patience)
 	looptest.Must(t, err)
 	if !bytes.Contains(ack.Data, []byte(`"stream":"GRL_ARCHIVE"`)) {

@@ -16,8 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -34,7 +34,7 @@ func (r *rig) run() {
 
 func (r *rig) awaitRuns(kind, outcome string, least float64) {
 	r.t.Helper()
-	apptest.Eventually(r.t, kind+" "+outcome, func() bool { return testutil.ToFloat64(r.metrics.runs.WithLabelValues(kind, outcome)) >= least })
+	polltest.Until(r.t, kind+" "+outcome, func() bool { return testutil.ToFloat64(r.metrics.runs.WithLabelValues(kind, outcome)) >= least })
 }
 
 // A logWatcher is a function that is shown each line of a log.
@@ -65,7 +65,7 @@ func TestRun(t *testing.T) {
 	m := r.metrics
 	until := func(what string, metric prometheus.Collector, want float64) {
 		t.Helper()
-		apptest.Eventually(t, what, func() bool { return testutil.ToFloat64(metric) == want })
+		polltest.Until(t, what, func() bool { return testutil.ToFloat64(metric) == want })
 	}
 	until("a rule in shadow", m.rules.WithLabelValues("soaking"), 1)
 	until("the time of the plan", m.lastSuccess, float64(r.now().Unix()))
@@ -90,16 +90,16 @@ func TestRun(t *testing.T) {
 	until("fresh history", m.stale, 0)
 
 	r.write("service: maps\nceiling: 50")
-	apptest.Eventually(t, "the new policy", func() bool { return r.all()[0].Limit == 50 })
+	polltest.Until(t, "the new policy", func() bool { return r.all()[0].Limit == 50 })
 	r.pass(time.Minute, flow{rate: 100})
 	until("a rollback", m.rollbacks, 1)
 
 	r.stopHistory()
 	until("unreachable history", m.stale, 1)
 	r.server.Stop()
-	apptest.Eventually(t, "not to be ready", func() bool { return r.Ready() != nil })
+	polltest.Until(t, "not to be ready", func() bool { return r.Ready() != nil })
 	r.server.Restart()
-	apptest.Eventually(t, "to be ready again", func() bool { return r.Ready() == nil })
+	polltest.Until(t, "to be ready again", func() bool { return r.Ready() == nil })
 	r.want(eats, rulestore.StageEnforced, 132)
 }
 
@@ -136,7 +136,7 @@ func TestOneUnreadableServiceDoesNotReplanTheRest(t *testing.T) {
 		t.Fatalf("maps was planned %d times, and has the rules %+v", plans, r.all())
 	}
 	r.wait(defaultInterval)
-	apptest.Eventually(t, "its next turn", func() bool { return history.plans.Load() == 2 })
+	polltest.Until(t, "its next turn", func() bool { return history.plans.Load() == 2 })
 	history.mended.Store(true)
 	r.awaitRuns("plan", "ok", 1)
 	if plans := history.plans.Load(); plans != 2 {

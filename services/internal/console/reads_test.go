@@ -13,11 +13,11 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/history/store"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -32,7 +32,7 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 	r := newRig(t, Config{})
 	r.apply("maps", schema.Rule{Name: "eats", Callers: schema.Patterns{"eats"}, Limit: 100}, schema.Rule{Name: "trial", Limit: 10, Mode: schema.ModeShadow})
 	r.rulesChanged()
-	apptest.Eventually(t, "the rules", func() bool { return strings.Contains(r.do("/api/shadow", "").Body.String(), "trial") })
+	polltest.Until(t, "the rules", func() bool { return strings.Contains(r.do("/api/shadow", "").Body.String(), "trial") })
 	for i := range 1100 {
 		r.report(fmt.Sprint("busy-", i), &wire.BucketTotal{Caller: "c", Procedure: "/p", Rate: 9000})
 	}
@@ -41,7 +41,7 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 	}}))
 	r.report("maps", &wire.BucketTotal{Caller: "eats", Procedure: "/geocode", Rate: 400, Offered: 400, Dropped: 300}, &wire.BucketTotal{Caller: "rides", Procedure: "/eta", Rate: 50})
 
-	apptest.Eventually(t, "maps to lead 1,101 services", func() bool {
+	polltest.Until(t, "maps to lead 1,101 services", func() bool {
 		_, all := r.look()
 		return len(all) == 1101 && all[0].Name == "maps" && all[0].Tightest.Pressure == 4
 	})
@@ -56,7 +56,7 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 	}
 
 	r.server.Stop()
-	apptest.Eventually(t, "a warning", func() bool { return len(read[frame](r, "/api/services").Warnings) == 1 })
+	polltest.Until(t, "a warning", func() bool { return len(read[frame](r, "/api/services").Warnings) == 1 })
 	r.want(http.StatusOK, "load test", "/api/service?service=maps", "")
 }
 
@@ -172,8 +172,8 @@ func TestTheFirstRulesAreListedWhileNobodyLooks(t *testing.T) {
 		defer r.mu.Unlock()
 		return r.docs != nil, len(r.docs)
 	}
-	apptest.Eventually(t, "the empty store", func() bool { ok, _ := listed(); return ok })
+	polltest.Until(t, "the empty store", func() bool { ok, _ := listed(); return ok })
 	r.apply("maps", schema.Rule{Name: "capacity", Limit: 100})
 	r.listRules(t.Context(), time.Now().Add(rulesEvery))
-	apptest.Eventually(t, "the rules", func() bool { _, services := listed(); return services == 1 })
+	polltest.Until(t, "the rules", func() bool { _, services := listed(); return services == 1 })
 }

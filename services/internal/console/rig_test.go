@@ -16,6 +16,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -46,7 +47,7 @@ func newRig(t testing.TB, cfg Config) *rig {
 	nc, err := bus.Connect(r.server.URL(), "test", log)
 	must(t, err)
 	t.Cleanup(nc.Close)
-	apptest.Eventually(t, "NATS", func() bool { return nc.Status() == nats.CONNECTED })
+	polltest.Until(t, "NATS", func() bool { return nc.Status() == nats.CONNECTED })
 	store, err := rulestore.New(nc, rulestore.Config{Logger: log})
 	must(t, err)
 	r.Console, err = New(cfg, nc, store, log)

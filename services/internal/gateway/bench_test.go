@@ -18,8 +18,8 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // The benchmark starts this binary again for each server, so that the operating
@@ -86,7 +86,7 @@ func compare(b *testing.B, nth func(int) *rls.RateLimitRequest) {
 		schema.Ratio{Caller: string(wire.NewProcedure) + "*", Procedure: "*", Pattern: true},
 		schema.Ratio{Caller: "*", Procedure: "*", Pattern: true, Drop: 0.5, Rule: "whole-service"})
 	floor, tuned, gateway := spawn(b, "floor", url), spawn(b, "tuned-floor", url), spawn(b, "gateway", url)
-	apptest.Eventually(b, "drops", func() bool {
+	polltest.Until(b, "drops", func() bool {
 		return must(gateway.client.ShouldRateLimit(b.Context(), requests[0])).GetOverallCode() == over
 	})
 	for b.Loop() {

@@ -20,9 +20,9 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 const (
@@ -58,7 +58,7 @@ func start(t *testing.T, cfg Config) *rig {
 		schema.Ratio{Caller: "*", Procedure: "/secret", Pattern: true, Drop: 1, Rule: "no-secrets"})
 	limiter := newLimiter(url)
 	t.Cleanup(func() { _ = limiter.Close() })
-	apptest.Eventually(t, "ratios", func() bool {
+	polltest.Until(t, "ratios", func() bool {
 		return !limiter.DecideParts("maps", []enforcement.Part{{Caller: "greedy", Peek: true}})[0].Allowed
 	})
 

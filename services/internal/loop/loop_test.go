@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema/pace"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/loop"
 	"github.com/grl/grl/services/internal/loop/looptest"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // An echo is a core that says what it is given, and is cold after each Restart
@@ -47,14 +47,14 @@ func TestALoopPublishesAndWarmsUpAgainAfterAnOutage(t *testing.T) {
 	looptest.Run(t, func(ctx context.Context) error { l.Run(ctx); return nil })
 	await := func(state string) {
 		t.Helper()
-		apptest.Eventually(t, state, func() bool {
+		polltest.Until(t, state, func() bool {
 			err := l.Ready()
 			return err != nil && err.Error() == state
 		})
 	}
 
 	await("warming up")
-	apptest.Eventually(t, "readiness", func() bool {
+	polltest.Until(t, "readiness", func() bool {
 		l.Do(func(pace.Instant) { core.warm = true })
 		return l.Ready() == nil
 	})

@@ -14,9 +14,9 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // BenchmarkProxy sends HTTP/1.1 over loopback through a proxy with no limiter,
@@ -70,7 +70,7 @@ func blockingLimiter(b *testing.B, caller string) (limiter *enforcement.Limiter,
 			b.Fatal(err)
 		}
 	}
-	apptest.Eventually(b, "the limiter to drop", func() bool {
+	polltest.Until(b, "the limiter to drop", func() bool {
 		publish()
 		return !limiter.Decide(enforcement.Request{Service: "maps", Caller: caller, Procedure: "/geocode"}).Allowed
 	})

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func echoWebSocket(w http.ResponseWriter, r *http.Request) {
@@ -52,7 +52,7 @@ func openWebSocket(t *testing.T, p *rig) (*websocket.Conn, func() error) {
 // stopAccepting starts the drain and waits until it has closed the listener.
 func (r *rig) stopAccepting(t *testing.T) {
 	r.stop()
-	apptest.Eventually(t, "the listener to close", func() bool {
+	polltest.Until(t, "the listener to close", func() bool {
 		conn, err := net.Dial("tcp", r.addr)
 		if err == nil {
 			_ = conn.Close()
@@ -104,7 +104,7 @@ func TestDrainDelayServesWhileNotReady(t *testing.T) {
 	t.Parallel()
 	p := start(t, Config{Upstream: serve(t, sayProtocol).URL, DrainDelay: time.Second})
 	p.stop()
-	apptest.Eventually(t, "readiness to fail", func() bool { return p.Ready() != nil })
+	polltest.Until(t, "readiness to fail", func() bool { return p.Ready() != nil })
 	for caller, want := range map[string]int{"eats": 200, "greedy": 429} {
 		res := dial(t, p.addr).send("GET / HTTP/1.1\r\nHost: maps\r\nRpc-Caller: " + caller + "\r\n\r\n")
 		if res.StatusCode != want || !res.Close {
@@ -119,7 +119,7 @@ func TestDrainTimeoutCutsWhatRemains(t *testing.T) {
 		_, roundTrip := openWebSocket(t, p)
 		p.stop()
 		await(t, p.stopped)
-		apptest.Eventually(t, "the tunnel to close", func() bool { return roundTrip() != nil })
+		polltest.Until(t, "the tunnel to close", func() bool { return roundTrip() != nil })
 	})
 	t.Run("gRPC", func(t *testing.T) {
 		g := startGRPC(t, Config{DrainTimeout: 20 * time.Millisecond})

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 func TestAdaptiveConcurrencyRefusesWhatAStuckUpstreamWouldQueue(t *testing.T) {
@@ -45,7 +45,7 @@ func TestAdaptiveConcurrencyRefusesWhatAStuckUpstreamWouldQueue(t *testing.T) {
 	for range 30 {
 		go get("/geocode?stuck")
 	}
-	apptest.Eventually(t, "a bound to be set", func() bool { return metric("grl_throttler_bound") <= 30 })
+	polltest.Until(t, "a bound to be set", func() bool { return metric("grl_throttler_bound") <= 30 })
 	if status, throttled := get("/geocode"); status != http.StatusServiceUnavailable || throttled != "concurrency" {
 		t.Errorf("status %d with Grl-Throttled %q, want 503 with concurrency", status, throttled)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -250,10 +251,10 @@ func TestRunWaitsForTheStoreAndRefillsIt(t *testing.T) {
 		t.Error("ready with NATS down")
 	}
 	r.server.Restart()
-	apptest.Eventually(t, "readiness", func() bool { return r.watcher.Ready() == nil })
+	polltest.Until(t, "readiness", func() bool { return r.watcher.Ready() == nil })
 	if got := r.stored(); got != "maps/r=1" {
 		t.Errorf("ready, and the store holds %q", got)
 	}
 	r.server.RestartEmpty()
-	apptest.Eventually(t, "the rules", func() bool { return r.stored() == "maps/r=1" })
+	polltest.Until(t, "the rules", func() bool { return r.stored() == "maps/r=1" })
 }

@@ -26,10 +26,10 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 type (
@@ -215,7 +215,7 @@ func TestGrantsFollowARealLimiter(t *testing.T) {
 		}
 	}()
 	await := func(what, want string, ratios ...schema.Ratio) {
-		apptest.Eventually(t, what, func() bool {
+		polltest.Until(t, what, func() bool {
 			if len(ratios) > 0 {
 				must(t, bus.Ratios.Publish(nc, &schema.Ratios{Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 500, Ratios: ratios}))
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/polltest"
 )
 
 // Connect returns a connection that closes when the test ends.
@@ -49,7 +50,7 @@ func Listen[M any](t testing.TB, nc *nats.Conn, topic bus.Topic[M], subject stri
 // AwaitMetric waits for a counter with no labels to have the given value.
 func AwaitMetric(t testing.TB, reg prometheus.Gatherer, name string, want float64) {
 	t.Helper()
-	apptest.Eventually(t, name, func() bool {
+	polltest.Until(t, name, func() bool {
 		families, err := reg.Gather()
 		Must(t, err)
 		for _, f := range families {
