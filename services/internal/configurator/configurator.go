@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/configurator/policy"
 	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/rulestore"
@@ -63,8 +64,8 @@ type Configurator struct {
 
 	unready atomic.Pointer[error]
 	health  atomic.Pointer[health]
-	// refused is why the policy files were last refused. Only Run uses it.
-	refused string
+	// files is for Run alone.
+	files *yamlfile.Follower[*policy.Set]
 }
 
 // New loads the policies in a file or folder, and does no other I/O. log and reg may be nil.
@@ -79,8 +80,10 @@ func New(cfg Config, policies string, history usage.Reader, store *rulestore.Sto
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	set, err := policy.Load(policies)
-	if err != nil {
+	// A policy that goes and returns costs its rules another soak, so a loss is
+	// doubted for much longer than a save takes.
+	files := &yamlfile.Follower[*policy.Set]{Path: policies, Load: policy.Load, Loses: policy.Loses, LossDoubt: cfg.CheckInterval}
+	if err := files.Start(); err != nil {
 		return nil, err
 	}
 	path, err := filepath.Abs(policies)
@@ -88,10 +91,10 @@ func New(cfg Config, policies string, history usage.Reader, store *rulestore.Sto
 		return nil, err
 	}
 	c := &Configurator{
-		cfg: cfg, path: path, history: history, store: store,
+		cfg: cfg, path: path, files: files, history: history, store: store,
 		log: cmp.Or(log, slog.New(slog.DiscardHandler)), metrics: newMetrics(reg),
 	}
-	c.policies.Store(set)
+	c.policies.Store(files.Value())
 	c.health.Store(&health{planned: cfg.Now()})
 	c.unready.Store(new(errors.New("no run has finished yet")))
 	return c, nil

@@ -5,10 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
-	"github.com/grl/grl/services/internal/configurator/policy"
+	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/streams/retry"
 )
 
@@ -23,8 +22,9 @@ func (c *Configurator) Run(ctx context.Context) error {
 	var current *cycle
 	backoff := shortestPause
 	outage := &retry.Outage{Log: c.log, Began: "the configurator is held up; retrying", Ended: "the configurator is working again", EachCause: true}
-	for {
-		if now := c.cfg.Now(); c.reload() || !now.Before(due) {
+	changed := c.takePolicies()
+	for ctx.Err() == nil {
+		if now := c.cfg.Now(); changed || !now.Before(due) {
 			current, due = new(cycle), now.Add(c.cfg.Interval)
 		}
 		plan, err := c.sync(ctx, current)
@@ -42,10 +42,19 @@ func (c *Configurator) Run(ctx context.Context) error {
 		if err == nil {
 			pause = min(pause, max(plan.pace, shortestPause))
 		}
-		if !retry.Pause(ctx, pause) {
-			return nil
+		changed = c.followPolicies(ctx, pause) && c.takePolicies()
+	}
+	return nil
+}
+
+// followPolicies waits out a pause, or returns true as soon as the files have news.
+func (c *Configurator) followPolicies(ctx context.Context, pause time.Duration) bool {
+	for ; pause > 0 && retry.Pause(ctx, min(pause, yamlfile.PollEvery)); pause -= yamlfile.PollEvery {
+		if c.files.Poll(time.Now()) {
+			return true
 		}
 	}
+	return false
 }
 
 // account puts one try in the cycle, the log, the metrics and the status. plan
@@ -53,7 +62,7 @@ func (c *Configurator) Run(ctx context.Context) error {
 func (c *Configurator) account(current *cycle, outage *retry.Outage, plan *Plan, err error) {
 	c.unready.Store(&err)
 	was, full := c.health.Load(), !current.over
-	is := &health{planned: was.planned, refused: c.refused != ""}
+	is := &health{planned: was.planned, refused: c.files.Err() != nil}
 	failure := err
 	if plan != nil {
 		failure = errors.Join(err, plan.refusals())
@@ -71,20 +80,15 @@ func (c *Configurator) account(current *cycle, outage *retry.Outage, plan *Plan,
 	c.health.Store(is)
 }
 
-// reload reports whether the policies have changed.
-func (c *Configurator) reload() bool {
-	set, err := policy.Load(c.path)
-	if err != nil {
+// takePolicies puts what the files say in force, and reports whether that is a change.
+func (c *Configurator) takePolicies() bool {
+	if err := c.files.Err(); err != nil {
 		c.metrics.policiesValid.Set(0)
-		if err.Error() != c.refused {
-			c.refused = err.Error()
-			c.log.Error("refused the policy files; the last good policies stay in force", "error", err)
-		}
+		c.log.Error("refused the policy files; the last good policies stay in force", "error", err)
 		return false
 	}
-	c.refused = ""
 	c.metrics.policiesValid.Set(1)
-	return !reflect.DeepEqual(set, c.policies.Swap(set))
+	return c.policies.Swap(c.files.Value()) != c.files.Value()
 }
 
 func (c *Configurator) logNotes(services []ServicePlan) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -101,6 +102,66 @@ func TestRun(t *testing.T) {
 	r.server.Restart()
 	polltest.Until(t, "to be ready again", func() bool { return r.Ready() == nil })
 	r.want(eats, rulestore.StageEnforced, 132)
+}
+
+func TestPoliciesThatAreAwayForAWhileChangeNothing(t *testing.T) {
+	t.Parallel()
+	const (
+		maps  = "service: maps\nrollout: {soak: 0s}\n"
+		other = "service: other\n"
+		doubt = 3 * time.Second
+	)
+	for name, c := range map[string]struct {
+		files map[string]string
+		// away is what maps.yaml holds meanwhile. Empty means that it is absent.
+		away string
+	}{
+		"a file":     {files: map[string]string{"maps.yaml": maps, "other.yaml": other}},
+		"a document": {files: map[string]string{"maps.yaml": other + "---\n" + maps}, away: other},
+		"every file": {files: map[string]string{"maps.yaml": maps}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r, dir := newRig(t, maps), t.TempDir()
+			for name, text := range c.files {
+				r.must(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+			}
+			r.file = dir
+			r.Configurator = r.another()
+			r.files.LossDoubt = doubt
+			r.file = filepath.Join(dir, "maps.yaml")
+			leave := func() {
+				if c.away == "" {
+					r.must(os.Remove(r.file))
+				} else {
+					r.write(c.away)
+				}
+			}
+			r.had(28*day, flow{rate: 100})
+			r.step(Add)
+			r.step(Promote)
+			before := r.document().Revision
+			r.run()
+			r.awaitRuns("plan", "ok", 1)
+
+			leave()
+			time.Sleep(doubt / 3)
+			r.write(c.files["maps.yaml"])
+			time.Sleep(doubt / 3)
+			r.want(eats, rulestore.StageEnforced, 120)
+			if after := r.document().Revision; after != before {
+				t.Errorf("the rules went from revision %d to %d", before, after)
+			}
+
+			leave()
+			if len(c.files) == 1 && c.away == "" {
+				polltest.Until(t, "the empty folder to be reported", func() bool { return r.health.Load().refused })
+				r.want(eats, rulestore.StageEnforced, 120)
+			} else {
+				polltest.Until(t, "the rule to go with its policy", func() bool { return len(r.all()) == 0 })
+			}
+		})
+	}
 }
 
 // A patchyHistory fails for the service damaged, and counts the plans of maps.

@@ -16,30 +16,25 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/retry"
 	"github.com/grl/grl/streams/rulestore"
 )
 
-const (
-	pollEvery = 200 * time.Millisecond
-	// recheckEvery paces the look for a recreated store, and the retry of a
-	// refused service, whose obstacle may go away.
-	recheckEvery = 2 * time.Second
-)
+// recheckEvery paces the look for a recreated store, and the retry of a refused
+// service, whose obstacle may go away.
+const recheckEvery = 2 * time.Second
 
 var errNotOurs = errors.New("another writer gave the service its rules")
 
 // A Watcher applies the rules at a path whenever they change. While the path
-// holds any mistake, it applies nothing and the old rules stay.
+// holds any mistake or no file, it applies nothing and the old rules stay.
 type Watcher struct {
-	files  files
+	files  *yamlfile.Follower[[]schema.RuleSet]
 	store  *rulestore.Store
 	change rulestore.Change
 	log    *slog.Logger
-
-	sets      []schema.RuleSet // the last good reading
-	fileError string           // of the latest reading, if it was bad
 
 	// given has each service that the store may hold from this path, with the
 	// rules last written, or nil if they must be written again.
@@ -49,7 +44,7 @@ type Watcher struct {
 	synced   time.Time         // zero while there is something to write
 	outage   *retry.Outage
 	ready    atomic.Bool
-	behind   atomic.Bool // the store does not hold what the files say
+	trouble  atomic.Pointer[error] // why the store does not hold what the files say
 
 	reloads *prometheus.CounterVec
 	inStep  prometheus.Gauge
@@ -62,19 +57,18 @@ func New(path string, store *rulestore.Store, log *slog.Logger, reg prometheus.R
 	if err != nil {
 		return nil, err
 	}
-	sets, err := Load(path)
-	if err != nil {
+	files := &yamlfile.Follower[[]schema.RuleSet]{Path: path, Load: Load, Loses: losesRules}
+	if err := files.Start(); err != nil {
 		return nil, err
 	}
-	if len(sets) == 0 {
-		log.Warn("the rules folder has no .yaml or .yml files yet", "path", path)
+	if files.Err() != nil {
+		log.Warn("the rules folder has no .yaml or .yml files yet; any rules that it gave stay in force", "path", path)
 	}
 	w := &Watcher{
-		files:   files{path: path},
+		files:   files,
 		store:   store,
 		change:  rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Reason: "read from the watched files", Origin: origin},
 		log:     log,
-		sets:    sets,
 		outage:  &retry.Outage{Log: log, Began: "cannot reach the rule store; will keep trying", Ended: "can reach the rule store again"},
 		given:   map[string][]schema.Rule{},
 		refused: map[string]string{},
@@ -102,14 +96,14 @@ func (w *Watcher) Ready() error {
 
 // Describe says in the watcher's NATS stats if the files are not in force.
 func (w *Watcher) Describe(r *status.Report) {
-	if w.behind.Load() {
-		r.Trouble(fmt.Errorf("%s has not been applied, and older rules are in force; see its log", w.files.path))
+	if err := w.trouble.Load(); err != nil {
+		r.Trouble(*err)
 	}
 }
 
 // Run watches until ctx ends, then returns nil.
 func (w *Watcher) Run(ctx context.Context) error {
-	ticker := time.NewTicker(pollEvery)
+	ticker := time.NewTicker(yamlfile.PollEvery)
 	defer ticker.Stop()
 	for {
 		w.step(ctx, time.Now())
@@ -122,8 +116,17 @@ func (w *Watcher) Run(ctx context.Context) error {
 }
 
 func (w *Watcher) step(ctx context.Context, now time.Time) {
-	if r, ok := w.files.poll(now, w.sets); ok {
-		w.accept(r)
+	wasRefused := w.files.Err() != nil
+	switch {
+	case !w.files.Poll(now):
+	case w.files.Err() != nil:
+		w.reloads.WithLabelValues("refused").Inc()
+		w.log.Error("refused the rule files; the old rules stay in force", "error", w.files.Err())
+	default:
+		if wasRefused {
+			w.log.Info("the rule files are valid again", "path", w.files.Path)
+		}
+		w.synced = time.Time{}
 	}
 	if now.Sub(w.synced) >= recheckEvery {
 		err := w.sync(ctx)
@@ -136,27 +139,24 @@ func (w *Watcher) step(ctx context.Context, now time.Time) {
 			w.ready.Store(true)
 		}
 	}
-	behind := w.fileError != "" || w.outage.Err() != nil || len(w.refused) > 0
-	w.behind.Store(behind)
-	if behind {
+	trouble := w.diagnose()
+	w.trouble.Store(&trouble)
+	if trouble != nil {
 		w.inStep.Set(0)
 	} else {
 		w.inStep.Set(1)
 	}
 }
 
-func (w *Watcher) accept(r reading) {
+func (w *Watcher) diagnose() error {
+	empty := errors.Is(w.files.Err(), yamlfile.ErrNoFiles)
 	switch {
-	case r.err == nil:
-		if w.fileError != "" {
-			w.log.Info("the rule files are valid again", "path", w.files.path)
-		}
-		w.sets, w.fileError, w.synced = r.sets, "", time.Time{}
-	case r.err.Error() != w.fileError:
-		w.fileError = r.err.Error()
-		w.reloads.WithLabelValues("refused").Inc()
-		w.log.Error("refused the rule files; the old rules stay in force", "error", r.err)
+	case empty && len(w.given) > 0: // a folder that has given nothing yet is merely new
+		return fmt.Errorf("%w, and its last rules are in force; to remove a service's rules, give it rules: []", w.files.Err())
+	case !empty && w.files.Err() != nil, w.outage.Err() != nil, len(w.refused) > 0:
+		return fmt.Errorf("%s has not been applied, and older rules are in force; see its log", w.files.Path)
 	}
+	return nil
 }
 
 // sync writes the services whose rules have changed, and clears those that have
@@ -165,8 +165,12 @@ func (w *Watcher) sync(ctx context.Context) error {
 	if err := w.survey(ctx); err != nil {
 		return err
 	}
-	wanted := make(map[string][]schema.Rule, len(w.sets))
-	for _, set := range w.sets {
+	sets := w.files.Value()
+	if len(sets) == 0 { // no file has been seen, so nothing is known to have left
+		return nil
+	}
+	wanted := make(map[string][]schema.Rule, len(sets))
+	for _, set := range sets {
 		wanted[set.Service] = set.Rules
 		if _, known := w.given[set.Service]; !known {
 			w.given[set.Service] = nil
@@ -188,7 +192,9 @@ func (w *Watcher) sync(ctx context.Context) error {
 			return err
 		}
 		delete(w.refused, service)
-		if w.given[service] = rules; !present {
+		if present {
+			w.given[service] = rules
+		} else {
 			delete(w.given, service)
 		}
 		if !result.Unchanged() {

@@ -15,12 +15,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
 	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
 )
+
+// rereadEvery is how long an edit may go unseen if it keeps a file's size and time.
+const rereadEvery = 10 * time.Second
 
 // A rig has real files and a real store, and steps the watcher by its own clock.
 type rig struct {
@@ -66,7 +71,7 @@ func (r *rig) watch(name string) {
 }
 
 func (r *rig) pass(d time.Duration) {
-	for end := r.now.Add(d); r.now.Before(end); r.now = r.now.Add(pollEvery) {
+	for end := r.now.Add(d); r.now.Before(end); r.now = r.now.Add(yamlfile.PollEvery) {
 		r.watcher.step(r.Context(), r.now)
 	}
 }
@@ -124,12 +129,12 @@ func TestEachConfigMapSwapAppliesOnce(t *testing.T) {
 			swap(1)
 			r.must(os.Symlink("..data/maps.yaml", r.path("maps.yaml")))
 			r.watch(watched)
-			r.within(pollEvery, "maps/r=1")
+			r.within(yamlfile.PollEvery, "maps/r=1")
 			first, err := r.store.List(t.Context())
 			r.must(err)
 			for n := 2; n <= 4; n++ {
 				swap(n)
-				r.within(2*pollEvery, fmt.Sprint("maps/r=", n))
+				r.within(2*yamlfile.PollEvery, fmt.Sprint("maps/r=", n))
 				r.pass(2 * rereadEvery)
 			}
 			if last, err := r.store.List(t.Context()); err != nil || last[0].Revision != first[0].Revision+3 {
@@ -174,19 +179,57 @@ func TestASaveInProgressRemovesNothing(t *testing.T) {
 	r.within(time.Second, "maps/r=1 maps/s=9")
 
 	r.must(os.Rename(r.path("a.yaml"), r.path("a.yaml~")))
-	r.within(doubtFor, "maps/r=1 maps/s=9")
+	r.within(yamlfile.Doubt, "maps/r=1 maps/s=9")
 	r.write("a.yaml", "")
-	r.within(doubtFor, "maps/r=1 maps/s=9")
+	r.within(yamlfile.Doubt, "maps/r=1 maps/s=9")
 	r.write("a.yaml", ruleFile("maps", 2))
-	r.within(doubtFor, "maps/r=1 maps/s=9")
+	r.within(yamlfile.Doubt, "maps/r=1 maps/s=9")
 	r.write("a.tmp", ruleFile("maps", 2)+second)
 	r.must(os.Rename(r.path("a.tmp"), r.path("a.yaml")))
-	r.within(2*pollEvery, "maps/r=2 maps/s=9")
+	r.within(2*yamlfile.PollEvery, "maps/r=2 maps/s=9")
 	r.wantMetrics(2, 0, 1)
 
 	r.must(os.RemoveAll(r.dir))
 	r.within(time.Minute, "maps/r=2 maps/s=9")
 	r.wantMetrics(2, 1, 0)
+}
+
+func (r *rig) troubles() string {
+	var report status.Report
+	r.watcher.Describe(&report)
+	return strings.Join(report.Troubles, "\n")
+}
+
+func TestAnEmptyFolderRemovesNothing(t *testing.T) {
+	r := newRig(t)
+	wantReported := func(want bool) {
+		t.Helper()
+		if got := r.troubles(); want != (got != "") || want && !strings.Contains(got, "has no .yaml or .yml files") {
+			t.Errorf("its status says %q", got)
+		}
+	}
+	r.watch(".")
+	r.within(time.Second, "")
+	wantReported(false)
+	r.wantMetrics(0, 0, 1)
+	r.write("a.yaml", ruleFile("maps", 1))
+	r.within(time.Second, "maps/r=1")
+
+	r.must(os.Remove(r.path("a.yaml")))
+	r.within(time.Minute, "maps/r=1")
+	wantReported(true)
+	r.wantMetrics(1, 1, 0)
+
+	r.watch(".") // a restart, as after a failed mount
+	r.within(time.Minute, "maps/r=1")
+	wantReported(true)
+	r.wantMetrics(0, 0, 0)
+	r.must(r.watcher.Ready())
+
+	r.write("a.yaml", "service: maps\nrules: []\n")
+	r.within(time.Second, "")
+	wantReported(false)
+	r.wantMetrics(1, 0, 1)
 }
 
 func TestAnEditThatKeepsSizeAndTimeIsFound(t *testing.T) {
@@ -219,7 +262,7 @@ func TestAServiceThatLeavesLosesOnlyWhatThePathGaveIt(t *testing.T) {
 
 	r.must(os.Remove(r.path("b.yaml")))
 	r.watch(".") // a restart
-	r.within(pollEvery, "a/t=6 c/r=7 d/r=1 other/r=5")
+	r.within(yamlfile.PollEvery, "a/t=6 c/r=7 d/r=1 other/r=5")
 }
 
 func TestARefusedServiceIsTriedAgain(t *testing.T) {

@@ -110,3 +110,15 @@ func (s *Set) Named() (names []string) {
 	}
 	return names
 }
+
+// Loses reports whether after lacks a policy that before has.
+func Loses(before, after *Set) bool {
+	for service, policies := range before.byService {
+		for _, p := range policies {
+			if !slices.ContainsFunc(after.byService[service], func(q Policy) bool { return q.Name == p.Name }) {
+				return true
+			}
+		}
+	}
+	return false
+}

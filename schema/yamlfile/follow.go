@@ -1,0 +1,144 @@
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+)
+
+const (
+	// PollEvery is how often to call Follower.Poll.
+	PollEvery = 200 * time.Millisecond
+	// Doubt is how long files must hold still before an error or a loss is
+	// believed, since a save in progress looks like either.
+	Doubt = 600 * time.Millisecond
+	// rereadEvery catches an edit that kept a file's size and time.
+	rereadEvery = 10 * time.Second
+)
+
+// ErrNoFiles is the error of a folder with nothing to read. A failed mount
+// looks so, and must not be taken for a wish to have nothing.
+var ErrNoFiles = errors.New("the folder has no .yaml or .yml files")
+
+// A Follower holds the last good reading of a file or a folder that people
+// edit. It polls, because change events do not cross network mounts, and lose
+// track of links and folders that are swapped whole. It is for one goroutine.
+type Follower[T any] struct {
+	Path string
+	Load func(path string) (T, error)
+	// Loses reports whether after lacks something that before has. A file that
+	// has gone is a loss too, whatever it held.
+	Loses func(before, after T) bool
+	// LossDoubt, if it is longer than Doubt, takes its place for a loss.
+	LossDoubt time.Duration
+
+	value  T
+	source []File // what value was read from
+	err    error
+
+	listing []File
+	changed time.Time // when the listing last did
+	due     time.Time // of the next reading
+}
+
+// Start takes the first reading, and fails if it holds a mistake. A folder with
+// no files may yet be filled, so that shows only in Err.
+func (f *Follower[T]) Start() (err error) {
+	f.listing = f.list()
+	f.source = f.listing
+	f.value, err = f.Load(f.Path)
+	f.err = f.noFiles()
+	return err
+}
+
+// Value returns the last good reading.
+func (f *Follower[T]) Value() T { return f.value }
+
+// Err returns why the latest reading was refused, or nil.
+func (f *Follower[T]) Err() error { return f.err }
+
+// Poll reads the files if they have changed and then held still, and reports
+// whether Value or Err is new.
+func (f *Follower[T]) Poll(now time.Time) bool {
+	if f.moved(now) || now.Before(f.due) {
+		return false
+	}
+	value, err := f.Load(f.Path)
+	if f.moved(now) { // the reading may be part old and part new
+		return false
+	}
+	if err == nil {
+		err = f.noFiles()
+	}
+	f.due = f.changed.Add(f.doubt(value, err))
+	if now.Before(f.due) {
+		return false
+	}
+	f.due = now.Add(rereadEvery)
+
+	isNew := fmt.Sprint(err) != fmt.Sprint(f.err)
+	f.err = err
+	if err != nil {
+		return isNew
+	}
+	f.source = f.listing
+	if reflect.DeepEqual(value, f.value) {
+		return isNew
+	}
+	f.value = value
+	return true
+}
+
+// doubt returns how long the files must have held still for a reading to count.
+func (f *Follower[T]) doubt(value T, err error) time.Duration {
+	switch {
+	case err != nil:
+		return Doubt
+	case f.lostFile() || f.Loses(f.value, value):
+		return max(Doubt, f.LossDoubt)
+	}
+	return 0
+}
+
+func (f *Follower[T]) lostFile() bool {
+	listed := make(map[string]bool, len(f.listing))
+	for _, file := range f.listing {
+		listed[file.Path] = true
+	}
+	return slices.ContainsFunc(f.source, func(file File) bool { return !listed[file.Path] })
+}
+
+func (f *Follower[T]) noFiles() error {
+	if len(f.listing) > 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", position(f.Path, 0), ErrNoFiles)
+}
+
+func (f *Follower[T]) list() []File {
+	listing, err := Files(f.Path)
+	if err != nil {
+		return []File{{Path: f.Path}} // unlike an empty folder; Load gives the cause
+	}
+	return listing
+}
+
+func (f *Follower[T]) moved(now time.Time) bool {
+	listing := f.list()
+	if slices.EqualFunc(listing, f.listing, sameFile) {
+		return false
+	}
+	f.listing, f.changed, f.due = listing, now, now
+	return true
+}
+
+func sameFile(a, b File) bool {
+	if a.Info == nil || b.Info == nil {
+		return a == b
+	}
+	return a.Path == b.Path && os.SameFile(a.Info, b.Info) && a.Info.Size() == b.Info.Size() &&
+		a.Info.ModTime().Equal(b.Info.ModTime()) && a.Info.Mode() == b.Info.Mode()
+}
