@@ -130,7 +130,8 @@ func readSchedule(n yamlfile.Node) *Schedule {
 		f.Get("start").Check(checkYear(s.Start))
 	}
 	if step, ok := f.Need("step").Duration(); ok {
-		if s.StepSeconds = int64(step / time.Second); step%time.Second != 0 {
+		s.StepSeconds = int64(step / time.Second)
+		if step%time.Second != 0 {
 			f.Get("step").Problemf("%v is not a whole number of seconds", step)
 		} else {
 			f.Get("step").Check(checkStep(s.StepSeconds))

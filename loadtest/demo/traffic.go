@@ -76,7 +76,8 @@ func (t *traffic) play(ctx context.Context, phases []Phase, closed chan<- Sample
 			sample.FailingOpen = t.fleet.failingOpen()
 			closed <- sample
 			if sample.End == phaseStart+phases[0].duration() {
-				if phases = phases[1:]; len(phases) == 0 {
+				phases = phases[1:]
+				if len(phases) == 0 {
 					return
 				}
 				phaseStart, sent = sample.End, 0

@@ -44,7 +44,8 @@ func (h *Histogram) fill(bin, n int) {
 func (h Histogram) Quantile(q float64) time.Duration {
 	rank := int(math.Ceil(q * float64(h.count)))
 	for _, bin := range slices.Sorted(maps.Keys(h.bins)) {
-		if rank -= h.bins[bin]; rank <= 0 {
+		rank -= h.bins[bin]
+		if rank <= 0 {
 			return min(time.Duration(math.Ceil(math.Exp2(float64(bin)/binsPerDoubling))), h.max)
 		}
 	}

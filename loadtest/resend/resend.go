@@ -86,7 +86,8 @@ func (s *script) read(ctx context.Context, source replay.Source, yield func(load
 		if s.report.Seconds++; s.report.Seconds > 1 {
 			s.report.MissingSeconds += second.Time.Unix() - last.Unix() - 1
 		}
-		if last = second.Time; s.report.Offered > 0 {
+		last = second.Time
+		if s.report.Offered > 0 {
 			played++
 		}
 		for _, r := range requests {

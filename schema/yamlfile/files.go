@@ -58,7 +58,8 @@ func (w *walk) folder(dir string, depth int) Problems {
 	if err != nil {
 		return Problems{fileProblem(dir, err)}
 	}
-	if w.entries += len(entries); w.entries > maxEntries {
+	w.entries += len(entries)
+	if w.entries > maxEntries {
 		return Problems{{File: w.root, Cause: fmt.Sprintf("the folder holds more than %d files", maxEntries)}}
 	}
 	for _, entry := range entries {
@@ -79,7 +80,8 @@ func (w *walk) folder(dir string, depth int) Problems {
 			return Problems{{File: path, Cause: "not a regular file"}}
 		default:
 			w.files = append(w.files, File{path, info})
-			if w.bytes += min(info.Size(), maxFileBytes); w.bytes > maxFolderBytes {
+			w.bytes += min(info.Size(), maxFileBytes)
+			if w.bytes > maxFolderBytes {
 				return Problems{{File: w.root, Cause: fmt.Sprintf("the folder holds more than %d MiB of YAML", maxFolderBytes>>20)}}
 			}
 		}

@@ -118,7 +118,8 @@ func (e *expansion) measure(n *yaml.Node, depth int, aliased bool) (int, error) 
 		return n.Line, fmt.Errorf("values nest more than %d deep, or an alias contains itself", maxNesting)
 	}
 	if aliased {
-		if e.room -= 1 + len(n.Value); e.room < 0 {
+		e.room -= 1 + len(n.Value)
+		if e.room < 0 {
 			return n.Line, fmt.Errorf("aliases expand too far: at most %d times the size of the file, and %d MiB in all", maxExpansion, maxFolderBytes>>20)
 		}
 	}

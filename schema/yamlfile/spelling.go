@@ -24,7 +24,8 @@ func match(text string, words []string) (string, bool) {
 func hint(word string, known []string) string {
 	const longestTypo = 32
 	best, least := "", 3
-	if word = fold(word); len(word) <= longestTypo {
+	word = fold(word)
+	if len(word) <= longestTypo {
 		for _, k := range known {
 			if d := distance(word, fold(k)); d < least && d < len(word) {
 				best, least = k, d

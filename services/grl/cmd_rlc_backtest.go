@@ -91,7 +91,8 @@ func (c *rlcBacktestCmd) Run(ctx context.Context, env *app.Env) error {
 func (c *rlcBacktestCmd) policy() (policy.Policy, error) {
 	p := policy.Default()
 	if kind := strings.ToLower(c.Policy); slices.Contains(limits.Kinds(), kind) {
-		if p.Name, p.Limits.Kind = kind, kind; !p.Limits.NeedsHistory() {
+		p.Name, p.Limits.Kind = kind, kind
+		if !p.Limits.NeedsHistory() {
 			return p, fmt.Errorf("a %s policy needs a quota; give --policy a file that has one", kind)
 		}
 		return p, nil

@@ -151,7 +151,8 @@ func (p *Publisher) publish(ctx context.Context, msg *nats.Msg) error {
 		p.lose(1, err.Error())
 		return nil
 	}
-	if p.provisioned = err == nil; err == nil {
+	p.provisioned = err == nil
+	if err == nil {
 		p.mu.Lock()
 		p.stats.Published++
 		p.mu.Unlock()

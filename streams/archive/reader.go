@@ -86,7 +86,8 @@ func (r *Reader) Run(ctx context.Context, handle Handler) error {
 	for work.Err() == nil {
 		last := ctx.Err() != nil
 		batch, err := r.fetch(work, last)
-		if r.attached.Store(err == nil); err == nil {
+		r.attached.Store(err == nil)
+		if err == nil {
 			r.outage.Note(nil)
 		}
 		switch {

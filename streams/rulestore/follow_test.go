@@ -84,7 +84,8 @@ type gate struct {
 }
 
 func (g *gate) Dial(network, address string) (net.Conn, error) {
-	if g.tries.Add(1); g.shut.Load() {
+	g.tries.Add(1)
+	if g.shut.Load() {
 		return nil, errors.New("the gate is shut")
 	}
 	return net.Dial(network, address)

@@ -144,7 +144,8 @@ func (j Journal) restoring(lost Journal, source Source) Journal {
 			records[i].Revision, records[i].RollbackTo = last+1, nil
 		}
 	}
-	if j.Records = records; source == SourceFile {
+	j.Records = records
+	if source == SourceFile {
 		j.Floor = lost.Floor
 	}
 	return j

@@ -111,7 +111,8 @@ func (t *Traffic) ShiftTo(now time.Time) (weeks int) {
 	const week = 7 * 24 * time.Hour
 	_, end := t.Span()
 	behind := now.Sub(end)
-	if weeks = int(behind / week); behind%week < 0 {
+	weeks = int(behind / week)
+	if behind%week < 0 {
 		weeks--
 	}
 	for _, b := range t.Buckets {

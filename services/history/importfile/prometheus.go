@@ -258,7 +258,8 @@ func wholeCounts(group []series, step time.Duration, perStep float64) ([]trace.R
 			}
 			// On the clock's own steps, two answers that overlap replace each other's rows.
 			start := ((v.Timestamp.Unix()+seconds/2)/seconds - 1) * seconds
-			if sums[start] += float64(v.Value) * perStep; sums[start] > trace.MaxRequests {
+			sums[start] += float64(v.Value) * perStep
+			if sums[start] > trace.MaxRequests {
 				return nil, fmt.Errorf("%v: %.4g at %v makes more than the %d requests that a step may hold", s, float64(v.Value), v.Timestamp, uint64(trace.MaxRequests))
 			}
 		}

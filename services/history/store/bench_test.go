@@ -67,12 +67,14 @@ func BenchmarkIngest(b *testing.B) {
 				for i := 1; i <= seconds; i++ {
 					r.now = t0 + int64(i)
 					records := f.second(r.now - 1)
-					if batch = append(append(batch, records...), records...); i%c.secondsABatch != 0 {
+					batch = append(append(batch, records...), records...)
+					if i%c.secondsABatch != 0 {
 						continue
 					}
 					b.StartTimer()
 					r.ingest(batch...)
-					if batch = nil; i%(30*c.secondsABatch) == 0 {
+					batch = nil
+					if i%(30*c.secondsABatch) == 0 {
 						r.maintain()
 					}
 					b.StopTimer()

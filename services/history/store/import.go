@@ -85,7 +85,8 @@ func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (
 			}
 			given := len(rs)
 			rs = slices.DeleteFunc(rs, func(r row) bool { return r.from >= future })
-			if result.Future += given - len(rs); len(rs) == 0 {
+			result.Future += given - len(rs)
+			if len(rs) == 0 {
 				continue
 			}
 			if afresh && byService[from.Service] == nil {
@@ -201,7 +202,8 @@ func (t *tx) addImport(from source, added rows, result *Imported) error {
 		}
 		kept = append(kept, r)
 	}
-	if result.Unchanged += unchanged; unchanged == len(added) {
+	result.Unchanged += unchanged
+	if unchanged == len(added) {
 		return nil
 	}
 	return t.saveImport(from, append(kept, old...))

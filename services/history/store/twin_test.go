@@ -239,7 +239,8 @@ func TestImportsAgreeWithTheirTwin(t *testing.T) {
 			for second := p.Time; second < p.Time+5*minute; second++ {
 				if rate, ok := rates[second]; ok {
 					want.Seconds++
-					if sum += rate; rate > want.Peak {
+					sum += rate
+					if rate > want.Peak {
 						want.Peak, want.PeakTime = rate, second
 					}
 				}

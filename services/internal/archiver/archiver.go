@@ -170,7 +170,8 @@ func (s *Service) write(ctx context.Context, entries []kafka.Entry) (unfit, err 
 		if kafka.Unfit(err) {
 			unfit, err = err, nil
 		}
-		if s.hasTopic.Store(err == nil); err != nil {
+		s.hasTopic.Store(err == nil)
+		if err != nil {
 			s.failures.Inc()
 		}
 		return err

@@ -170,7 +170,8 @@ func (c *Configurator) sync(ctx context.Context, cycle *cycle) (*Plan, error) {
 		}
 		err = c.apply(ctx, plan)
 		plan.include(last)
-		if last = plan; !errors.Is(err, rulestore.ErrStale) || try == maxReplans {
+		last = plan
+		if !errors.Is(err, rulestore.ErrStale) || try == maxReplans {
 			return plan, err
 		}
 	}

@@ -62,7 +62,8 @@ func withFailover(places []placed) (points []usage.Point, factors map[int64]floa
 				busiest, sum.PeakTime, sum.PeakIsMean = p.Peak, p.PeakTime, p.PeakIsMean
 			}
 		}
-		if points = append(points, sum); busiest > 0 {
+		points = append(points, sum)
+		if busiest > 0 {
 			factors[sum.PeakTime] = sum.Peak / busiest
 		}
 	}

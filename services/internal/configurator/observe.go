@@ -29,7 +29,8 @@ func (p *planner) roll(ctx context.Context, rules []*rule) {
 	}
 	spans, earliest := make([]span, len(rules)), p.now.Add(-recent)
 	for i, r := range rules {
-		if spans[i] = p.evidence(r); spans[i].from.Before(earliest) {
+		spans[i] = p.evidence(r)
+		if spans[i].from.Before(earliest) {
 			earliest = spans[i].from
 		}
 	}
@@ -73,7 +74,8 @@ func (p *planner) evidence(r *rule) span {
 		s.step = time.Second
 	} else if p.full || t.length > 0 && t.over(p.now) {
 		// A trial that has long lacked data is judged by its latest part.
-		if s.from = p.now.Add(-min(age, max(2*t.length, day))); p.now.Sub(s.from) > 2*day {
+		s.from = p.now.Add(-min(age, max(2*t.length, day)))
+		if p.now.Sub(s.from) > 2*day {
 			s.step = 5 * time.Minute
 		}
 	}

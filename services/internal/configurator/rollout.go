@@ -98,7 +98,8 @@ func (r *rule) promote(now time.Time, because string) {
 	if s.Watch != nil {
 		watch.Good = s.Watch.Good
 	}
-	if s.Watch = watch; s.Accepted {
+	s.Watch = watch
+	if s.Accepted {
 		s.Watch, s.Accepted = nil, s.Stage == rulestore.StagePartial
 	}
 	r.did(Promote, fmt.Sprintf("%s; it is now enforced %s.", because, r.where()))

@@ -150,7 +150,8 @@ func (r *rule) follow(why rulestore.Why, agreed bool) {
 	if !moved && !reordered && r.Shed == r.policy.Shed {
 		return
 	}
-	if r.Shed = r.policy.Shed; moved {
+	r.Shed = r.policy.Shed
+	if moved {
 		s.Why = why
 	}
 	if reordered {
@@ -176,7 +177,8 @@ func exceeds(a, b *limits.Setting, now time.Time, share float64) bool {
 // atLeast returns s, raised to floor wherever that is higher.
 func atLeast(s, floor *limits.Setting) *limits.Setting {
 	out := *s
-	if out.Limit = max(s.Limit, floor.Limit); floor.Usual >= s.Usual {
+	out.Limit = max(s.Limit, floor.Limit)
+	if floor.Usual >= s.Usual {
 		out.Usual, out.Moved = floor.Usual, floor.Moved
 	}
 	if s.Schedule != nil {

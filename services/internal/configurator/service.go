@@ -49,7 +49,8 @@ func (p *planner) run(ctx context.Context) {
 		p.replan(ctx)
 		p.note("left out because the rule store holds no more for one service; heavier traffic came first", fit(p.base, p.rules))
 	}
-	if p.Stale = !p.fresh() && slices.ContainsFunc(p.policies, func(q policy.Policy) bool { return q.Limits.NeedsHistory() }); p.Stale {
+	p.Stale = !p.fresh() && slices.ContainsFunc(p.policies, func(q policy.Policy) bool { return q.Limits.NeedsHistory() })
+	if p.Stale {
 		p.Notes = append(p.Notes, p.staleness()+", so no limit falls")
 	}
 	p.finish()

@@ -119,7 +119,8 @@ func receive(ctx context.Context, inbox *nats.Subscription) ([]byte, error) {
 		if part.Header.Get(offsetHeader) != strconv.Itoa(len(answer)) {
 			return nil, errors.New("part of history's answer was lost")
 		}
-		if answer = append(answer, part.Data...); part.Header.Get(sizeHeader) == strconv.Itoa(len(answer)) {
+		answer = append(answer, part.Data...)
+		if part.Header.Get(sizeHeader) == strconv.Itoa(len(answer)) {
 			return answer, nil
 		}
 	}

@@ -75,7 +75,8 @@ func Run(ctx context.Context, rows []Row, o Options) (*Walk, error) {
 			}
 		}
 		d := limits.Decide(&o.Settings, now, past.since(now.Add(-o.Settings.Window)), setting)
-		if setting = d.Setting; d.Changed {
+		setting = d.Setting
+		if d.Changed {
 			w.Writes++
 		}
 		if setting != nil {

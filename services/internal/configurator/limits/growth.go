@@ -51,7 +51,8 @@ func (t *Traffic) measureGrowth(first int) {
 			continue
 		}
 		ratio := max(quantile(ratios, growthQuantile), 1)
-		if sinceLast = least(sinceLast, ratio); back > slotsPerWeek {
+		sinceLast = least(sinceLast, ratio)
+		if back > slotsPerWeek {
 			sinceOlder = least(sinceOlder, ratio)
 		}
 	}
@@ -102,7 +103,8 @@ func (t *Traffic) riseIn(end int) (top slot) {
 		if s.point == nil || s.planned {
 			return slot{}
 		}
-		if believed, offered = believed+s.mean, offered+s.point.Rate(); s.peak > top.peak {
+		believed, offered = believed+s.mean, offered+s.point.Rate()
+		if s.peak > top.peak {
 			top = s
 		}
 	}

@@ -40,7 +40,8 @@ func (t *Traffic) markSurges() {
 		}
 	}
 	// Bursts that come on many days, at any hour, are this traffic's habit.
-	if t.irregular = 2*surging > days || surging >= habitDays && 4*surging > days; t.irregular {
+	t.irregular = 2*surging > days || surging >= habitDays && 4*surging > days
+	if t.irregular {
 		t.slots = unmarked
 		t.markAbove(hourSurge, 0, slotsPerDay, 0)
 	}

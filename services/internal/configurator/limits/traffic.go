@@ -139,7 +139,8 @@ func (t *Traffic) dropOutages(before float64) {
 				means[d], n = means[d]+slots[i].mean, n+1
 			}
 		}
-		if means[d] /= max(n, 1); means[d] > outageShare*before {
+		means[d] /= max(n, 1)
+		if means[d] > outageShare*before {
 			active = append(active, means[d])
 		}
 	}

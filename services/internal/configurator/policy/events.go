@@ -37,7 +37,8 @@ func (d *draft) readEvent(item yamlfile.Node, f yamlfile.Fields) (e limits.Event
 	readZone(f.Get("time_zone"), &zone)
 	from, fromOK := readTime(f.Need("from"), zone, 0)
 	to, toOK := readTime(f.Need("to"), zone, day)
-	switch e.From, e.To = from, to; {
+	e.From, e.To = from, to
+	switch {
 	case !fromOK || !toOK:
 	case !to.After(from):
 		f.Get("to").Problemf("the event must end after it starts")
@@ -68,7 +69,8 @@ func readZone(n yamlfile.Node, into **time.Location) {
 		return
 	}
 	// Also after a mistake, so that its times are not reported as having no zone.
-	if *into = time.UTC; strings.EqualFold(name, "UTC") {
+	*into = time.UTC
+	if strings.EqualFold(name, "UTC") {
 		return
 	}
 	// EST is a zone too, but one without summer time, which few writers mean.

@@ -105,7 +105,8 @@ func (d draft) policy(doc document) Policy {
 	d.checkTargets(doc.Fields)
 	d.Name = d.Limits.Kind
 	if name, ok := doc.Get("name").Text(); ok {
-		if d.Name = name; !nameSyntax.MatchString(name) {
+		d.Name = name
+		if !nameSyntax.MatchString(name) {
 			doc.Get("name").Problemf("%.60q is not 1 to 32 letters, digits, dots, - or _", name)
 		}
 	}
