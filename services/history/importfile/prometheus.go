@@ -147,16 +147,16 @@ func (s series) check() error {
 			return fmt.Errorf("%v at %v is not a number of requests", v.Value, v.Timestamp)
 		}
 	}
-	if s.climbs() {
+	if s.looksLikeCounter() {
 		return errors.New("it hardly ever falls, so it is a running total; ask for a rate, as in sum(rate(NAME[5m]))")
 	}
 	return nil
 }
 
-// climbs tells a counter by its shape, since sum() and the like drop its name.
+// looksLikeCounter tells a counter by its shape, since sum() and the like drop its name.
 // Over a day, traffic falls about as often as it rises, and a counter falls only
 // when a process restarts.
-func (s series) climbs() bool {
+func (s series) looksLikeCounter() bool {
 	const (
 		minSpan      = 24 * time.Hour
 		minRises     = 100

@@ -68,7 +68,7 @@ func (e *exporter) run(emit func(usage.Row) error) error {
 		if err := e.load(slot); err != nil {
 			return err
 		}
-		for _, r := range tidy(e.pending[slot]) {
+		for _, r := range mergeRows(e.pending[slot]) {
 			if err := emit(r); err != nil {
 				return err
 			}
@@ -178,8 +178,8 @@ func compareRows(a, b usage.Row) int {
 	return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Interval, b.Interval))
 }
 
-// tidy sorts rows, and adds up those that shards or late records have split.
-func tidy(all []usage.Row) []usage.Row {
+// mergeRows sorts rows, and adds up those that shards or late records have split.
+func mergeRows(all []usage.Row) []usage.Row {
 	slices.SortFunc(all, compareRows)
 	out := all[:0]
 	for _, r := range all {

@@ -76,7 +76,7 @@ func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (
 	}
 	var result Imported
 	err := s.write(ctx, func(t *tx) error {
-		future := s.believed(s.cfg.Now()).to
+		future := s.accepted(s.cfg.Now()).to
 		byService := map[string][]rows{}
 		for from, rs := range bySource {
 			rs, err := rs.summed()

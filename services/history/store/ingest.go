@@ -23,7 +23,7 @@ func (s *Store) Ingest(ctx context.Context, records []*wire.Record, position Pos
 	var result Ingested
 	err := s.write(ctx, func(t *tx) error {
 		now := s.cfg.Now()
-		b := batch{tx: t, believed: s.believed(now), result: &result, slots: map[period]*incoming{}}
+		b := batch{tx: t, accepted: s.accepted(now), result: &result, slots: map[period]*incoming{}}
 		if err := t.scan(`SELECT until FROM closed`, nil, &b.closedUntil); err != nil {
 			return err
 		}
@@ -35,7 +35,7 @@ func (s *Store) Ingest(ctx context.Context, records []*wire.Record, position Pos
 		if err := b.save(); err != nil {
 			return err
 		}
-		if err := t.noteProgress(records, span{b.believed.from, now.Unix() + 1}, now.Unix()); err != nil {
+		if err := t.noteProgress(records, span{b.accepted.from, now.Unix() + 1}, now.Unix()); err != nil {
 			return err
 		}
 		for partition, o := range position.Offsets {
@@ -54,7 +54,7 @@ func (s *Store) Ingest(ctx context.Context, records []*wire.Record, position Pos
 // A batch sorts records into one part for each slot.
 type batch struct {
 	tx          *tx
-	believed    span
+	accepted    span
 	closedUntil int64
 	result      *Ingested
 	slots       map[period]*incoming
@@ -76,10 +76,10 @@ func (in *incoming) isClosed(m moment) bool {
 
 func (b *batch) add(r *wire.Record) error {
 	switch {
-	case r.Second < b.believed.from:
+	case r.Second < b.accepted.from:
 		b.result.Expired += len(r.Services)
 		return nil
-	case r.Second >= b.believed.to:
+	case r.Second >= b.accepted.to:
 		b.result.Future += len(r.Services)
 		return nil
 	}

@@ -12,8 +12,8 @@ const (
 	turn = 200 * time.Millisecond
 )
 
-// A chore is work on each period that a query finds.
-type chore struct {
+// A task is work on each period that a query finds.
+type task struct {
 	query  string
 	params args
 	do     func(*tx, period) error
@@ -30,11 +30,11 @@ func (s *Store) Maintain(ctx context.Context, now time.Time) error {
 	}
 	// The clock and the data must agree, or a wrong clock would delete everything.
 	agreed := min(reached, now.Unix())
-	expired, closed := s.believed(time.Unix(agreed, 0)).from, agreed-int64(s.cfg.Detail/time.Second)
+	expired, closed := s.accepted(time.Unix(agreed, 0)).from, agreed-int64(s.cfg.Detail/time.Second)
 
 	// Deleting goes first, so that a shorter retention can cure a full disk.
 	const slotsUntil = `SELECT service, start FROM slots WHERE start + 600 <= ?`
-	for _, c := range []chore{
+	for _, c := range []task{
 		{`SELECT service, max(start + width) FROM rollups WHERE start + width <= ? GROUP BY service`, args{expired}, (*tx).expireRollups},
 		{slotsUntil, args{expired}, (*tx).deleteSlot},
 		{slotsUntil, args{closed}, (*tx).closeSlot},
@@ -51,8 +51,8 @@ func (s *Store) Maintain(ctx context.Context, now time.Time) error {
 }
 
 // merging merges the closed rollups of each hour or day that has ended by a time.
-func merging(width, until int64) chore {
-	return chore{
+func merging(width, until int64) task {
+	return task{
 		`SELECT service, start / ?1 * ?1 AS whole FROM rollups WHERE closed AND width <= ?1 AND start < ?2
 			GROUP BY whole, service HAVING count(*) > 1 OR min(width) < ?1`,
 		args{width, floor(until, width)},
@@ -60,7 +60,7 @@ func merging(width, until int64) chore {
 	}
 }
 
-func (s *Store) work(ctx context.Context, c chore) error {
+func (s *Store) work(ctx context.Context, c task) error {
 	var due []period
 	err := s.read(ctx, func(t *tx) (err error) {
 		due, err = collect(t, c.query, c.params, (*period).columns)

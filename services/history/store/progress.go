@@ -14,11 +14,11 @@ const (
 )
 
 // noteProgress remembers the last minutes that each zone sent.
-func (t *tx) noteProgress(records []*wire.Record, believed span, now int64) error {
+func (t *tx) noteProgress(records []*wire.Record, accepted span, now int64) error {
 	latest := map[string][]int64{} // the last to arrive first
 	for _, r := range slices.Backward(records) {
 		m := floor(r.Second, minute)
-		if seen := latest[r.Zone]; believed.has(r.Second) && len(seen) < witnesses && !slices.Contains(seen, m) {
+		if seen := latest[r.Zone]; accepted.has(r.Second) && len(seen) < witnesses && !slices.Contains(seen, m) {
 			latest[r.Zone] = append(seen, m)
 		}
 	}

@@ -28,7 +28,7 @@ const (
 	slotWidth = 10 * minute
 	hour      = 60 * minute
 	day       = 24 * hour
-	// maxAhead is how far past this machine's clock data is believed.
+	// maxAhead is how far past this machine's clock data is accepted.
 	maxAhead = hour
 )
 
@@ -191,7 +191,7 @@ func (s *Store) Size(ctx context.Context) (size int64, err error) {
 	return size, err
 }
 
-// believed returns the times at which data is taken in.
-func (s *Store) believed(now time.Time) span {
+// accepted returns the times at which data is taken in.
+func (s *Store) accepted(now time.Time) span {
 	return span{now.Add(-s.cfg.Retention).Unix(), now.Unix() + maxAhead}
 }

@@ -14,7 +14,7 @@ import (
 // of its region and another region, one at a time.
 //
 // factors has each such peak over that of the busiest place, under its time.
-func withFailover(places []placed) (points []usage.Point, factors map[int64]float64) {
+func withFailover(places []placePoints) (points []usage.Point, factors map[int64]float64) {
 	if len(places) == 1 {
 		return places[0].points, nil
 	}

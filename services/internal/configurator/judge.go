@@ -53,7 +53,7 @@ func (v *verdict) covers(length time.Duration) bool {
 }
 
 // judge looks at the steps from a time on. whole means that they are a finished trial.
-func (r *rule) judge(places []placed, from, now time.Time, whole bool) *verdict {
+func (r *rule) judge(places []placePoints, from, now time.Time, whole bool) *verdict {
 	v := &verdict{}
 	var harmful []breach
 	ordinary := r.ordinaryUpTo()
@@ -68,7 +68,7 @@ func (r *rule) judge(places []placed, from, now time.Time, whole bool) *verdict 
 			seconds, v.offered = seconds+int64(point.Seconds), v.offered+point.Offered
 			at := time.Unix(point.PeakTime, 0)
 			limit := r.LimitAt(at)
-			if point.Peak <= limit || !r.answersFor(at) {
+			if point.Peak <= limit || !r.rollbackWouldSpare(at) {
 				continue
 			}
 			// A step's sum and its busiest second each show some excess for certain.
@@ -117,8 +117,8 @@ func (r *rule) ordinaryUpTo() float64 {
 	return surgeFactor * need
 }
 
-// answersFor reports whether going back would have spared traffic at a time.
-func (r *rule) answersFor(at time.Time) bool {
+// rollbackWouldSpare reports whether going back would have spared traffic at a time.
+func (r *rule) rollbackWouldSpare(at time.Time) bool {
 	watch := r.State.Watch
 	if watch == nil || watch.Good == nil {
 		return watch != nil || !r.enforced()
@@ -127,9 +127,9 @@ func (r *rule) answersFor(at time.Time) bool {
 	return good.At(at) > r.LimitAt(at)
 }
 
-// blame shares a step's excess among the pairs that offered traffic in it, as
+// shareLosses shares a step's excess among the pairs that offered traffic in it, as
 // the rule would shed it, and adds that to losses.
-func blame(losses, offered map[names]float64, excess float64, shed schema.Shed) {
+func shareLosses(losses, offered map[names]float64, excess float64, shed schema.Shed) {
 	total, byCaller := 0.0, map[string]float64{}
 	for pair, n := range offered {
 		total, byCaller[pair.caller] = total+n, byCaller[pair.caller]+n

@@ -22,8 +22,8 @@ type load struct {
 	used float64
 }
 
-// roll judges each rule by its latest traffic, and moves it on or back.
-func (p *planner) roll(ctx context.Context, rules []*rule) {
+// checkRollouts judges each rule by its latest traffic, and moves it on or back.
+func (p *planner) checkRollouts(ctx context.Context, rules []*rule) {
 	if len(rules) == 0 {
 		return
 	}
@@ -36,15 +36,15 @@ func (p *planner) roll(ctx context.Context, rules []*rule) {
 	}
 	seen := p.source.list(ctx, earliest, p.now)
 
-	asks, verdicts := make([]ask, len(rules)), make([]*verdict, len(rules))
+	requests, verdicts := make([]request, len(rules)), make([]*verdict, len(rules))
 	for i, r := range rules {
-		asks[i] = ask{spans[i], seen.series(r.target), func(places []placed) {
+		requests[i] = request{spans[i], seen.series(r.target), func(places []placePoints) {
 			p.loads = append(p.loads, load{r.Name, r.used(places, p.now.Add(-recent))})
 			t, _ := r.trial()
 			verdicts[i] = r.judge(places, t.from, p.now, t.length > 0 && t.over(p.now))
 		}}
 	}
-	p.source.read(ctx, asks)
+	p.source.read(ctx, requests)
 
 	for i, r := range rules {
 		v := verdicts[i]
@@ -83,7 +83,7 @@ func (p *planner) evidence(r *rule) span {
 }
 
 // used returns the busiest second since a time, as a share of the limit.
-func (r *rule) used(places []placed, from time.Time) (most float64) {
+func (r *rule) used(places []placePoints, from time.Time) (most float64) {
 	for _, p := range places {
 		for _, point := range p.points {
 			if at := time.Unix(point.PeakTime, 0); !at.Before(from) {
@@ -103,12 +103,12 @@ func (p *planner) losses(ctx context.Context, r *rule, steps []breach, step time
 	for _, b := range steps {
 		start := time.Unix(b.Time, 0)
 		pairs := seen.pairs(r.names, b.place)
-		p.source.read(ctx, []ask{{span{start, start.Add(step), step}, pairs, func(places []placed) {
+		p.source.read(ctx, []request{{span{start, start.Add(step), step}, pairs, func(places []placePoints) {
 			sent := map[names]float64{}
 			for i, pair := range pairs {
 				sent[names{pair.Caller, pair.Procedure}] = float64(offered(places[i].points))
 			}
-			blame(losses, sent, b.excess, r.Shed)
+			shareLosses(losses, sent, b.excess, r.Shed)
 		}}})
 	}
 	return losses

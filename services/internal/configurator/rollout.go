@@ -60,7 +60,7 @@ func (r *rule) advance(v *verdict, now time.Time, fresh bool) {
 	}
 	// A trial of no length asks for no evidence, and hears none.
 	if v.setback != nil && (t.length > 0 || r.State.Stage == rulestore.StageWaiting) {
-		r.retreat(v.setback, now)
+		r.rollBack(v.setback, now)
 		return
 	}
 	if proven := t.length == 0 || fresh && v.covers(t.length); !proven || !t.over(now) {
@@ -69,14 +69,14 @@ func (r *rule) advance(v *verdict, now time.Time, fresh bool) {
 	switch s := r.State; {
 	case s.Stage == rulestore.StageEnforced:
 		s.Watch = nil
-		r.did(Update, "The last change dropped no ordinary traffic, and is no longer watched.")
+		r.recordChange(Update, "The last change dropped no ordinary traffic, and is no longer watched.")
 	case s.Stage == rulestore.StagePartial:
 		r.promote(now, "The regions before were clean")
 	case !r.policy.Rollout.Approval:
 		r.promote(now, "The soak was clean")
 	case s.Stage == rulestore.StageSoaking:
 		s.Stage, s.Since, s.Setback = rulestore.StageWaiting, now, nil
-		r.did(Wait, "The soak was clean; it stays in shadow until it is approved.")
+		r.recordChange(Wait, "The soak was clean; it stays in shadow until it is approved.")
 	}
 }
 
@@ -102,11 +102,11 @@ func (r *rule) promote(now time.Time, because string) {
 	if s.Accepted {
 		s.Watch, s.Accepted = nil, s.Stage == rulestore.StagePartial
 	}
-	r.did(Promote, fmt.Sprintf("%s; it is now enforced %s.", because, r.where()))
+	r.recordChange(Promote, fmt.Sprintf("%s; it is now enforced %s.", because, r.where()))
 }
 
-// retreat starts a soak over, or undoes the last change.
-func (r *rule) retreat(setback *rulestore.Setback, now time.Time) {
+// rollBack starts a soak over, or undoes the last change.
+func (r *rule) rollBack(setback *rulestore.Setback, now time.Time) {
 	s, action := r.State, FailSoak
 	if r.enforced() {
 		setback.Rollback, action = true, RollBack
@@ -123,7 +123,7 @@ func (r *rule) retreat(setback *rulestore.Setback, now time.Time) {
 		r.Mode, r.EnforceIn, s.Stage = schema.ModeShadow, nil, rulestore.StageSoaking
 	}
 	s.Since, s.Watch, s.Setback = now, nil, setback
-	r.did(action, r.setbackSentence())
+	r.recordChange(action, r.setbackSentence())
 }
 
 // approve is a person's word that the rule may take its next step now. It
@@ -132,7 +132,7 @@ func (r *rule) approve(now time.Time, author string) bool {
 	switch s := r.State; {
 	case r.enforced() && s.Setback != nil && !s.Accepted:
 		s.Accepted = true
-		r.did(Update, fmt.Sprintf("Approved by %s; the next plan sets the lower limit, and it is not rolled back again.", author))
+		r.recordChange(Update, fmt.Sprintf("Approved by %s; the next plan sets the lower limit, and it is not rolled back again.", author))
 	case s.Stage != rulestore.StageEnforced:
 		s.Accepted = s.Accepted || s.Setback != nil
 		r.promote(now, "Approved by "+author)

@@ -49,7 +49,7 @@ func fit(doc rulestore.Document, all map[string]*rule) (left []string) {
 
 func (r *rule) rank() uint64 {
 	switch {
-	case r.before != nil && r.weight == 0, r.promised() && !r.policy.Limits.NeedsHistory():
+	case r.before != nil && r.weight == 0, r.namedByPolicy() && !r.policy.Limits.NeedsHistory():
 		return 1<<64 - 1
 	case r.before != nil:
 		return 2 * r.weight
@@ -68,8 +68,8 @@ func (r *rule) footprint() int {
 	return e.Size() + rolloutBytes
 }
 
-// squeeze names fewer of the hurt if it must, so that no rollback is refused for its size.
-func squeeze(doc rulestore.Document, entries []rulestore.Entry) {
+// trimHurt names fewer of the hurt if it must, so that no rollback is refused for its size.
+func trimHurt(doc rulestore.Document, entries []rulestore.Entry) {
 	_, room := doc.Room()
 	for i := range entries {
 		room -= entries[i].Size()

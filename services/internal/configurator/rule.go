@@ -43,8 +43,8 @@ func blank(t target, p *policy.Policy) *rule {
 	return &rule{Entry: rulestore.Entry{Rule: t.rule(), Source: rulestore.SourceRLC}, target: t, policy: p}
 }
 
-// did records a change that has just been made.
-func (r *rule) did(action Action, reason string) {
+// recordChange records a change that has just been made.
+func (r *rule) recordChange(action Action, reason string) {
 	r.Reason = r.sentence()
 	after := new(r.Rule)
 	r.changes = append(r.changes, Change{Rule: r.Name, Action: action, Before: r.last, After: after, State: new(*r.State), Reason: reason})
@@ -58,9 +58,9 @@ func (r *rule) remove(reason string) {
 	}
 }
 
-// promised reports whether the policy names the target itself, so that it is no
-// junk however little traffic it has.
-func (r *rule) promised() bool {
+// namedByPolicy reports whether the policy names the target itself, so that it is not
+// left out however little traffic it has.
+func (r *rule) namedByPolicy() bool {
 	named := func(list schema.Patterns, name string) bool {
 		return name == "" || slices.Contains(list, schema.Pattern(name))
 	}
@@ -91,7 +91,7 @@ func (r *rule) decide(d limits.Decision, why rulestore.Why, now time.Time, mayFa
 		r.State = &rulestore.State{Version: rulestore.StateVersion, Stage: rulestore.StageSoaking, Since: now, Next: r.regions}
 		r.Shed = r.policy.Shed
 		r.set(next, why)
-		r.did(Add, r.sentence())
+		r.recordChange(Add, r.sentence())
 		return
 	}
 	changed := d.Changed
@@ -100,7 +100,7 @@ func (r *rule) decide(d limits.Decision, why rulestore.Why, now time.Time, mayFa
 		changed = exceeds(next, was, now, r.policy.Limits.MinChange)
 	}
 	if changed {
-		r.relimit(next, why, now)
+		r.changeLimit(next, why, now)
 	}
 	r.follow(why, !d.TooLittle && !d.Changed)
 }
@@ -116,7 +116,7 @@ func (r *rule) holding(d limits.Decision, now time.Time) bool {
 	return written || now.Before(s.At.Add(limitHold))
 }
 
-func (r *rule) relimit(next *limits.Setting, why rulestore.Why, now time.Time) {
+func (r *rule) changeLimit(next *limits.Setting, why rulestore.Why, now time.Time) {
 	was, s := r.setting(), r.State
 	if r.enforced() && exceeds(was, next, now, 0) {
 		// A limit that was still being watched is not yet known to be good.
@@ -137,7 +137,7 @@ func (r *rule) relimit(next *limits.Setting, why rulestore.Why, now time.Time) {
 	} else if next.Limit < was.Limit {
 		action = Lower
 	}
-	r.did(action, r.sentence())
+	r.recordChange(action, r.sentence())
 }
 
 // follow brings in what the policy says besides the limit. agreed means that why
@@ -157,7 +157,7 @@ func (r *rule) follow(why rulestore.Why, agreed bool) {
 	if reordered {
 		s.Next = r.regions
 	}
-	r.did(Update, "Its policy or its regions changed, and its limit did not.")
+	r.recordChange(Update, "Its policy or its regions changed, and its limit did not.")
 }
 
 // exceeds reports whether a is at any time from now above b by more than a share.

@@ -44,7 +44,7 @@ func (p *planner) run(ctx context.Context) {
 		}
 	}
 	// The rollout goes first, to judge each limit by the time that it was in force.
-	p.roll(ctx, rules)
+	p.checkRollouts(ctx, rules)
 	if p.full {
 		p.replan(ctx)
 		p.note("left out because the rule store holds no more for one service; heavier traffic came first", fit(p.base, p.rules))
@@ -107,7 +107,7 @@ func (p *planner) replan(ctx context.Context) {
 	seen := p.source.list(ctx, p.now.Add(-window), p.now)
 	p.propose(seen)
 
-	var asks []ask
+	var requests []request
 	var young []string
 	for _, r := range p.rules {
 		if r.policy == nil {
@@ -115,10 +115,10 @@ func (p *planner) replan(ctx context.Context) {
 		}
 		r.regions = regionOrder(r.policy.Rollout.Regions, seen)
 		s := &r.policy.Limits
-		asks = append(asks, ask{span{p.now.Add(-s.Window), p.now, limits.Step}, seen.series(r.target), func(places []placed) {
+		requests = append(requests, request{span{p.now.Add(-s.Window), p.now, limits.Step}, seen.series(r.target), func(places []placePoints) {
 			points, failover := withFailover(places)
 			r.weight = offered(points)
-			if r.State == nil && !r.promised() && junk(s, points) {
+			if r.State == nil && !r.namedByPolicy() && oneOff(s, points) {
 				return
 			}
 			d := limits.Decide(s, p.now, points, r.setting())
@@ -129,7 +129,7 @@ func (p *planner) replan(ctx context.Context) {
 			r.decide(d, explain(r.policy, d, failover), p.now, p.fresh() || !s.NeedsHistory())
 		}})
 	}
-	p.source.read(ctx, asks)
+	p.source.read(ctx, requests)
 	p.note("no rule yet, with too little history", young)
 }
 
@@ -156,8 +156,8 @@ func (p *planner) propose(seen catalogue) {
 	p.note("not generated, because no rule can name that caller or procedure", unfit)
 }
 
-// junk reports whether traffic was a one-off, such as a scanner's or a typo's.
-func junk(s *limits.Settings, points []usage.Point) bool {
+// oneOff reports whether traffic was a one-off, such as a scanner's or a typo's.
+func oneOff(s *limits.Settings, points []usage.Point) bool {
 	const leastRequests = 100
 	steps := 0
 	for _, point := range points {
@@ -206,6 +206,6 @@ func (p *planner) finish() {
 		p.Changes = append(p.Changes, r.changes...)
 	}
 	if len(p.Changes) > 0 {
-		squeeze(p.base, p.entries)
+		trimHurt(p.base, p.entries)
 	}
 }

@@ -24,17 +24,17 @@ type span struct {
 	step     time.Duration
 }
 
-// placed is one place's part of a target's traffic.
-type placed struct {
+// placePoints is one place's part of a target's traffic.
+type placePoints struct {
 	place  schema.Place
 	points []usage.Point
 }
 
-// An ask is some series, and what to do with their points.
-type ask struct {
+// A request is some series, and what to do with their points.
+type request struct {
 	span
 	series []usage.Series
-	use    func([]placed)
+	use    func([]placePoints)
 }
 
 func (s *source) list(ctx context.Context, from, to time.Time) catalogue {
@@ -51,32 +51,32 @@ func (s *source) list(ctx context.Context, from, to time.Time) catalogue {
 	return seen
 }
 
-// read answers each ask once. Those of one span share queries, and only one
+// read answers each request once. Those of one span share queries, and only one
 // batch of points is held at a time.
-func (s *source) read(ctx context.Context, asks []ask) {
-	bySpan := map[span][]ask{}
-	for _, a := range asks {
-		bySpan[a.span] = append(bySpan[a.span], a)
+func (s *source) read(ctx context.Context, requests []request) {
+	bySpan := map[span][]request{}
+	for _, req := range requests {
+		bySpan[req.span] = append(bySpan[req.span], req)
 	}
-	for within, asks := range bySpan {
+	for within, requests := range bySpan {
 		steps := int(within.to.Sub(within.from)/within.step) + 2
 		most := min(max(batchPoints/max(steps, 1), 1), usage.MaxSeries)
-		for len(asks) > 0 {
+		for len(requests) > 0 {
 			var series []usage.Series
 			n := 0
-			for ; n < len(asks) && len(series) < most; n++ {
-				series = append(series, asks[n].series...)
+			for ; n < len(requests) && len(series) < most; n++ {
+				series = append(series, requests[n].series...)
 			}
 			answer := s.points(ctx, within, series, most)
-			for _, a := range asks[:n] {
-				places := make([]placed, len(a.series))
+			for _, req := range requests[:n] {
+				places := make([]placePoints, len(req.series))
 				for i := range places {
-					places[i] = placed{a.series[i].Place, answer[i]}
+					places[i] = placePoints{req.series[i].Place, answer[i]}
 				}
 				answer = answer[len(places):]
-				a.use(places)
+				req.use(places)
 			}
-			asks = asks[n:]
+			requests = requests[n:]
 		}
 	}
 }

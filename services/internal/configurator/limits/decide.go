@@ -47,7 +47,7 @@ func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting)
 			held = previous
 		}
 	}
-	usual = tidy(usual)
+	usual = roundOff(usual)
 	if bounded := s.bound(usual); bounded > usual {
 		d.Bound = AtFloor
 	} else if bounded < usual {
@@ -96,8 +96,8 @@ func (s *Settings) leastAllowed(now time.Time, past *Traffic, previous *Setting)
 	return previous.Usual * (1 - s.MaxFall), Falling
 }
 
-// tidy drops the noise of arithmetic, which makes 3.5999999999999996 of 3 × 1.2.
-func tidy(limit float64) float64 {
+// roundOff drops the noise of arithmetic, which makes 3.5999999999999996 of 3 × 1.2.
+func roundOff(limit float64) float64 {
 	limit, _ = strconv.ParseFloat(strconv.FormatFloat(limit, 'g', 14, 64), 64)
 	return limit
 }
@@ -135,7 +135,7 @@ func (s *Settings) finish(next *Setting, scale float64, held *Setting) {
 		}
 		for _, e := range s.Events {
 			if e.overlaps(from, step) {
-				limit = max(limit, tidy(usual*e.Multiplier), tidy(e.Rate*(1+s.Headroom)))
+				limit = max(limit, roundOff(usual*e.Multiplier), roundOff(e.Rate*(1+s.Headroom)))
 			}
 		}
 		schedule.Limits[i] = s.bound(limit)
