@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/grl/grl/services/history/export"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/exportfile"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/usage"
 )
@@ -44,11 +44,11 @@ func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 			}
 		}
 	}
-	write, out := export.CSV, bufio.NewWriter(env.Stdout)
+	write, out := exportfile.CSV, bufio.NewWriter(env.Stdout)
 	if c.JSON {
-		write = export.JSON
+		write = exportfile.JSON
 	}
-	n, err := write(out, export.Lines(rows, export.Options{Step: c.Step.Duration, ByZone: c.ByZone}))
+	n, err := write(out, exportfile.Lines(rows, exportfile.Options{Step: c.Step.Duration, ByZone: c.ByZone}))
 	if n == 0 && err == nil {
 		return c.nothing(service)
 	}

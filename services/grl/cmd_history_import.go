@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/history/importfile"
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/importfile"
 	"github.com/grl/grl/services/internal/output"
 )
 

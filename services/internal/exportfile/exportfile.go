@@ -1,5 +1,5 @@
-// Package export turns stored rows into lines for people and spreadsheets.
-package export
+// Package exportfile turns stored rows into lines for people and spreadsheets.
+package exportfile
 
 import (
 	"cmp"
