@@ -19,6 +19,8 @@ require (
 	google.golang.org/grpc v1.85.0
 )
 
+require github.com/agnivade/levenshtein v1.2.2 // indirect
+
 require (
 	cloud.google.com/go v0.81.0 // indirect
 	github.com/OneOfOne/xxhash v1.2.8 // indirect

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // match returns the one of words that text spells.
@@ -27,7 +29,7 @@ func hint(word string, known []string) string {
 	word = fold(word)
 	if len(word) <= longestTypo {
 		for _, k := range known {
-			if d := distance(word, fold(k)); d < least && d < len(word) {
+			if d := levenshtein.ComputeDistance(word, fold(k)); d < least && d < len(word) {
 				best, least = k, d
 			}
 		}
@@ -42,22 +44,3 @@ var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 // fold makes enforce_in, enforce-in and EnforceIn one word.
 func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
-
-// distance counts the bytes to insert, delete or change to turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}
