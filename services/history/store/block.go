@@ -54,11 +54,7 @@ func (n *numbering[T]) of(value T) int {
 
 func newBlock(start int64) *block { return &block{start: start, records: map[moment]record{}} }
 
-// compareFullness puts the fuller record first.
-func compareFullness(a, b record) int {
-	return cmp.Or(cmp.Compare(b.total.Offered, a.total.Offered),
-		cmp.Compare(b.total.Dropped, a.total.Dropped), cmp.Compare(b.total.ShadowDropped, a.total.ShadowDropped))
-}
+func (r record) coverage() wire.Coverage { return wire.Coverage{Shards: r.shards, Total: r.total} }
 
 // offer keeps the entries unless the block has a record of the moment that is as full.
 func (b *block) offer(m moment, entries []entry) {
@@ -66,7 +62,7 @@ func (b *block) offer(m moment, entries []entry) {
 	for _, e := range entries {
 		r.total = r.total.Plus(e.Counts)
 	}
-	if held, ok := b.records[m]; !ok || compareFullness(r, held) < 0 {
+	if held, ok := b.records[m]; !ok || r.coverage().Compare(held.coverage()) < 0 {
 		b.records[m] = r
 	}
 }
@@ -77,25 +73,23 @@ func (b *block) sorted() []record {
 		if a.second != b.second {
 			return cmp.Compare(a.second, b.second)
 		}
-		return cmp.Or(cmp.Compare(a.zone, b.zone), compareFullness(a, b), cmp.Compare(a.shards, b.shards))
+		return cmp.Or(cmp.Compare(a.zone, b.zone), a.coverage().Compare(b.coverage()))
 	})
 }
 
-// counted returns the records that add up to the traffic, in order of time:
-// those whose shards no fuller record has taken.
+// counted returns the records that add up to the traffic, in order of time.
 func (b *block) counted() []record {
-	var taken moment
-	return slices.DeleteFunc(b.sorted(), func(r record) bool {
-		if r.second != taken.second || r.zone != taken.zone {
-			taken = r.moment
-			return false
+	rest := b.sorted()
+	chosen := rest[:0]
+	for len(rest) > 0 {
+		n := 1
+		for n < len(rest) && rest[n].second == rest[0].second && rest[n].zone == rest[0].zone {
+			n++
 		}
-		if r.shards&taken.shards != 0 {
-			return true
-		}
-		taken.shards |= r.shards
-		return false
-	})
+		chosen = append(chosen, wire.ChooseRecords(rest[:n], record.coverage)...)
+		rest = rest[n:]
+	}
+	return chosen
 }
 
 func (b *block) heard() heard {
