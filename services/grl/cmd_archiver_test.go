@@ -61,7 +61,8 @@ func TestArchiveMistakesNameTheirCauseAndNoPassword(t *testing.T) {
 		"aggregator --zone us/a --archive-max-age=-1h":   "not a length of time",
 	} {
 		l := launch(t, strings.Fields(args)...)
-		if l.expectFailure(t, cause); strings.Contains(l.stderr.String(), "hunter2") {
+		l.expectFailure(t, cause)
+		if strings.Contains(l.stderr.String(), "hunter2") {
 			t.Errorf("%s shows the password: %s", args, &l.stderr)
 		}
 	}

@@ -34,7 +34,8 @@ type consoleFlags struct {
 // admit settles who may use a console on listen.
 func (f *consoleFlags) admit(listen string, env *app.Env) (err error) {
 	f.access.Hosts = f.ConsoleHost
-	if f.access.Token, err = f.token(); f.access.Token == nil {
+	f.access.Token, err = f.token()
+	if f.access.Token == nil {
 		return err // With no token, the listener refuses to go beyond loopback unasked.
 	}
 	addr, err := net.ResolveTCPAddr("tcp", listen)

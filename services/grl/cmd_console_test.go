@@ -46,7 +46,8 @@ func TestBeyondLoopbackReadingNeedsTheToken(t *testing.T) {
 	}
 
 	help := launch(t, "console", "--help")
-	if help.wait(); strings.Contains(help.stdout.String()+log.String(), consoleSecret) {
+	help.wait()
+	if strings.Contains(help.stdout.String()+log.String(), consoleSecret) {
 		t.Error("the token is in the help or the log")
 	}
 }

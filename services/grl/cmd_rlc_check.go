@@ -91,11 +91,11 @@ func checkedPolicies(set *policy.Set) (checked []checkedPolicy) {
 func describeLimit(p *policy.Policy) string {
 	s := &p.Limits
 	if !s.NeedsHistory() {
-		return perSecond(s.Quota)
+		return output.Rate(s.Quota)
 	}
-	parts := []string{fmt.Sprintf("%.4gd +%.4g%%", s.Window.Hours()/24, 100*s.Headroom), "floor " + perSecond(s.Floor)}
+	parts := []string{fmt.Sprintf("%.4gd +%.4g%%", s.Window.Hours()/24, 100*s.Headroom), "floor " + output.Rate(s.Floor)}
 	if s.Ceiling > 0 {
-		parts = append(parts, "ceiling "+perSecond(s.Ceiling))
+		parts = append(parts, "ceiling "+output.Rate(s.Ceiling))
 	}
 	if len(s.Events) > 0 {
 		parts = append(parts, fmt.Sprintf("events %d", len(s.Events)))

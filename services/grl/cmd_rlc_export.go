@@ -9,8 +9,8 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/configurator"
-	"github.com/grl/grl/services/internal/configurator/export"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/ruleops"
 )
 
 type rlcExportCmd struct {
@@ -29,23 +29,23 @@ func (c *rlcExportCmd) Run(ctx context.Context, env *app.Env) error {
 	if len(rules) == 0 {
 		return errors.New("there are no generated rules to export; grl rlc plan says what the policies would generate")
 	}
-	var services []export.Service
+	var services []ruleops.FileService
 	for i, r := range rules {
 		if i == 0 || r.Service != rules[i-1].Service {
-			services = append(services, export.Service{Service: r.Service})
+			services = append(services, ruleops.FileService{Service: r.Service})
 		}
 		if c.Enforce {
 			r.Mode, r.EnforceIn = schema.ModeEnforce, nil
 		}
 		last := &services[len(services)-1]
-		last.Rules = append(last.Rules, export.Rule{Rule: r.Rule, Reason: r.Reason})
+		last.Rules = append(last.Rules, ruleops.FileRule{Rule: r.Rule, Reason: r.Reason})
 	}
 	if c.JSON {
 		return output.JSON(env.Stdout, struct {
-			Services []export.Service `json:"services"`
+			Services []ruleops.FileService `json:"services"`
 		}{services})
 	}
-	file, err := export.YAML("export", services...)
+	file, err := ruleops.YAML(nil, services...)
 	if err != nil {
 		return fmt.Errorf("%w; export a file for each --service", err)
 	}

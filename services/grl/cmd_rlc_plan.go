@@ -60,12 +60,12 @@ func (c *rlcPlanCmd) Run(ctx context.Context, env *app.Env) error {
 	var store *rulestore.Store
 	do := (*configurator.Configurator).Draft
 	if !c.NoStore {
-		desk, err := openRuleDesk(c.NATSFlags, "rlc plan")
+		stored, nc, err := openRuleStore(c.NATSFlags, "rlc plan")
 		if err != nil {
 			return fmt.Errorf("%w; to plan with no server, give --data and --no-store", err)
 		}
-		defer desk.close()
-		store, do = desk.Store, (*configurator.Configurator).Plan
+		defer nc.Close()
+		store, do = stored, (*configurator.Configurator).Plan
 	}
 	plan, err := c.plan(ctx, c.Policies, configurator.Config{}, store, do)
 	if plan == nil {
@@ -88,12 +88,12 @@ func (c *rlcApplyCmd) Run(ctx context.Context, env *app.Env) error {
 	if _, err := loadPolicies(c.Policies); err != nil {
 		return err
 	}
-	desk, err := openRuleDesk(c.NATSFlags, "rlc apply")
+	store, nc, err := openRuleStore(c.NATSFlags, "rlc apply")
 	if err != nil {
 		return err
 	}
-	defer desk.close()
-	plan, err := c.plan(ctx, c.Policies, configurator.Config{Author: c.author()}, desk.Store, (*configurator.Configurator).Sync)
+	defer nc.Close()
+	plan, err := c.plan(ctx, c.Policies, configurator.Config{Author: c.author()}, store, (*configurator.Configurator).Sync)
 	if plan == nil {
 		return err
 	}
@@ -152,9 +152,9 @@ func describeRule(r *schema.Rule) string {
 	if r == nil {
 		return ""
 	}
-	limit := perSecond(r.Limit)
+	limit := output.Rate(r.Limit)
 	if r.Schedule != nil {
-		limit = perSecond(slices.Min(r.Schedule.Limits)) + ".." + limit
+		limit = output.Rate(slices.Min(r.Schedule.Limits)) + ".." + limit
 	}
 	switch {
 	case r.Mode == schema.ModeShadow:

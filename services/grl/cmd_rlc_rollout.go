@@ -12,6 +12,7 @@ import (
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/configurator"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -24,7 +25,7 @@ type rlcStatusCmd struct {
 func (c *rlcStatusCmd) Run(ctx context.Context, env *app.Env) error {
 	rules, err := generatedRules(ctx, c.NATSFlags, c.Service)
 	switch {
-	case storeFailed(err):
+	case ruleops.ReadFailed(err):
 		return err
 	case c.JSON:
 		return errors.Join(err, output.JSON(env.Stdout, struct {
@@ -39,12 +40,12 @@ func (c *rlcStatusCmd) Run(ctx context.Context, env *app.Env) error {
 
 // generatedRules returns those of one service, or of all.
 func generatedRules(ctx context.Context, flags app.NATSFlags, service string) ([]configurator.RuleStatus, error) {
-	desk, err := openRuleDesk(flags, "rlc")
+	store, nc, err := openRuleStore(flags, "rlc")
 	if err != nil {
 		return nil, err
 	}
-	defer desk.close()
-	rules, err := configurator.Status(ctx, desk.Store)
+	defer nc.Close()
+	rules, err := configurator.Status(ctx, store)
 	return slices.DeleteFunc(rules, func(r configurator.RuleStatus) bool { return service != "" && r.Service != service }), err
 }
 
@@ -65,7 +66,7 @@ func printRollouts(w io.Writer, rules []configurator.RuleStatus) error {
 		} else if setback != nil {
 			stage += ", soak failed"
 		}
-		rows = append(rows, []string{r.Service, r.Name, perSecond(r.LimitAt(time.Now())), stage, rfc3339(r.State.Since)})
+		rows = append(rows, []string{r.Service, r.Name, output.Rate(r.LimitAt(time.Now())), stage, rfc3339(r.State.Since)})
 		reasons.add(r.Service, r.Name, r.Reason, r.Trouble)
 	}
 	return cmp.Or(output.Table(w, []string{"SERVICE", "RULE", "LIMIT", "STAGE", "SINCE"}, rows), reasons.print(w))
@@ -80,12 +81,12 @@ type rlcApproveCmd struct {
 }
 
 func (c *rlcApproveCmd) Run(ctx context.Context, env *app.Env) error {
-	desk, err := openRuleDesk(c.NATSFlags, "rlc approve")
+	store, nc, err := openRuleStore(c.NATSFlags, "rlc approve")
 	if err != nil {
 		return err
 	}
-	defer desk.close()
-	changes, err := configurator.Approve(ctx, desk.Store, c.Service, c.Rule, c.author())
+	defer nc.Close()
+	changes, err := configurator.Approve(ctx, store, c.Service, c.Rule, c.author())
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func TestRLCFromPlanToApproval(t *testing.T) {
 	wantRLC(t, 0, `^{"rules":\[\]}`, `^$`, "status", "--service", "other", "--json")
 	wantRLC(t, 0, `(?s)120/s shadow -> 120/s enforced.*Approved by ana\\x1b;`, `^$`, "approve", "--service", "maps", "--author", "ana\x1b")
 	wantRLC(t, 0, `^maps \(1 unchanged\)\nChanges planned: 0`, `^$`, "plan", "--policies", policies)
-	wantRLC(t, 0, `(?s)# Policy history.*limit: 120\n.*mode: enforce`, `^$`, "export")
+	wantRLC(t, 0, `(?s)# Policy history.*limit: 120/s\n.*mode: enforce`, `^$`, "export")
 	wantRules(t, []string{"list"}, 0, `(?s) 120/s +global +enforce +- +rlc .*\nmaps rlc:caller:eats\n +Policy history: `, `^$`)
 	wantRLC(t, 0, `- remove rlc:caller:eats: 120/s enforced`, `^$`, "plan", "--policies", tempRuleFile(t, "service: maps\ngenerate: none\n"))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -23,44 +24,22 @@ type rulesListCmd struct {
 	app.NATSFlags
 }
 
-type listedService struct {
-	Service  string       `json:"service"`
-	Revision uint64       `json:"revision"`
-	Rules    []listedRule `json:"rules"`
-}
-
-type listedRule struct {
-	rulestore.Entry
-	// LimitNow differs from Limit only under a schedule.
-	LimitNow float64 `json:"limit_now"`
-}
-
 func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
-	desk, err := openRuleDesk(c.NATSFlags, "rules list")
+	store, nc, err := openRuleStore(c.NATSFlags, "rules list")
 	if err != nil {
 		return err
 	}
-	defer desk.close()
-	docs, unreadable := desk.List(ctx)
-	if storeFailed(unreadable) {
+	defer nc.Close()
+	services, unreadable := ruleops.List(ctx, store, c.Service)
+	if ruleops.ReadFailed(unreadable) {
 		return unreadable
 	} else if unreadable != nil {
 		unreadable = fmt.Errorf("listed the last good rules, which stay in force, in place of:\n%w", unreadable)
 	}
-	services := []listedService{}
-	for _, doc := range docs {
-		if doc = doc.Current(time.Now()); len(doc.Rules) > 0 && (c.Service == "" || c.Service == doc.Service) {
-			s := listedService{Service: doc.Service, Revision: doc.Journal.Latest()}
-			for _, e := range doc.Rules {
-				s.Rules = append(s.Rules, listedRule{e, e.LimitAt(time.Now())})
-			}
-			services = append(services, s)
-		}
-	}
 	switch {
 	case c.JSON:
 		err = output.JSON(env.Stdout, struct {
-			Services []listedService `json:"services"`
+			Services []ruleops.ListedService `json:"services"`
 		}{services})
 	case len(services) == 0:
 		fmt.Fprintln(env.Stderr, "No rules.")
@@ -72,7 +51,7 @@ func (c *rulesListCmd) Run(ctx context.Context, env *app.Env) error {
 
 var ruleHeader = []string{"SERVICE", "RULE", "CALLERS", "PROCEDURES", "LIMIT", "SCOPE", "MODE", "OPTIONS"}
 
-func printStoredRules(w io.Writer, services []listedService) error {
+func printStoredRules(w io.Writer, services []ruleops.ListedService) error {
 	var rows [][]string
 	var reasons footnotes
 	for _, s := range services {
@@ -121,10 +100,10 @@ func ruleRow(service string, r schema.Rule) []string {
 		option("expires", r.Expires.Format(time.RFC3339))
 	}
 	if s := r.Schedule; s != nil {
-		option("schedule", perSecond(slices.Min(s.Limits))+".."+perSecond(r.Limit))
+		option("schedule", output.Rate(slices.Min(s.Limits))+".."+output.Rate(r.Limit))
 	}
 	return []string{
 		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
-		perSecond(r.LimitAt(time.Now())), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
+		output.Rate(r.LimitAt(time.Now())), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
 	}
 }

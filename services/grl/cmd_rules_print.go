@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"strings"
 	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/output"
-	"github.com/grl/grl/services/internal/preview"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -40,7 +39,7 @@ func (p *ruleText) print(w io.Writer) error {
 	return err
 }
 
-func printChanges(w io.Writer, changes []ruleChange, written bool) error {
+func printChanges(w io.Writer, changes []ruleops.Change, written bool) error {
 	verbs := []string{"would add", "would change", "would remove"}
 	if written {
 		verbs = []string{"added", "changed", "removed"}
@@ -105,7 +104,7 @@ func ruleFields(rule *schema.Rule) []ruleField {
 	}
 	return []ruleField{
 		field("callers", everyName(r.Callers), "all"), field("procedures", everyName(r.Procedures), "all"),
-		field("limit", perSecond(r.Limit), ""), field("schedule", schedule, "none"),
+		field("limit", output.Rate(r.Limit), ""), field("schedule", schedule, "none"),
 		field("scope", string(r.Scope), "global"), field("mode", string(r.Mode), "enforce"),
 		field("per", string(r.Per), "none"), field("where", everyName(r.Where), "everywhere"),
 		field("enforce_in", everyName(r.EnforceIn), "everywhere"), field("shed", string(r.Shed), "equal"),
@@ -121,49 +120,31 @@ func everyName[T ~string](names []T) string {
 	return fmt.Sprint(names)
 }
 
-func printPreviews(w io.Writer, changes []ruleChange) error {
+func printPreviews(w io.Writer, changes []ruleops.Change) error {
 	var p ruleText
 	for _, c := range changes {
 		if c.Preview != nil {
 			p.line("")
-			p.impact(c.Service, *c.Preview)
+			p.preview(c.Service, c.Preview)
 		}
 	}
 	return p.print(w)
 }
 
-func (p *ruleText) impact(service string, impact preview.Impact) {
-	if impact.Offered == 0 {
-		p.line("%s: no traffic was heard, so there is nothing to drop now.", service)
-		return
-	}
-	p.line("%s: of %s offered now, the rules drop %s before this change and %s (%.0f%%) after it.", service,
-		roughRate(impact.Offered), roughRate(impact.Before.Dropped), roughRate(impact.After.Dropped), 100*impact.After.Dropped/impact.Offered)
-	fromTo := func(from, to float64) string { return roughRate(from) + " -> " + roughRate(to) }
+func (p *ruleText) preview(service string, preview *ruleops.Preview) {
+	p.line("%s", preview.Summary(service))
+	fromTo := func(from, to float64) string { return output.RoughRate(from) + " -> " + output.RoughRate(to) }
 	var rows [][]string
-	for _, b := range impact.Buckets {
+	for _, b := range preview.Buckets {
 		rows = append(rows, []string{
-			b.Caller, b.Procedure, roughRate(b.Offered), fromTo(b.Before.Dropped, b.After.Dropped),
+			b.Caller, b.Procedure, output.RoughRate(b.Offered), fromTo(b.Before.Dropped, b.After.Dropped),
 			fromTo(b.Before.ShadowDropped, b.After.ShadowDropped), cmp.Or(commas(b.Rules), "-"),
 		})
 	}
-	if len(rows) > 0 {
+	if preview.Offered > 0 && len(rows) > 0 {
 		p.buckets([]string{"CALLER", "PROCEDURE", "OFFERED", "DROPPED", "IN SHADOW", "BY"}, rows)
 	}
-	if len(impact.Idle) > 0 {
-		p.line("No current traffic matches %s; check the spelling of callers and procedures.", strings.Join(impact.Idle, ", "))
+	if warning := preview.IdleWarning(); warning != "" {
+		p.line("%s", warning)
 	}
-}
-
-// roughRate is perSecond for a measured rate, whose last digits are noise.
-func roughRate(rate float64) string {
-	if rate >= 10 {
-		return perSecond(math.Round(rate))
-	}
-	return perSecond(math.Round(10*rate) / 10)
-}
-
-// provenance says who made a change, when and why.
-func provenance(at time.Time, author, reason string) string {
-	return fmt.Sprintf("%s by %s: %s", at.Format(time.RFC3339), cmp.Or(author, "nobody named"), cmp.Or(reason, "no reason given"))
 }

@@ -91,7 +91,8 @@ func (c *simCmd) load() (s *sim.Scenario, err error) {
 		}
 	}
 	if c.Clients != nil {
-		if changes.Clients = *c.Clients; changes.Clients == 0 {
+		changes.Clients = *c.Clients
+		if changes.Clients == 0 {
 			return nil, errors.New("--clients 0: want at least one in each zone")
 		}
 	}

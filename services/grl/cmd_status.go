@@ -15,6 +15,7 @@ import (
 
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/status"
 )
@@ -150,7 +151,7 @@ func zoneRow(z status.Zone) []string {
 	}
 }
 
-func limitedRow(l status.Limited) []string {
+func limitedRow(l live.Limited) []string {
 	mode, dropped, zones := "enforce", fmt.Sprintf("%.0f", l.Dropped), fmt.Sprintf("%d zones", len(l.Zones))
 	if l.Shadow {
 		mode, dropped = "shadow", "would be "+dropped

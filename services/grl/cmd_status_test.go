@@ -18,6 +18,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/apptest"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/natstest"
 	"github.com/grl/grl/streams/polltest"
@@ -156,7 +157,7 @@ func TestStatusPrintsNamesAsText(t *testing.T) {
 	var page strings.Builder
 	err := printFleet(&page, status.Status{
 		Problems: []string{name}, Notes: []string{name}, Roles: []status.Role{{Host: name}},
-		Limited: []status.Limited{{Bucket: schema.Bucket{Caller: name}}},
+		Limited: []live.Limited{{Bucket: schema.Bucket{Caller: name}}},
 	})
 	if err != nil || strings.Count(page.String(), `\x1b[2J\nThe`) != 4 {
 		t.Errorf("%v:\n%s", err, &page)
@@ -170,7 +171,7 @@ func TestStatusClaimsOnlyWhatItSaw(t *testing.T) {
 		t.Errorf("drops whose ratios were not heard: %v\n%s", err, &broken)
 	}
 	err = printFleet(&trial, status.Status{
-		Roles: []status.Role{{Report: status.Report{Place: "us/a", Shards: 0b101}}}, Limited: []status.Limited{{Shadow: true, Dropped: 40}},
+		Roles: []status.Role{{Report: status.Report{Place: "us/a", Shards: 0b101}}}, Limited: []live.Limited{{Shadow: true, Dropped: 40}},
 	})
 	if err != nil || !strings.Contains(trial.String(), "would be 40") || !strings.Contains(trial.String(), "us/a, 2 of 64 shards") {
 		t.Errorf("a shadow rule, and part of a zone: %v\n%s", err, &trial)

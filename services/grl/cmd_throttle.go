@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/units"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -21,25 +21,20 @@ type throttleCmd struct {
 	Action string `arg:"" optional:"" enum:"set,list,lift" default:"set" help:"set (the default), list or lift."`
 	Name   string `arg:"" optional:"" help:"The throttle to lift, in place of --caller and --procedure."`
 
-	Service   string      `help:"The service. Only list can do without it."`
-	Caller    *string     `env:"-" help:"A caller, or a prefix and *. The default is all."`
-	Procedure *string     `env:"-" help:"A procedure, or a prefix and *. The default is all."`
-	Limit     *rateFlag   `env:"-" placeholder:"N" help:"Requests a second over all zones, or a rate such as 600/min. 0 blocks."`
-	For       *app.Period `env:"-" placeholder:"10m" help:"How long it lasts."`
+	Service   string  `help:"The service. Only list can do without it."`
+	Caller    *string `env:"-" help:"A caller, or a prefix and *. The default is all."`
+	Procedure *string `env:"-" help:"A procedure, or a prefix and *. The default is all."`
+	Limit     *string `env:"-" placeholder:"N" help:"Requests a second over all zones, or a rate such as 600/min. 0 blocks."`
+	For       *string `env:"-" placeholder:"10m" help:"How long it lasts."`
 	changeFlags
-}
 
-// A rateFlag reads like a limit in a rule file.
-type rateFlag struct{ perSecond float64 }
-
-func (r *rateFlag) UnmarshalText(text []byte) (err error) {
-	r.perSecond, err = units.ParseRate(string(text))
-	return err
+	target   ruleops.Target
+	throttle rulestore.Throttle // to set
 }
 
 // Validate is called by kong, so that these mistakes are reported as usage.
-func (c *throttleCmd) Validate() error {
-	empty := func(name *string) bool { return name != nil && *name == "" }
+func (c *throttleCmd) Validate() (err error) {
+	empty := func(name *string) bool { return name != nil && strings.TrimSpace(*name) == "" }
 	setting, narrowed := c.Action == "set", c.Caller != nil || c.Procedure != nil
 	switch {
 	case setting && (c.Service == "" || c.Limit == nil || c.For == nil):
@@ -56,72 +51,52 @@ func (c *throttleCmd) Validate() error {
 		// A shell variable that was never set must not widen it to everyone.
 		return errors.New("--caller or --procedure is empty; leave it out to mean all")
 	}
-	return nil
+	all := new("*")
+	c.target = ruleops.Target{Service: c.Service, Caller: *cmp.Or(c.Caller, all), Procedure: *cmp.Or(c.Procedure, all)}
+	if setting {
+		c.throttle, err = ruleops.ParseThrottle(c.target, *c.Limit, *c.For)
+	}
+	return err
 }
 
 func (c *throttleCmd) Run(ctx context.Context, env *app.Env) error {
-	desk, err := openRuleDesk(c.NATSFlags, "throttle")
+	store, nc, err := openRuleStore(c.NATSFlags, "throttle")
 	if err != nil {
 		return err
 	}
-	defer desk.close()
-	if c.Action == "list" {
-		return c.list(ctx, env, desk)
+	defer nc.Close()
+	var change ruleops.Change
+	switch editor := c.editor(store); {
+	case c.Action == "list":
+		return c.list(ctx, env, store)
+	case c.Action == "set":
+		change, err = editor.Throttle(ctx, c.throttle)
+	case c.Name != "":
+		change, err = editor.Lift(ctx, c.Service, c.Name)
+	default:
+		change, err = editor.LiftTarget(ctx, c.target)
 	}
-	edit, err := c.ruleEdit()
 	if err != nil {
 		return err
 	}
-	change, err := c.edit(ctx, desk, c.Service, c.change(rulestore.SourceThrottle), edit)
-	if err != nil {
-		return err
-	}
-	return c.report(ctx, env, desk, []ruleChange{change}, !c.DryRun)
+	return c.report(ctx, env, nc, []ruleops.Change{change})
 }
 
-func (c *throttleCmd) ruleEdit() (ruleEdit, error) {
-	all := new("*")
-	t := rulestore.Throttle{Service: c.Service, Caller: *cmp.Or(c.Caller, all), Procedure: *cmp.Or(c.Procedure, all)}
-	if c.Action == "lift" {
-		return func(doc rulestore.Document) ([]schema.Rule, error) {
-			rest, err := doc.Lifting(cmp.Or(c.Name, t.Name()))
-			if err != nil && c.Name == "" {
-				err = fmt.Errorf("for caller %q and procedure %q, %w", t.Caller, t.Procedure, err)
-			}
-			return rest, err
-		}, nil
-	}
-	t.Limit, t.For = c.Limit.perSecond, c.For.Duration
-	rule, err := t.Rule(time.Now())
-	return func(doc rulestore.Document) ([]schema.Rule, error) { return doc.Throttling(rule), nil }, err
-}
-
-type listedThrottle struct {
-	Service string `json:"service"`
-	rulestore.Entry
-}
-
-func (c *throttleCmd) list(ctx context.Context, env *app.Env, desk ruleDesk) error {
-	docs, unreadable := desk.documents(ctx, c.Service)
-	if storeFailed(unreadable) {
+func (c *throttleCmd) list(ctx context.Context, env *app.Env, store *rulestore.Store) error {
+	throttles, unreadable := ruleops.Throttles(ctx, store, c.Service)
+	if ruleops.ReadFailed(unreadable) {
 		return unreadable
 	}
-	throttles, now := []listedThrottle{}, time.Now()
 	var rows [][]string
-	for _, doc := range docs {
-		for _, e := range doc.Current(now).Rules {
-			if e.Source == rulestore.SourceThrottle {
-				throttles = append(throttles, listedThrottle{doc.Service, e})
-				rows = append(rows, append(ruleRow(doc.Service, e.Rule)[:5],
-					e.Expires.Sub(now).Round(time.Second).String(), cmp.Or(e.Author, "-"), cmp.Or(e.Reason, "-")))
-			}
-		}
+	for _, t := range throttles {
+		rows = append(rows, append(ruleRow(t.Service, t.Rule)[:5],
+			time.Until(t.Expires).Round(time.Second).String(), cmp.Or(t.Author, "-"), cmp.Or(t.Reason, "-")))
 	}
 	var err error
 	switch {
 	case c.JSON:
 		err = output.JSON(env.Stdout, struct {
-			Throttles []listedThrottle `json:"throttles"`
+			Throttles []ruleops.ListedThrottle `json:"throttles"`
 		}{throttles})
 	case len(rows) == 0:
 		fmt.Fprintln(env.Stderr, "No throttles.")

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/app"
@@ -18,20 +20,21 @@ import (
 
 // An onCall types commands at a NATS server of its own.
 type onCall struct {
-	t    *testing.T
-	desk ruleDesk
-	url  string
+	t     *testing.T
+	store *rulestore.Store
+	nc    *nats.Conn
+	url   string
 }
 
 func newOnCall(t *testing.T) onCall {
 	t.Parallel()
 	url := natstest.Start(t).URL()
-	desk, err := openRuleDesk(app.NATSFlags{NATS: url}, "test")
+	store, nc, err := openRuleStore(app.NATSFlags{NATS: url}, "test")
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(desk.close)
-	return onCall{t, desk, url}
+	t.Cleanup(nc.Close)
+	return onCall{t, store, nc, url}
 }
 
 // types matches the standard output of a command that succeeds, and the
@@ -68,6 +71,7 @@ func TestThrottleListAndLift(t *testing.T) {
 	o.types(set+"--limit 5 --for 10", 2, `not a length of time`)
 	o.types(set+"--limit 1.500 --for 10m", 2, `ambiguous`)
 	o.types(set+"--limit 5 --for 10m --procedure=", 2, `is empty; leave it out`)
+	wantRun(t, strings.Split("throttle,--service,maps,--limit,5,--for,1m,--caller, ,--nats,"+o.url, ","), 2, `^$`, `is empty; leave it out`)
 	o.types(set+"--limit 5 --for 31d", 1, `a second to 30 days`)
 	o.types(set+"--limit 0.5 --for 10m", 1, `not a billing quota`)
 	o.types(set+"--limit 5 --for 10m --procedure /a/*/b", 1, `\* before its end`)
@@ -78,7 +82,7 @@ func TestRollbackOfAWatchedFile(t *testing.T) {
 	o := newOnCall(t)
 	for _, limit := range []float64{100, 1} {
 		set := schema.RuleSet{Service: "maps", Rules: []schema.Rule{{Name: "total", Limit: limit}}}
-		if _, err := o.desk.Replace(t.Context(), set, rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Origin: "/etc/grl"}); err != nil {
+		if _, err := o.store.Replace(t.Context(), set, rulestore.Change{Source: rulestore.SourceFile, Author: "watcher", Origin: "/etc/grl"}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -94,8 +98,8 @@ func TestRollbackOfAWatchedFile(t *testing.T) {
 
 // speak stands in for a zone in which eats offers 300 a second and loses a third.
 func (o onCall) speak(ctx context.Context) {
-	o.sum(ctx, 100, func() {
-		_ = bus.Ratios.Publish(o.desk.nc, &schema.Ratios{
+	o.sum(ctx, 300, 100, func() {
+		_ = bus.Ratios.Publish(o.nc, &schema.Ratios{
 			Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 5000,
 			Ratios: []schema.Ratio{{Caller: "eats", Procedure: "/eta", Drop: 1. / 3, Rule: "z-eats"}},
 		})
@@ -103,13 +107,13 @@ func (o onCall) speak(ctx context.Context) {
 }
 
 // sum stands in for that zone's aggregator alone.
-func (o onCall) sum(ctx context.Context, dropped uint64, answer func()) {
+func (o onCall) sum(ctx context.Context, offered, dropped uint64, answer func()) {
 	start := time.Now()
 	for seq := uint64(1); ctx.Err() == nil; seq++ {
-		_ = bus.Totals.Publish(o.desk.nc, &wire.Totals{
+		_ = bus.Totals.Publish(o.nc, &wire.Totals{
 			Version: wire.Version, Stamp: &wire.Stamp{Source: "a", Seq: seq, UptimeMs: time.Since(start).Milliseconds()},
 			Zone: "us/a", Service: "maps", Shards: 1, Clients: 1,
-			Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/eta", Rate: 300, Offered: 300, Dropped: dropped}},
+			Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/eta", Rate: float32(offered), Offered: offered, Dropped: dropped}},
 		})
 		answer()
 		time.Sleep(100 * time.Millisecond)
@@ -140,6 +144,12 @@ func TestExplainAndDiffReadCurrentTraffic(t *testing.T) {
 	o.types("rules history --service maps", 0, `^maps revision 1,`)
 }
 
+func TestADryRunShowsASmallExcess(t *testing.T) {
+	o := newOnCall(t)
+	go o.sum(t.Context(), 116, 0, func() {})
+	o.types("throttle --dry-run --service maps --limit 100 --for 1w", 0, `of 116/s offered now, the rules drop 0/s before this change and 16/s \(14%\) after it`)
+}
+
 func TestRulesThatNoControllerEnforcesGetAWarning(t *testing.T) {
 	for name, controlled := range map[string]bool{"with a controller": true, "without": false} {
 		t.Run(name, func(t *testing.T) {
@@ -147,7 +157,7 @@ func TestRulesThatNoControllerEnforcesGetAWarning(t *testing.T) {
 			if controlled {
 				go o.speak(t.Context())
 			} else {
-				go o.sum(t.Context(), 0, func() {})
+				go o.sum(t.Context(), 300, 0, func() {})
 			}
 			for _, step := range []struct{ line, due string }{
 				{"throttle --service maps --limit 100 --for 10m --dry-run", ""},

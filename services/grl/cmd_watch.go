@@ -10,6 +10,7 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/streams"
 )
@@ -86,11 +87,12 @@ func (c *watchCmd) print(w io.Writer, now time.Time, m schema.Ratios) error {
 
 func describeRatio(r schema.Ratio) string {
 	var verdicts []string
+	enforced, shadow := live.DroppedBy(r)
 	if r.Drop > 0 {
-		verdicts = append(verdicts, fmt.Sprintf("drop %.1f%% (%s)", 100*r.Drop, r.Rule))
+		verdicts = append(verdicts, fmt.Sprintf("drop %.1f%% (%s)", 100*r.Drop, enforced))
 	}
 	if r.ShadowDrop > 0 {
-		verdicts = append(verdicts, fmt.Sprintf("shadow %.1f%% (%s)", 100*r.ShadowDrop, cmp.Or(r.ShadowRule, r.Rule)))
+		verdicts = append(verdicts, fmt.Sprintf("shadow %.1f%% (%s)", 100*r.ShadowDrop, shadow))
 	}
 	return cmp.Or(strings.Join(verdicts, "  "), "no drops")
 }

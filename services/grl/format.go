@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,10 +10,6 @@ import (
 )
 
 func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func perSecond(rate float64) string {
-	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(rate, 'f', 3, 64), "0"), ".") + "/s"
-}
 
 // commas shortens a long list, which would widen its column for every row.
 func commas[T ~string](names []T) string {

@@ -87,7 +87,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer, options .
 	var flags cli
 	answered := false // by --help or --version
 	parser := newParser(&flags, append(options, kong.Writers(stdout, stderr), kong.Exit(func(int) { answered = true }))...)
-	if kongplete.Complete(parser); answered { // a shell asked, through COMP_LINE
+	kongplete.Complete(parser)
+	if answered { // a shell asked, through COMP_LINE
 		return 0
 	}
 	if len(args) == 0 {

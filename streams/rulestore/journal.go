@@ -55,14 +55,6 @@ type Edit struct {
 	After  *schema.Rule `json:"after,omitempty"`
 }
 
-// History returns the changes that people made to a service, newest first.
-func (s *Store) History(ctx context.Context, service string) ([]Record, error) {
-	doc, err := s.Get(ctx, service)
-	records := append([]Record{}, doc.Journal.Records...)
-	slices.Reverse(records)
-	return records, err
-}
-
 // Latest returns the revision of the last change, or 0 if there was none.
 func (j Journal) Latest() uint64 {
 	if len(j.Records) == 0 {

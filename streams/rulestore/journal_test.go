@@ -6,7 +6,6 @@ import (
 	"os"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -69,32 +68,6 @@ func TestRollbackGoesPastTheConfiguratorAndLeavesOtherSources(t *testing.T) {
 	}
 	if _, err := s.Rollback(t.Context(), stale, 1, byFile); !errors.Is(err, errOvertaken) {
 		t.Errorf("a rollback over a change that it had not seen: %v", err)
-	}
-}
-
-func TestConcurrentThrottlesAreAllKeptAndRecorded(t *testing.T) {
-	callers := []string{"a-b", "a.b", "a*", "é", "è", "*"} // alike, once made into names
-	server := natstest.Start(t)
-	var wg sync.WaitGroup
-	for _, caller := range callers {
-		s := connect(t, server)
-		wg.Go(func() {
-			if _, err := s.Throttle(t.Context(), Throttle{Service: "maps", Caller: caller, For: time.Hour}, Change{Author: caller}); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	wg.Wait()
-	s := connect(t, server)
-	if err := s.Lift(t.Context(), "maps", Throttle{}.Name(), Change{Author: "cy", Reason: "over"}); err != nil {
-		t.Fatal(err)
-	}
-	records, err := s.History(t.Context(), "maps")
-	if err != nil || len(records) != len(callers)+1 || len(get(t, s).Rules) != len(callers)-1 {
-		t.Fatalf("got %+v, %v, and the rules %s", records, err, limits(get(t, s)))
-	}
-	if r := records[0]; r.Revision != 7 || r.Author != "cy" || r.Reason != "over" || r.Edits[0].After != nil {
-		t.Errorf("the lifting was recorded as %+v", r)
 	}
 }
 

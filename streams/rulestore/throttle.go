@@ -2,7 +2,6 @@ package rulestore
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -56,25 +55,6 @@ func (t Throttle) Rule(now time.Time) (schema.Rule, error) {
 		return schema.Rule{}, refusal{err}
 	}
 	return rule, nil
-}
-
-// Throttle stores t, in place of any throttle on the same caller and procedure.
-// The end is part of the rule, so it needs nobody to stay and lift it.
-func (s *Store) Throttle(ctx context.Context, t Throttle, change Change) (schema.Rule, error) {
-	rule, err := t.Rule(time.Now())
-	if err != nil {
-		return rule, err
-	}
-	change.Source = SourceThrottle
-	_, err = s.Update(ctx, t.Service, change, func(doc Document) ([]schema.Rule, error) { return doc.Throttling(rule), nil })
-	return rule, err
-}
-
-// Lift ends the throttle with that name now.
-func (s *Store) Lift(ctx context.Context, service, name string, change Change) error {
-	change.Source = SourceThrottle
-	_, err := s.Update(ctx, service, change, func(doc Document) ([]schema.Rule, error) { return doc.Lifting(name) })
-	return err
 }
 
 // Throttling returns the document's throttles with rule among them.

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-const throttleEats = `{"service": "maps", "caller": "eats", "limit": 5, "seconds": 600, "author": "dana", "reason": "retry storm"}`
+const throttleEats = `{"service": "maps", "caller": "eats", "limit": "5", "for": "10m", "author": "dana", "reason": "retry storm"}`
 
 var writes = []string{"/api/throttle", "/api/lift", "/api/approve"}
 
@@ -61,7 +61,7 @@ func TestAPrivateConsoleShowsOnlyItsSignIn(t *testing.T) {
 	access := withToken(t)
 	access.Private = true
 	r := newRig(t, Config{Access: access})
-	for _, page := range []string{"services", "service", "shadow", "history", "fleet"} {
+	for _, page := range []string{"services", "service", "shadow", "history", "fleet", "preview/throttle", "preview/lift"} {
 		r.want(http.StatusUnauthorized, "Sign in", "/api/"+page+"?service=maps&hours=1", "")
 	}
 	r.want(http.StatusOK, "<title>", "/", "")
@@ -74,13 +74,15 @@ func TestBadChangesNameTheirCause(t *testing.T) {
 		return errors.New(service + "/" + rule + "/" + author)
 	}})
 	for cause, edit := range map[string][2]string{
-		"needs a limit":     {`"limit": 5, `, ""},
-		"needs an author":   {"dana", " "},
-		`field "callers"`:   {`"caller"`, `"callers"`},
-		"30 days":           {"600", "0"},
-		"a * before":        {"eats", "e*ts"},
-		"the name is empty": {"maps", ""},
-		"too large":         {"retry storm", strings.Repeat("x", maxBodyBytes)},
+		"needs a limit":        {`"limit": "5", `, ""},
+		"needs an author":      {"dana", " "},
+		`field "callers"`:      {`"caller"`, `"callers"`},
+		"30 days":              {"10m", "0s"},
+		"not a length of time": {"10m", "10"},
+		"ambiguous":            {`"5"`, `"1.500"`},
+		"a * before":           {"eats", "e*ts"},
+		"the name is empty":    {"maps", ""},
+		"too large":            {"retry storm", strings.Repeat("x", maxBodyBytes)},
 	} {
 		r.want(http.StatusBadRequest, cause, "/api/throttle", strings.Replace(throttleEats, edit[0], edit[1], 1), bearer)
 	}

@@ -121,7 +121,8 @@ func (c *Console) listRules(ctx context.Context, now time.Time) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.docsErr = err; err == nil || errors.Is(err, rulestore.ErrUnreadable) {
+	c.docsErr = err
+	if err == nil || errors.Is(err, rulestore.ErrUnreadable) {
 		c.docs = docs
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -101,16 +102,24 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 			ages = append(ages, max(z.TotalsAge, staleAfter).Round(time.Second).Seconds())
 		}
 	}
-	if s.StaleZones = len(ages); !s.Silent && len(ages) == len(heard.Zones) {
+	s.StaleZones = len(ages)
+	if !s.Silent && len(ages) == len(heard.Zones) {
 		s.Stale, s.Age = true, slices.Min(ages)
 	}
-	for _, e := range doc.Rules {
+	wouldDrop := map[string]float64{}
+	for _, l := range live.WhoIsLimited(heard) {
+		if l.Shadow {
+			wouldDrop[l.Rule] += l.Ratio * l.Offered
+		}
+	}
+	budgets := ruleops.Budgets(now, doc.RuleSet().Rules, heard)
+	for i, e := range doc.Rules {
 		if e.Expired(now) {
 			continue
 		}
 		r := newRule(heard.Name, e, now)
-		r.measure(&e.Rule, heard.Zones)
-		r.Stale = s.Stale
+		r.measure(budgets[i])
+		r.Stale, r.WouldDrop = s.Stale, float32(wouldDrop[e.Name])
 		s.rules = append(s.rules, r)
 		s.Throttled = s.Throttled || e.Source == rulestore.SourceThrottle
 		if capsEverything(&e.Rule) && (s.limit == nil || r.Limit < *s.limit) {
@@ -145,46 +154,17 @@ func newRule(service string, e rulestore.Entry, now time.Time) rule {
 	return r
 }
 
-// A budget is one of the sums that a rule holds to its limit.
-type budget struct{ place, name string }
-
-func budgetOf(r *schema.Rule, zone schema.Zone, key wire.Key) (b budget) {
-	switch r.Scope {
-	case schema.ScopeRegional:
-		b.place = zone.Region()
-	case schema.ScopeZonal:
-		b.place = string(zone)
-	}
-	switch r.Per {
-	case schema.PerCaller:
-		b.name = key.Caller
-	case schema.PerProcedure:
-		b.name = key.Procedure
-	}
-	return b
-}
-
-func (r *rule) measure(stored *schema.Rule, zones []live.Zone) {
-	sums := map[budget]traffic{}
-	for _, z := range zones {
-		if !stored.Where.Contains(z.Name) {
-			continue
-		}
-		for _, b := range z.Buckets {
-			key, counted := wire.Key{Caller: b.Caller, Procedure: b.Procedure}.Under(stored)
-			if !counted {
-				continue
-			}
-			id := budgetOf(stored, z.Name, key)
-			sum := sums[id].plus(b.Traffic)
-			if sums[id] = sum; sum.Offered > r.Offered {
-				r.traffic, r.Budget = sum, strings.TrimSpace(id.name+" "+id.place)
-			}
-			if b.Ratio.ShadowRule == r.Name {
-				r.WouldDrop += float32(b.Rate * b.Ratio.ShadowDrop)
-			}
+// measure takes the busiest budget. Of equals it takes the first by name, so that
+// the page holds still.
+func (r *rule) measure(budgets map[ruleops.Budget]live.Traffic) {
+	var busiest live.Traffic
+	for b, sum := range budgets {
+		name := strings.TrimSpace(b.Name + " " + b.Place)
+		if sum.Rate > busiest.Rate || sum.Rate == busiest.Rate && name < r.Budget {
+			busiest, r.Budget = sum, name
 		}
 	}
+	r.traffic = traffic{}.plus(busiest)
 	// A limit is 0, or at least 1.
 	r.Pressure = r.Offered / float32(max(r.Limit, 1))
 }

@@ -24,8 +24,7 @@ type top[R any] struct {
 	Omitted int `json:"omitted"`
 }
 
-func topOf[R any](rows []R, order func(a, b R) int) top[R] {
-	slices.SortStableFunc(rows, order)
+func topOf[R any](rows []R) top[R] {
 	n := min(len(rows), maxRows)
 	return top[R]{append([]R{}, rows[:n]...), len(rows) - n}
 }
@@ -42,13 +41,13 @@ func (c *Console) readServices(*http.Request) (servicesPage, error) {
 
 type servicePage struct {
 	frame
-	Service    service   `json:"service"`
-	Rules      []rule    `json:"rules"`
-	Zones      []zone    `json:"zones"`
-	Limited    top[flow] `json:"limited"`
-	Callers    top[flow] `json:"callers"`
-	Procedures top[flow] `json:"procedures"`
-	Points     []point   `json:"points"`
+	Service    service           `json:"service"`
+	Rules      []rule            `json:"rules"`
+	Zones      []zone            `json:"zones"`
+	Limited    top[live.Limited] `json:"limited"`
+	Callers    top[flow]         `json:"callers"`
+	Procedures top[flow]         `json:"procedures"`
+	Points     []point           `json:"points"`
 	// Charted is the rule that was asked for, or else the tightest.
 	Charted    *rule   `json:"charted,omitempty"`
 	RulePoints []point `json:"rule_points,omitempty"`
@@ -65,45 +64,25 @@ type zone struct {
 	FailingOpen bool     `json:"failing_open,omitempty"`
 }
 
-// A flow is a sum of buckets: a caller's, a procedure's, or what one rule holds back.
+// A flow is one caller's traffic, or one procedure's.
 type flow struct {
 	flowKey
 	traffic
-	// Ratio is the share that Rule drops, over the Zones where it does.
-	Ratio float64       `json:"ratio,omitempty"`
-	Zones []schema.Zone `json:"zones,omitempty"`
 }
 
 type flowKey struct {
 	Caller    string `json:"caller,omitempty"`
 	Procedure string `json:"procedure,omitempty"`
-	Rule      string `json:"rule,omitempty"`
-	Shadow    bool   `json:"shadow,omitempty"`
 }
 
 type flows map[flowKey]flow
 
-func (fs flows) add(key flowKey, zone schema.Zone, t live.Traffic, ratio float64) {
-	f := fs[key]
-	if ratio > 0 {
-		f.Ratio = (f.Ratio*float64(f.Offered) + ratio*t.Rate) / (float64(f.Offered) + t.Rate)
-		f.Zones = slices.Compact(append(f.Zones, zone))
-	}
-	f.flowKey, f.traffic = key, f.plus(t)
-	fs[key] = f
-}
+func (fs flows) add(key flowKey, t live.Traffic) { fs[key] = flow{key, fs[key].plus(t)} }
 
-// top puts real drops before those in shadow, and otherwise the heaviest first.
-func (fs flows) top() top[flow] {
-	weight := func(f flow) float32 {
-		if f.Shadow {
-			return -1 / (1 + f.Offered)
-		}
-		return f.Offered
-	}
-	return topOf(slices.Collect(maps.Values(fs)), func(a, b flow) int {
-		return cmp.Or(cmp.Compare(weight(b), weight(a)), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Rule, b.Rule))
-	})
+func (fs flows) heaviest() top[flow] {
+	return topOf(slices.SortedFunc(maps.Values(fs), func(a, b flow) int {
+		return cmp.Or(cmp.Compare(b.Offered, a.Offered), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure))
+	}))
 }
 
 func (c *Console) readService(r *http.Request) (servicePage, error) {
@@ -117,6 +96,12 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 	page := servicePage{frame: f, Service: describe(heard, doc, f.Now), Zones: []zone{}}
 	page.Rules, page.Charted = page.Service.rules, page.Service.choose(r.FormValue("rule"))
 	page.breakDown(heard.Zones)
+	page.Limited = topOf(live.WhoIsLimited(heard))
+	for i := range page.Limited.Rows {
+		// A row's button throttles the caller by the name that rules know.
+		row := &page.Limited.Rows[i]
+		_, row.Caller = wire.CutMark(row.Caller)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -152,7 +137,7 @@ func (p *servicePage) breakDown(zones []live.Zone) {
 		}
 		return new(age.Seconds())
 	}
-	callers, procedures, limited := flows{}, flows{}, flows{}
+	callers, procedures := flows{}, flows{}
 	for _, z := range zones {
 		p.Zones = append(p.Zones, zone{z.Name, z.Clients, traffic{}.plus(z.Traffic), seconds(z.TotalsAge), seconds(z.RatiosAge), stale(z), failingOpen(z)})
 		for _, b := range z.Buckets {
@@ -161,20 +146,14 @@ func (p *servicePage) breakDown(zones []live.Zone) {
 			}
 			mark, caller := wire.CutMark(b.Caller)
 			if mark.AddsTo(true, false) {
-				callers.add(flowKey{Caller: caller}, z.Name, b.Traffic, 0)
+				callers.add(flowKey{Caller: caller}, b.Traffic)
 			}
 			if mark.AddsTo(false, true) {
-				procedures.add(flowKey{Procedure: b.Procedure}, z.Name, b.Traffic, 0)
-			}
-			if b.Ratio.Drop > 0 {
-				limited.add(flowKey{caller, b.Procedure, b.Ratio.Rule, false}, z.Name, b.Traffic, b.Ratio.Drop)
-			}
-			if b.Ratio.ShadowDrop > 0 {
-				limited.add(flowKey{caller, b.Procedure, b.Ratio.ShadowRule, true}, z.Name, b.Traffic, b.Ratio.ShadowDrop)
+				procedures.add(flowKey{Procedure: b.Procedure}, b.Traffic)
 			}
 		}
 	}
-	p.Callers, p.Procedures, p.Limited = callers.top(), procedures.top(), limited.top()
+	p.Callers, p.Procedures = callers.heaviest(), procedures.heaviest()
 }
 
 type shadowPage struct {
@@ -195,7 +174,8 @@ func (c *Console) readShadow(*http.Request) (shadowPage, error) {
 				continue
 			}
 			rules = append(rules, r)
-			if page.WouldDrop += r.WouldDrop; r.WouldDrop > 0 {
+			page.WouldDrop += r.WouldDrop
+			if r.WouldDrop > 0 {
 				page.Dropping++
 			}
 			if r.Stage == rulestore.StageWaiting {
@@ -203,9 +183,10 @@ func (c *Console) readShadow(*http.Request) (shadowPage, error) {
 			}
 		}
 	}
-	page.Rules = topOf(rules, func(a, b rule) int {
+	slices.SortStableFunc(rules, func(a, b rule) int {
 		return cmp.Or(cmp.Compare(b.WouldDrop, a.WouldDrop), cmp.Compare(b.Pressure, a.Pressure))
 	})
+	page.Rules = topOf(rules)
 	return page, nil
 }
 

@@ -47,7 +47,7 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 	})
 	r.want(http.StatusOK, `"dropping":1,"waiting":0,"would_drop":50`, "/api/shadow", "")
 	for _, text := range []string{
-		`{"caller":"eats","procedure":"/geocode","rule":"eats","offered":400,"admitted":100,"dropped":300,"shadow_dropped":0,"ratio":0.75,"zones":["us/a"]}`,
+		`{"service":"maps","caller":"eats","procedure":"/geocode","rule":"eats","shadow":false,"zones":["us/a"],"ratio":0.75,"offered":400,"dropped":300}`,
 		`"author":"ana","reason":"load test"`,
 		`"offered":450,"admitted":150}`,
 		`"offered":400,"admitted":100,"limit":100}`,
@@ -78,10 +78,25 @@ func TestARuleIsMeasuredInItsBusiestBudget(t *testing.T) {
 		"10 ":         {Callers: schema.Patterns{"ea*"}, Where: schema.Places{"us"}},
 		"7 ":          {Callers: schema.Patterns{"alias"}},
 	} {
+		rule.Limit = 10
 		r := describe(heard, rulestore.Document{Rules: []rulestore.Entry{{Rule: rule}}}, time.Now()).rules[0]
 		if got := fmt.Sprint(r.Offered, " ", r.Budget); got != want {
 			t.Errorf("%+v: %q, want %q", rule, got, want)
 		}
+	}
+}
+
+func TestAnOverflowBucketIsNotOneCaller(t *testing.T) {
+	heard := live.Service{Zones: []live.Zone{{Name: "us/a", Buckets: []live.Bucket{
+		{Caller: "eats", Procedure: "/p", Traffic: live.Traffic{Rate: 8}},
+		{Caller: "user-*", Procedure: "/p", Traffic: live.Traffic{Rate: 5000}},
+	}}}}
+	rules := describe(heard, rulestore.Document{Rules: []rulestore.Entry{
+		{Rule: schema.Rule{Name: "each", Per: schema.PerCaller, Limit: 10}},
+		{Rule: schema.Rule{Name: "total", Limit: 10_000}},
+	}}, time.Now()).rules
+	if each, total := rules[0], rules[1]; each.Budget != "eats" || each.Pressure != 0.8 || total.Offered != 5008 {
+		t.Errorf("rules = %+v, want eats at 80%% of its own limit, and 5008/s in all", rules)
 	}
 }
 
@@ -106,7 +121,8 @@ func TestSilenceIsStaleAndLeavesAGap(t *testing.T) {
 	if want := []string{"1000 true", "1001 true", "1002 false", "1038 false", "1039 true", "1040 false", "1049 false"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if ts.record(nil, start.Add(time.Hour)); len(ts) != 0 {
+	ts.record(nil, start.Add(time.Hour))
+	if len(ts) != 0 {
 		t.Errorf("%d trails outlived their service", len(ts))
 	}
 }

@@ -74,7 +74,8 @@ func (r *rig) do(path, body string, extra ...headers) *httptest.ResponseRecorder
 	request := httptest.NewRequest(method, "http://127.0.0.1:8428"+path, strings.NewReader(body))
 	for _, h := range extra {
 		for name, value := range h {
-			if request.Header.Set(name, value); name == "Host" {
+			request.Header.Set(name, value)
+			if name == "Host" {
 				request.Host = value
 			}
 		}

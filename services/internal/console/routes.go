@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -36,6 +37,9 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		"GET /api/shadow":   access.Reading(answer(c.readShadow)),
 		"GET /api/history":  access.Reading(answer(c.readHistory)),
 		"GET /api/fleet":    access.Reading(answer(c.readFleet)),
+
+		"GET /api/preview/throttle": access.Reading(answer(c.previewThrottle)),
+		"GET /api/preview/lift":     access.Reading(answer(c.previewLift)),
 
 		"POST /api/throttle": c.metrics.count("throttle", change(c, c.throttle)),
 		"POST /api/lift":     c.metrics.count("lift", change(c, c.lift)),
@@ -84,11 +88,11 @@ func answer[A any](read func(*http.Request) (A, error)) http.Handler {
 }
 
 type signed interface {
-	change() (rulestore.Change, error)
+	editor(*rulestore.Store) (ruleops.Editor, error)
 }
 
 // change is the only way to a write, so that none can miss its guard.
-func change[R signed, A any](c *Console, write func(context.Context, R, rulestore.Change) (A, error)) http.Handler {
+func change[R signed, A any](c *Console, write func(context.Context, R, ruleops.Editor) (A, error)) http.Handler {
 	return c.cfg.Access.changing(answer(func(r *http.Request) (a A, err error) {
 		var request R
 		body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
@@ -99,7 +103,7 @@ func change[R signed, A any](c *Console, write func(context.Context, R, rulestor
 		if _, err := body.Token(); !errors.Is(err, io.EOF) {
 			return a, refusal{http.StatusBadRequest, errors.New("want one JSON object, and nothing after it")}
 		}
-		by, err := request.change()
+		by, err := request.editor(c.store)
 		if err != nil {
 			return a, err
 		}

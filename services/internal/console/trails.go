@@ -96,7 +96,8 @@ func (ts trails) chart(key trailKey, now time.Time) []point {
 		}
 		points, last = append(points, p), p.Time
 	}
-	if gap(now.Unix()); len(t.samples) == 0 {
+	gap(now.Unix())
+	if len(t.samples) == 0 {
 		points = append(points, point{Time: now.Unix()})
 	}
 	return points

@@ -4,6 +4,8 @@
 package live
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -109,6 +111,33 @@ func Watch(nc *nats.Conn, service string) (*View, error) {
 		v.subs = append(v.subs, sub)
 	}
 	return v, nil
+}
+
+// Listen returns the traffic of each of these services. It takes Settle.
+func Listen(ctx context.Context, nc *nats.Conn, services ...string) ([]Service, error) {
+	views := make([]*View, len(services))
+	for i, service := range services {
+		view, err := Watch(nc, service)
+		if err != nil {
+			return nil, err
+		}
+		defer view.Close()
+		views[i] = view
+	}
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(Settle):
+	}
+	traffic := make([]Service, len(services))
+	for i, view := range views {
+		// Without permission to hear totals, every service would look idle.
+		if err := cmp.Or(view.Missed(), nc.LastError()); err != nil {
+			return nil, fmt.Errorf("listen to current traffic: %w", err)
+		}
+		traffic[i] = view.Service(services[i])
+	}
+	return traffic, nil
 }
 
 // Close stops listening.

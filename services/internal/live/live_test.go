@@ -57,7 +57,8 @@ func TestReplicasCountOnceAndShardsAddUp(t *testing.T) {
 	if z := b.zone(5 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
 		t.Errorf("silence is shown as %+v", z)
 	}
-	if b.sweep(2 * memory); len(b.services) != 0 || b.streams != 0 {
+	b.sweep(2 * memory)
+	if len(b.services) != 0 || b.streams != 0 {
 		t.Errorf("a silent service is kept: %+v", b)
 	}
 }
@@ -101,7 +102,8 @@ func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
 		t.Helper()
 		m := totals("a", at, all, 1)
 		m.WantsRatios = wants
-		if b.hearTotals(at, m); b.zone(at).Unanswered != want {
+		b.hearTotals(at, m)
+		if b.zone(at).Unanswered != want {
 			t.Errorf("at %v: unanswered for %v, want %v", at, b.zone(at).Unanswered, want)
 		}
 	}
@@ -112,6 +114,26 @@ func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
 	step(5000*ms, true, time.Second)
 	b.hearRatios(5100*ms, ratios("c", 0))
 	step(5500*ms, false, 0)
+}
+
+func TestLimitedJoinsZonesAndPutsShadowLast(t *testing.T) {
+	bucket := func(caller string, rate, drop, shadow float64) Bucket {
+		return Bucket{
+			Caller: caller, Procedure: "/p", Traffic: Traffic{Rate: rate, Dropped: rate * drop, ShadowDropped: rate * shadow},
+			Ratio: schema.Ratio{Drop: drop, ShadowDrop: shadow, Rule: "cap", ShadowRule: "trial"},
+		}
+	}
+	got := WhoIsLimited(Service{Name: "maps", Zones: []Zone{
+		{Name: "us/a", Buckets: []Bucket{bucket("big", 4000, 0, 0.5), bucket("eats", 100, 1, 0), bucket("fine", 9, 0, 0), bucket("gone", 0, 1, 0)}},
+		{Name: "us/b", Buckets: []Bucket{bucket("eats", 300, 0.5, 0)}},
+	}})
+	want := []Limited{
+		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
+		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("limited = %+v, want %+v", got, want)
+	}
 }
 
 func TestWatchHearsItsService(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -29,6 +30,19 @@ func Lines(s string) string {
 		lines[i] = Text(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// Rate spells requests a second, to three decimals at most.
+func Rate(perSecond float64) string {
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(perSecond, 'f', 3, 64), "0"), ".") + "/s"
+}
+
+// RoughRate is Rate for a measurement, whose last digits are noise.
+func RoughRate(perSecond float64) string {
+	if perSecond >= 10 {
+		return Rate(math.Round(perSecond))
+	}
+	return Rate(math.Round(10*perSecond) / 10)
 }
 
 // Table prints rows in aligned columns under a header.

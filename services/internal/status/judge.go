@@ -5,13 +5,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/grl/grl/services/internal/live"
 )
+
+const maxLimited = 1000
 
 // newStatus has empty lists, so that its JSON has no null in their place.
 func newStatus(now time.Time) Status {
 	return Status{
 		Time: now.UTC(), Problems: []string{}, Notes: []string{},
-		Zones: []Zone{}, Limited: []Limited{}, Roles: []Role{}, Archive: []Backlog{}, Servers: []Server{},
+		Zones: []Zone{}, Limited: []live.Limited{}, Roles: []Role{}, Archive: []Backlog{}, Servers: []Server{},
 	}
 }
 
@@ -43,7 +47,8 @@ func (e *evidence) judge() Status {
 		e.judgeRules(&s)
 		e.judgeArchive(&s)
 	}
-	s.Limited = append(s.Limited, limited(e.services)...)
+	limited := live.WhoIsLimited(e.services...)
+	s.Limited = append(s.Limited, limited[:min(len(limited), maxLimited)]...)
 	return s
 }
 

@@ -105,26 +105,6 @@ func TestAZoneCountsEachClientOnce(t *testing.T) {
 	}
 }
 
-func TestLimitedJoinsZonesAndPutsShadowLast(t *testing.T) {
-	bucket := func(caller string, rate, drop, shadow float64) live.Bucket {
-		return live.Bucket{
-			Caller: caller, Procedure: "/p", Traffic: live.Traffic{Rate: rate, Dropped: rate * drop, ShadowDropped: rate * shadow},
-			Ratio: schema.Ratio{Drop: drop, ShadowDrop: shadow, Rule: "cap", ShadowRule: "trial"},
-		}
-	}
-	got := limited([]live.Service{{Name: "maps", Zones: []live.Zone{
-		{Name: "us/a", Buckets: []live.Bucket{bucket("big", 4000, 0, 0.5), bucket("eats", 100, 1, 0), bucket("fine", 9, 0, 0), bucket("gone", 0, 1, 0)}},
-		{Name: "us/b", Buckets: []live.Bucket{bucket("eats", 300, 0.5, 0)}},
-	}}})
-	want := []Limited{
-		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
-		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
-	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("limited = %+v, want %+v", got, want)
-	}
-}
-
 func TestMonitorsAsPeopleTypeThem(t *testing.T) {
 	for _, address := range []string{"127.0.0.1:9", " http://127.0.0.1:9/varz", "HTTP://ann:secret@127.0.0.1:9"} {
 		if m, err := parseMonitors([]string{address}); err != nil || m[0].String() != "http://127.0.0.1:9" {

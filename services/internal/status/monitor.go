@@ -27,7 +27,8 @@ type monitor struct{ *url.URL }
 
 func parseMonitors(addresses []string) (monitors []monitor, err error) {
 	for i, address := range addresses {
-		if address = strings.TrimSpace(address); address == "" {
+		address = strings.TrimSpace(address)
+		if address == "" {
 			continue
 		}
 		if !strings.Contains(address, "://") {

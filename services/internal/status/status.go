@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/live"
 )
 
 // A Status is what one survey found.
@@ -21,10 +22,10 @@ type Status struct {
 
 	Zones []Zone `json:"zones"`
 	// Limited has the most dropped first, then shadow rules, up to maxLimited.
-	Limited []Limited `json:"limited"`
-	Roles   []Role    `json:"roles"`
-	Archive []Backlog `json:"archive"`
-	Servers []Server  `json:"servers"`
+	Limited []live.Limited `json:"limited"`
+	Roles   []Role         `json:"roles"`
+	Archive []Backlog      `json:"archive"`
+	Servers []Server       `json:"servers"`
 }
 
 // Seconds is a length of time, to the millisecond.
@@ -64,20 +65,6 @@ type Zone struct {
 	// ArchiveLag is how long the zone's oldest unread record has waited. It is
 	// nil if the archive stream has no reader.
 	ArchiveLag *Seconds `json:"archive_lag_seconds"`
-}
-
-// Limited is a bucket that one rule is dropping, summed over the zones where it does.
-type Limited struct {
-	schema.Bucket
-	Rule string `json:"rule"`
-	// Shadow means that the rule only would drop.
-	Shadow bool          `json:"shadow"`
-	Zones  []schema.Zone `json:"zones"`
-	// Ratio is the share that clients are told to drop, and Dropped what they
-	// say they dropped. Offered and Dropped are in requests a second.
-	Ratio   float64 `json:"ratio"`
-	Offered float64 `json:"offered"`
-	Dropped float64 `json:"dropped"`
 }
 
 // A Role is one running role, as it describes itself.

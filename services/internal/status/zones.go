@@ -124,7 +124,8 @@ func (z *zoneFacts) addRoles(roles []Role) {
 			if heard.RatiosAge != nil {
 				newest(&z.RatiosAge, *heard.RatiosAge+In(listen)) // it answered at the start
 			}
-			if z.Clients = max(z.Clients, heard.Clients); r.Shards&counted == 0 {
+			z.Clients = max(z.Clients, heard.Clients)
+			if r.Shards&counted == 0 {
 				counted |= r.Shards
 				clients += heard.Clients
 			}

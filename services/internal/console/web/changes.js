@@ -1,6 +1,6 @@
 // The dialogs that change rules. Each names what it will do before it does it.
 import { get, post, token } from "./api.js";
-import { h, name, note } from "./dom.js";
+import { h, name, note, render } from "./dom.js";
 import { rate } from "./format.js";
 
 const dialog = document.querySelector("dialog");
@@ -78,27 +78,50 @@ async function change(title, body, verb, submit) {
   });
 }
 
+// preview shows what the server says of a change, and keeps only its answer to the latest question.
+function preview(action) {
+  const element = h("div.preview", { role: "status" });
+  let latest;
+  async function show(params) {
+    latest = params;
+    const lines = params && await get(`preview/${action}`, params).then(
+      ({ summary, warnings }) => [h("p", null, summary), warnings.map((text) => h("p.warning", null, text))],
+      (cause) => h("p.warning", null, cause.message));
+    if (latest === params) render(element, lines);
+  }
+  return { element, show };
+}
+
+const told = (text, { warnings }) => [text, ...warnings].join(" ");
+
 export function throttle(service, { caller = "", procedure = "", offered }) {
-  const lengths = [[5, "5 minutes"], [10, "10 minutes"], [30, "30 minutes"], [60, "1 hour"], [240, "4 hours"], [1440, "1 day"]];
+  const effect = preview("throttle");
+  let typing;
+  function oninput({ target }) {
+    const asked = Object.fromEntries(["caller", "procedure", "limit", "for"].map((key) => [key, target.form.elements[key].value]));
+    clearTimeout(typing);
+    typing = setTimeout(() => effect.show(asked.limit && { service, ...asked }), 250);
+  }
   change(["Throttle ", name(service)], [
     note(`One limit across all zones, which ends by itself. 0 blocks. This traffic now offers ${rate(offered)}.`),
-    h("div.pair", null,
+    h("div.pair", { oninput },
       field("Caller", { name: "caller", value: caller, placeholder: "all" }),
       field("Procedure", { name: "procedure", value: procedure, placeholder: "all" }),
-      field("Requests a second", { name: "limit", type: "number", min: 0, step: "any", required: true, autofocus: true }),
-      h("label", null, "For", h("select", { name: "seconds" }, lengths.map(([minutes, text]) => h("option", { value: 60 * minutes, selected: minutes === 10 }, text))))),
+      field("Limit", { name: "limit", placeholder: "10/s or 600/min", required: true, autofocus: true }),
+      field("For", { name: "for", value: "10m", placeholder: "10m, 4h or 1d", required: true })),
+    effect.element,
     reasonField(true),
   ], "Throttle", async (form) => {
-    const rule = await post("throttle", { ...form, service, limit: Number(form.limit), seconds: Number(form.seconds) });
-    return `Set ${rule.name} at ${rate(rule.limit)}.`;
+    const outcome = await post("throttle", { ...form, service });
+    return told(outcome.edits.map(({ after }) => `Set ${after.name} at ${rate(after.limit)}.`).join(" "), outcome);
   });
 }
 
 function lift(service, rule) {
-  change(["Lift ", name(rule.name)], [note("The throttle on ", name(service), " ends now. Its other rules still hold."), reasonField(false)], "Lift", async (form) => {
-    await post("lift", { ...form, service, rule: rule.name });
-    return `Lifted ${rule.name}.`;
-  });
+  const effect = preview("lift");
+  effect.show({ service, rule: rule.name });
+  change(["Lift ", name(rule.name)], [note("The throttle on ", name(service), " ends now. Its other rules still hold."), effect.element, reasonField(false)], "Lift",
+    async (form) => told(`Lifted ${rule.name}.`, await post("lift", { ...form, service, rule: rule.name })));
 }
 
 function approve(service, rule) {

@@ -1,4 +1,4 @@
-package export
+package ruleops
 
 import (
 	"flag"
@@ -20,15 +20,15 @@ func TestMain(m *testing.M) {
 }
 
 func roundTrip(reason string, sets ...schema.RuleSet) error {
-	var services []Service
+	var services []FileService
 	for _, set := range sets {
-		s := Service{Service: set.Service}
+		s := FileService{Service: set.Service}
 		for _, r := range set.Rules {
-			s.Rules = append(s.Rules, Rule{r, reason})
+			s.Rules = append(s.Rules, FileRule{r, reason})
 		}
 		services = append(services, s)
 	}
-	file, err := YAML("rules.yaml", services...)
+	file, err := YAML([]string{reason}, services...)
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func roundTrip(reason string, sets ...schema.RuleSet) error {
 }
 
 func TestEveryFieldComesBack(t *testing.T) {
-	sets, err := schema.LoadRules("../../../../deploy/rules-reference")
+	sets, err := schema.LoadRules("../../../deploy/rules-reference")
 	if err == nil {
 		err = roundTrip("why", sets...)
 	}
@@ -52,7 +52,7 @@ func TestAnyNameReasonAndLimitComeBack(t *testing.T) {
 	awkward := rapid.SampledFrom([]string{"null", "~", "<<", "007", "no", "a, b", "a: b", "#x", "x #y", "!tag", "&a", `"`, `\`, "'", "- a", "---", "{", "日本", "😀"})
 	names := rapid.OneOf(awkward, rapid.StringN(1, 20, -1))
 	reasons := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"a\n- {name: x, limit: 0}", "a\u2028b: c", "a\u0085b", "a\r---", "\xff"}))
-	limits := rapid.OneOf(rapid.Float64Range(1, 1e12), rapid.SampledFrom([]float64{0, 1.125, 123.456, 1e12}))
+	limits := rapid.OneOf(rapid.Float64Range(1, 1e12), rapid.SampledFrom([]float64{0, 1.125, 100. / 60, 123.456, 1e12}))
 	rapid.Check(t, func(t *rapid.T) {
 		limit := limits.Draw(t, "limit")
 		set := schema.RuleSet{Service: names.Draw(t, "service"), Rules: []schema.Rule{{
@@ -70,15 +70,23 @@ func TestAnyNameReasonAndLimitComeBack(t *testing.T) {
 }
 
 func TestAReasonStandsAboveItsRule(t *testing.T) {
-	got, err := YAML("rules.yaml", Service{"maps", []Rule{{schema.Rule{Name: "eats", Callers: schema.Patterns{"eats"}, Limit: 120.5}, "peak 100/s"}}})
-	const want = "service: \"maps\"\nrules:\n  # peak 100/s\n  - name: \"eats\"\n    callers: [\"eats\"]\n    limit: 120.5\n"
+	got, err := YAML(nil, FileService{"maps", []FileRule{{schema.Rule{Name: "eats", Callers: schema.Patterns{"eats"}, Limit: 120.5}, "peak 100/s"}}})
+	const want = "service: \"maps\"\nrules:\n  # peak 100/s\n  - name: \"eats\"\n    callers: [\"eats\"]\n    limit: 120.5/s\n"
 	if err != nil || string(got) != want {
 		t.Errorf("got %v:\n%s", err, got)
 	}
 }
 
+func TestALimitIsWrittenInItsPlainestUnit(t *testing.T) {
+	for limit, want := range map[float64]string{0: "0/s", 5: "5/s", 1.5: "1.5/s", 1.125: "1.1250/s", 100. / 60: "100/min", 1.23456: "1.23456/s"} {
+		if got := rate(limit).Value; got != want {
+			t.Errorf("%v is written as %s, want %s", limit, got, want)
+		}
+	}
+}
+
 func TestAFileTooLargeToLoadIsRefused(t *testing.T) {
-	_, err := YAML("rules.yaml", Service{"maps", []Rule{{schema.Rule{Name: "r"}, strings.Repeat("x", 2<<20)}}})
+	_, err := YAML(nil, FileService{"maps", []FileRule{{schema.Rule{Name: "r"}, strings.Repeat("x", 2<<20)}}})
 	if err == nil || !strings.Contains(err.Error(), "2 MiB") {
 		t.Errorf("got %v", err)
 	}

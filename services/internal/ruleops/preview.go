@@ -1,29 +1,31 @@
-// Package preview works out what a change of rules would do to current
-// traffic, by the controller's own allocation.
-package preview
+package ruleops
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/controller"
 	"github.com/grl/grl/services/internal/live"
+	"github.com/grl/grl/services/internal/output"
 )
 
-// An Impact is in requests a second, summed over all zones.
-type Impact struct {
+// A Preview is what a change would do to current traffic, by the controller's
+// own allocation. It is in requests a second, summed over all zones.
+type Preview struct {
 	Effect
 	// Buckets lists those with drops before or after, the largest change first.
-	Buckets []Bucket `json:"buckets"`
+	Buckets []BucketEffect `json:"buckets"`
 	// Idle names the rules, after the change, that count none of the traffic.
 	Idle []string `json:"idle_rules"`
 }
 
-// A Bucket is the effect on one caller and procedure.
-type Bucket struct {
+// A BucketEffect is the effect on one caller and procedure.
+type BucketEffect struct {
 	Caller    string `json:"caller"`
 	Procedure string `json:"procedure"`
 	Effect
@@ -55,22 +57,23 @@ func (e Effect) moved() float64 {
 	return max(enforced, -enforced) + max(shadow, -shadow)
 }
 
-// Compare returns what each of a service's two lists of rules would drop if its
+// compare returns what each of a service's two lists of rules would drop if its
 // traffic stayed as it is.
-func Compare(now time.Time, traffic live.Service, before, after []schema.Rule) Impact {
-	was, will := settle(now, traffic, before), settle(now, traffic, after)
-	impact := Impact{Buckets: []Bucket{}, Idle: []string{}}
-	buckets := map[wire.Key]Bucket{}
+func compare(now time.Time, traffic live.Service, before, after []schema.Rule) Preview {
+	was, will := steadyRatios(now, traffic, before), steadyRatios(now, traffic, after)
+	p := Preview{Buckets: []BucketEffect{}, Idle: []string{}}
+	buckets := map[wire.Key]BucketEffect{}
 	for _, z := range traffic.Zones {
 		for _, b := range z.Buckets {
 			key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
 			from, to := lookup(was[z.Name], key), lookup(will[z.Name], key)
 			sum := buckets[key]
 			sum.add(b.Rate, from, to)
-			sum.Rules = append(sum.Rules, to.Rule, to.ShadowRule)
+			enforced, shadow := live.DroppedBy(to)
+			sum.Rules = append(sum.Rules, enforced, shadow)
 			buckets[key] = sum
 			if !wire.IsExtra(b.Caller) {
-				impact.add(b.Rate, from, to)
+				p.add(b.Rate, from, to)
 			}
 		}
 	}
@@ -79,38 +82,48 @@ func Compare(now time.Time, traffic live.Service, before, after []schema.Rule) I
 			slices.Sort(b.Rules)
 			b.Rules = slices.DeleteFunc(slices.Compact(b.Rules), func(name string) bool { return name == "" })
 			b.Caller, b.Procedure = key.Caller, key.Procedure
-			impact.Buckets = append(impact.Buckets, b)
+			p.Buckets = append(p.Buckets, b)
 		}
 	}
-	slices.SortFunc(impact.Buckets, func(a, b Bucket) int {
+	slices.SortFunc(p.Buckets, func(a, b BucketEffect) int {
 		return cmp.Or(cmp.Compare(b.moved(), a.moved()), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure))
 	})
-	for _, r := range after {
-		if !slices.ContainsFunc(traffic.Zones, func(z live.Zone) bool { return Counted(&r, z, "", "") > 0 }) {
-			impact.Idle = append(impact.Idle, r.Name)
+	for i, budgets := range Budgets(now, after, traffic) {
+		if len(budgets) == 0 {
+			p.Idle = append(p.Idle, after[i].Name)
 		}
 	}
-	return impact
+	return p
 }
 
-// Counted returns the offered rate that a rule matches in one zone. Of a rule
-// with a budget for each caller or procedure, a name that is given picks one.
-func Counted(r *schema.Rule, z live.Zone, caller, procedure string) (rate float64) {
-	if !r.Where.Contains(z.Name) {
-		return 0
+// Summary gives the preview's totals in a sentence.
+func (p *Preview) Summary(service string) string {
+	if p.Offered == 0 {
+		return service + ": no traffic was heard, so there is nothing to drop now."
 	}
-	for _, b := range z.Buckets {
-		key, counted := wire.Key{Caller: b.Caller, Procedure: b.Procedure}.Under(r)
-		other := r.Per == schema.PerCaller && caller != "" && caller != key.Caller ||
-			r.Per == schema.PerProcedure && procedure != "" && procedure != key.Procedure
-		if counted && !other {
-			rate += b.Rate
-		}
-	}
-	return rate
+	return fmt.Sprintf("%s: of %s offered now, the rules drop %s before this change and %s (%.0f%%) after it.", service,
+		output.RoughRate(p.Offered), output.RoughRate(p.Before.Dropped), output.RoughRate(p.After.Dropped), 100*p.After.Dropped/p.Offered)
 }
 
-func settle(now time.Time, traffic live.Service, rules []schema.Rule) map[schema.Zone]schema.Ratios {
+// IdleWarning names the rules that miss all of the traffic, or is empty.
+func (p *Preview) IdleWarning() string {
+	if p.Offered == 0 || len(p.Idle) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("No current traffic matches %s; check the spelling of callers and procedures.", strings.Join(p.Idle, ", "))
+}
+
+// unenforced returns a warning if the stored rules call for drops, and there is no
+// sign of any. Ratios with drops come each second, so one would have been heard.
+func unenforced(traffic live.Service, due Drops) string {
+	if due.Dropped < 1 || slices.ContainsFunc(traffic.Zones, func(z live.Zone) bool { return z.InForce() || z.Dropped > 0 }) {
+		return ""
+	}
+	return fmt.Sprintf("WARNING: the rules of %s should drop %s, but no controller was heard and nothing is dropped. Run grl status.",
+		traffic.Name, output.RoughRate(due.Dropped))
+}
+
+func steadyRatios(now time.Time, traffic live.Service, rules []schema.Rule) map[schema.Zone]schema.Ratios {
 	var zones []*wire.Totals
 	for _, z := range traffic.Zones {
 		t := &wire.Totals{Zone: string(z.Name), Shards: z.Shards}

@@ -1,4 +1,4 @@
-package preview
+package ruleops
 
 import (
 	"math"
@@ -35,14 +35,14 @@ func TestDropsFollowThePolicy(t *testing.T) {
 		"about to end":       {[]schema.Rule{{Name: "r", Limit: 400, Expires: now.Add(time.Second)}}, Drops{Dropped: 600}},
 		"ended":              {[]schema.Rule{{Name: "r", Limit: 400, Expires: now}}, Drops{}},
 	} {
-		got := Compare(now, traffic, nil, c.rules)
+		got := compare(now, traffic, nil, c.rules)
 		off := math.Abs(got.After.Dropped-c.want.Dropped) + math.Abs(got.After.ShadowDropped-c.want.ShadowDropped)
 		if got.Offered != 1000 || got.Before != (Drops{}) || off > 1 {
 			t.Errorf("%s: got %+v, want %+v", name, got.Effect, c.want)
 		}
 	}
 
-	got := Compare(now, traffic,
+	got := compare(now, traffic,
 		[]schema.Rule{{Name: "old", Callers: schema.Patterns{"rides"}}},
 		[]schema.Rule{{Name: "new", Callers: eats}, {Name: "typo", Callers: schema.Patterns{"east"}}})
 	if b := got.Buckets; len(b) != 2 || b[0].After.Dropped != 600 || !slices.Equal(b[0].Rules, []string{"new"}) ||
@@ -63,7 +63,7 @@ func TestASmallExcessIsPreviewedExactly(t *testing.T) {
 		"behind a narrow rule": {[]schema.Rule{{Name: "eats", Callers: schema.Patterns{"eats"}, Limit: 100}, {Name: "all", Limit: 150}}, 116, 100, 66},
 	} {
 		traffic := live.Service{Name: "maps", Zones: []live.Zone{zone("us/a", c.eats, c.rides)}}
-		if got := Compare(time.Time{}, traffic, nil, c.rules).After.Dropped; math.Abs(got-c.want) > 0.01 {
+		if got := compare(time.Time{}, traffic, nil, c.rules).After.Dropped; math.Abs(got-c.want) > 0.01 {
 			t.Errorf("%s: %g dropped, want %g", name, got, c.want)
 		}
 	}

@@ -1,0 +1,52 @@
+package ruleops
+
+import (
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/live"
+)
+
+// A Budget is one of the sums that a rule holds to its limit.
+type Budget struct {
+	// Place is a zone or a region, or empty under a global rule.
+	Place string
+	// Name is a caller or a procedure, if the rule has a budget for each.
+	Name string
+}
+
+// Budgets returns, for each rule in turn, the traffic of each of its budgets that has some.
+func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Budget]live.Traffic {
+	rules = slices.Clone(rules)
+	sums := make([]map[Budget]live.Traffic, len(rules))
+	for i := range rules {
+		rules[i].Limit = rules[i].LimitAt(now)
+		sums[i] = map[Budget]live.Traffic{}
+	}
+	index := match.NewIndex(rules)
+	for _, z := range traffic.Zones {
+		for _, b := range z.Buckets {
+			for i, group := range index.Groups(wire.Key{Caller: b.Caller, Procedure: b.Procedure}) {
+				if b.Rate > 0 && rules[i].Where.Contains(z.Name) {
+					budget := Budget{place(rules[i].Scope, z.Name), group.Name}
+					sums[i][budget] = sums[i][budget].Plus(b.Traffic)
+				}
+			}
+		}
+	}
+	return sums
+}
+
+func place(scope schema.Scope, zone schema.Zone) string {
+	switch scope {
+	case schema.ScopeZonal:
+		return string(zone)
+	case schema.ScopeRegional:
+		return zone.Region()
+	default:
+		return ""
+	}
+}

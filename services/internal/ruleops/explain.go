@@ -1,0 +1,97 @@
+package ruleops
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/live"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// An Explanation says which rules a caller and procedure meet, and what they drop now.
+type Explanation struct {
+	Service   string `json:"service"`
+	Caller    string `json:"caller,omitempty"`
+	Procedure string `json:"procedure,omitempty"`
+	// Rules are in the order that they apply.
+	Rules []ExplainedRule `json:"rules"`
+	// Traffic has the most dropped first.
+	Traffic []ExplainedBucket `json:"traffic"`
+	// Warning is set if the service's rules are not being enforced.
+	Warning string `json:"warning,omitempty"`
+}
+
+// An ExplainedRule is a rule, and the traffic that it counts.
+type ExplainedRule struct {
+	ListedRule
+	Shadow bool `json:"shadow"`
+	// Offered is the rate in each place that has a budget: a zone, a region, or "global".
+	Offered map[string]float64 `json:"offered"`
+}
+
+// An ExplainedBucket has rates a second, and the ratios that are in force.
+type ExplainedBucket struct {
+	Zone schema.Zone `json:"zone"`
+	schema.Ratio
+	Offered       float64 `json:"offered"`
+	Dropped       float64 `json:"dropped"`
+	ShadowDropped float64 `json:"shadow_dropped"`
+}
+
+// Explain sets a service's rules against its traffic. The caller and the
+// procedure are exact names, or empty for all.
+func Explain(now time.Time, doc rulestore.Document, traffic live.Service, caller, procedure string) Explanation {
+	e := Explanation{Service: traffic.Name, Caller: caller, Procedure: procedure, Rules: []ExplainedRule{}, Traffic: []ExplainedBucket{}}
+	e.addRules(now, doc, traffic)
+	e.addTraffic(traffic)
+	e.Warning = unenforced(traffic, compare(now, traffic, nil, doc.RuleSet().Rules).After)
+	return e
+}
+
+func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic live.Service) {
+	budgets := Budgets(now, doc.RuleSet().Rules, traffic)
+	for i, r := range doc.Rules {
+		if r.Expired(now) || e.Caller != "" && !r.Callers.Matches(e.Caller) || e.Procedure != "" && !r.Procedures.Matches(e.Procedure) {
+			continue
+		}
+		// Of a rule with a budget for each name, a name that is asked about picks one.
+		asked := e.Caller
+		if r.Per == schema.PerProcedure {
+			asked = e.Procedure
+		}
+		offered := map[string]float64{}
+		for budget, sum := range budgets[i] {
+			if budget.Name == "" || asked == "" || budget.Name == asked {
+				offered[cmp.Or(budget.Place, string(schema.ScopeGlobal))] += sum.Rate
+			}
+		}
+		e.Rules = append(e.Rules, ExplainedRule{ListedRule{r, r.LimitAt(now)}, r.Mode == schema.ModeShadow, offered})
+	}
+	slices.SortFunc(e.Rules, func(a, b ExplainedRule) int { return match.Compare(a.Rule, b.Rule) })
+}
+
+func (e *Explanation) addTraffic(traffic live.Service) {
+	// An overflow bucket answers for each name that it holds.
+	covers := func(bucket, asked string) bool { return asked == "" || schema.Pattern(bucket).Matches(asked) }
+	for _, z := range traffic.Zones {
+		buckets := slices.DeleteFunc(slices.Clone(z.Buckets), func(b live.Bucket) bool {
+			_, caller := wire.CutMark(b.Caller)
+			return !covers(caller, e.Caller) || !covers(b.Procedure, e.Procedure)
+		})
+		if len(buckets) == 0 && e.Caller != "" && e.Procedure != "" && z.InForce() {
+			// What a first request would meet.
+			buckets = append(buckets, live.Bucket{Caller: e.Caller, Procedure: e.Procedure, Ratio: z.Ratios.Lookup(e.Caller, e.Procedure)})
+		}
+		for _, b := range buckets {
+			b.Ratio.Caller, b.Ratio.Procedure, b.Ratio.Pattern = b.Caller, b.Procedure, false
+			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped})
+		}
+	}
+	slices.SortStableFunc(e.Traffic, func(a, b ExplainedBucket) int {
+		return cmp.Or(cmp.Compare(b.Drop*b.Offered, a.Drop*a.Offered), cmp.Compare(b.Offered, a.Offered))
+	})
+}
