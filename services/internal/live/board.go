@@ -1,9 +1,7 @@
 package live
 
 import (
-	"cmp"
 	"maps"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -15,9 +13,8 @@ import (
 const (
 	// A service that has left a zone is shown as stale for this long.
 	memory = time.Minute
-	// Past these, new names are not shown.
+	// Past this, new names are not shown.
 	maxStreams = 100_000
-	maxMasks   = 4 * wire.Shards
 )
 
 // A board is the pure part of a View. The zero value is empty.
@@ -30,8 +27,10 @@ type board struct {
 
 // A stream is one service in one zone.
 type stream struct {
-	totals []heard[wire.Totals] // one replica's for each mask of shards
-	ratios heard[schema.Ratios]
+	totals wire.Replicas
+	// ratios is the last message of the controller that is followed, which came at ratiosAt.
+	ratios   *schema.Ratios
+	ratiosAt time.Duration
 	// totalled is when the last totals came, or Never.
 	totalled time.Duration
 	// asking is when they began to ask for ratios that have not come, or Never,
@@ -39,46 +38,16 @@ type stream struct {
 	asking, asked time.Duration
 }
 
-// heard is the last message of the replica that is followed.
-type heard[M any] struct {
-	message *M
-	source  string
-	seq     uint64
-	at      time.Duration
-}
-
-// take keeps the next message of the same replica, or of another once this one is silent.
-func (h *heard[M]) take(next heard[M]) bool {
-	follows := next.source == h.source && (next.seq > h.seq || next.source == "")
-	if h.message == nil || follows || next.source != h.source && next.at-h.at > pace.Silence {
-		*h = next
-		return true
-	}
-	return false
-}
-
 func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
 	if b.lags.Late(now, t.Stamp.Source, t.Stamp.UptimeMs) {
 		return
 	}
 	s := b.stream(t.Service, schema.Zone(t.Zone))
-	if s == nil {
-		return
-	}
-	i := slices.IndexFunc(s.totals, func(h heard[wire.Totals]) bool { return h.message.Shards == t.Shards })
-	if i < 0 {
-		if i = len(s.totals); i == maxMasks {
-			return
-		}
-		s.totals = append(s.totals, heard[wire.Totals]{})
-	}
-	if !s.totals[i].take(heard[wire.Totals]{t, t.Stamp.Source, t.Stamp.Seq, now}) {
+	if s == nil || !s.totals.Add(now, t) {
 		return
 	}
 	s.totalled = now
-	if t.Clients == 0 {
-		s.asking = Never
-	} else if t.WantsRatios {
+	if t.Clients > 0 && t.WantsRatios {
 		if s.asking == Never || now-s.asked > pace.Hold {
 			s.asking = now
 		}
@@ -90,10 +59,25 @@ func (b *board) hearRatios(now time.Duration, m *schema.Ratios) {
 	if m.Source != "" && b.lags.Late(now, m.Source, m.UptimeMillis) {
 		return
 	}
-	if s := b.stream(m.Service, m.Zone); s != nil {
-		s.ratios.take(heard[schema.Ratios]{m, m.Source, m.Seq, now})
-		s.asking = Never
+	s := b.stream(m.Service, m.Zone)
+	if s == nil {
+		return
 	}
+	s.asking = Never
+	if s.follows(now, m) {
+		s.ratios, s.ratiosAt = m, now
+	}
+}
+
+// follows keeps to one controller until it falls silent, as clients do.
+func (s *stream) follows(now time.Duration, m *schema.Ratios) bool {
+	switch {
+	case s.ratios == nil:
+		return true
+	case m.Source == s.ratios.Source:
+		return m.Source == "" || m.Seq > s.ratios.Seq
+	}
+	return now-s.ratiosAt >= pace.Silence
 }
 
 func (b *board) stream(service string, zone schema.Zone) *stream {
@@ -122,17 +106,17 @@ func (b *board) sweep(now time.Duration) {
 	b.lags.Sweep(now)
 	maps.DeleteFunc(b.services, func(_ string, zones map[schema.Zone]*stream) bool {
 		maps.DeleteFunc(zones, func(_ schema.Zone, s *stream) bool {
-			s.expire(now)
-			return now-max(s.totalled, s.ratios.at) > memory
+			s.choose(now)
+			return now-max(s.totalled, s.ratiosAt) > memory
 		})
 		b.streams += len(zones)
 		return len(zones) == 0
 	})
 }
 
-func (s *stream) expire(now time.Duration) {
-	s.totals = slices.DeleteFunc(s.totals, func(h heard[wire.Totals]) bool { return now-h.at > pace.Hold })
-	if len(s.totals) == 0 {
+func (s *stream) choose(now time.Duration) {
+	s.totals.Choose(now)
+	if s.totals.Clients() == 0 {
 		s.asking = Never
 	}
 }
@@ -146,8 +130,8 @@ func (b *board) service(now time.Duration, name string) Service {
 }
 
 func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
-	s.expire(now)
-	z := Zone{Name: name, TotalsAge: Never, RatiosAge: Never, Ratios: s.ratios.message}
+	s.choose(now)
+	z := Zone{Name: name, Clients: s.totals.Clients(), TotalsAge: Never, RatiosAge: Never, Ratios: s.ratios}
 	if s.totalled != Never {
 		z.TotalsAge = now - s.totalled
 	}
@@ -156,24 +140,15 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 		z.Unanswered = now - s.asking
 	}
 	if z.Ratios != nil {
-		z.RatiosAge = now - s.ratios.at
+		z.RatiosAge = now - s.ratiosAt
 	}
 
-	// While a zone is being split another way, masks overlap. The widest that
-	// still speak go first, and no shard is counted twice.
-	silence := func(h heard[wire.Totals]) time.Duration { return max(now-h.at, pace.Silence) }
-	slices.SortStableFunc(s.totals, func(a, b heard[wire.Totals]) int {
-		return cmp.Or(cmp.Compare(silence(a), silence(b)), bits.OnesCount64(b.message.Shards)-bits.OnesCount64(a.message.Shards))
-	})
 	sums := map[wire.Key]Traffic{}
-	for _, h := range s.totals {
-		if t := h.message; t.Shards&z.Shards == 0 {
-			z.Shards |= t.Shards
-			z.Clients += int(t.Clients)
-			for _, b := range t.Buckets {
-				key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
-				sums[key] = sums[key].Plus(traffic(b))
-			}
+	for r := range s.totals.Followed {
+		z.Shards |= r.Totals.Shards
+		for _, b := range r.Totals.Buckets {
+			key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
+			sums[key] = sums[key].Plus(traffic(b))
 		}
 	}
 

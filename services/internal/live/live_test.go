@@ -1,6 +1,7 @@
 package live
 
 import (
+	"math/bits"
 	"reflect"
 	"slices"
 	"testing"
@@ -24,7 +25,7 @@ const (
 func totals(source string, at time.Duration, shards uint64, rate float32) *wire.Totals {
 	return &wire.Totals{
 		Version: wire.Version, Stamp: &wire.Stamp{Source: source, Seq: uint64(at/ms) + 1, UptimeMs: at.Milliseconds()},
-		Zone: "us/a", Service: "maps", Shards: shards, Clients: 2,
+		Zone: "us/a", Service: "maps", Shards: shards, Clients: uint32(bits.OnesCount64(shards)),
 		Buckets: []*wire.BucketTotal{{Caller: "eats", Procedure: "/geocode", Rate: rate, Offered: 8, Dropped: 2, ShadowDropped: 1}},
 	}
 }
@@ -52,14 +53,40 @@ func TestReplicasCountOnceAndShardsAddUp(t *testing.T) {
 	hear("replica", 20*ms, even, 88, 120)
 	hear("odd", 1010*ms, odd, 48, 128)
 	hear("replica", 1400*ms, even, 88, 136) // the first has fallen silent
-	hear("whole", 1500*ms, all, 160, 160)
+	hear("whole", 1500*ms, all, 160, 136)   // it hears no more clients than they do
+	hear("whole", 2500*ms, all, 160, 160)
 
-	if z := b.zone(5 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
+	if z := b.zone(6 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
 		t.Errorf("silence is shown as %+v", z)
 	}
 	b.sweep(2 * memory)
 	if len(b.services) != 0 || b.streams != 0 {
 		t.Errorf("a silent service is kept: %+v", b)
+	}
+}
+
+func TestAnAggregatorThatHearsHalfOfTheClientsIsNotBelieved(t *testing.T) {
+	type speaker struct {
+		source  string
+		shards  uint64
+		clients uint32
+	}
+	for name, speakers := range map[string][]speaker{
+		"a replica that spoke first": {{"half", all, 5}, {"full", all, 10}},
+		"a new, wider aggregator":    {{"half", all, 5}, {"even", even, 5}, {"odd", odd, 5}},
+		"a new, narrower aggregator": {{"even", even, 5}, {"full", all, 10}},
+	} {
+		var b board
+		for at := time.Duration(0); at < 3*time.Second; at += time.Second {
+			for _, s := range speakers {
+				m := totals(s.source, at, s.shards, 8*float32(s.clients))
+				m.Clients = s.clients
+				b.hearTotals(at, m)
+			}
+			if z := b.zone(at); z.Rate != 80 || z.Clients != 10 {
+				t.Errorf("%s, at %v: %v a second from %d clients, want 80 from 10", name, at, z.Rate, z.Clients)
+			}
+		}
 	}
 }
 

@@ -105,6 +105,17 @@ func TestAZoneCountsEachClientOnce(t *testing.T) {
 	}
 }
 
+func TestAZoneCountsTheReplicaThatHearsMost(t *testing.T) {
+	e := healthy()
+	hearing := func(shards uint64, clients int) Role {
+		return Role{Name: aggregator, Report: Report{Shards: shards, Zones: []ZoneReport{{Zone: "us/a", Clients: clients}}}}
+	}
+	e.roles = []Role{hearing(evenShards, 5), hearing(evenShards, 10), hearing(^evenShards, 5), hearing(^evenShards, 10)}
+	if got := e.judge().Zones[0].Clients; got != 20 {
+		t.Errorf("%d clients, want 20", got)
+	}
+}
+
 func TestMonitorsAsPeopleTypeThem(t *testing.T) {
 	for _, address := range []string{"127.0.0.1:9", " http://127.0.0.1:9/varz", "HTTP://ann:secret@127.0.0.1:9"} {
 		if m, err := parseMonitors([]string{address}); err != nil || m[0].String() != "http://127.0.0.1:9" {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/bits"
 	"slices"
+	"strconv"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
@@ -105,10 +106,9 @@ func (z *zoneFacts) addService(service string, seen live.Zone) {
 }
 
 func (z *zoneFacts) addRoles(roles []Role) {
-	// Replicas hear the same clients, so only disjoint shards add up.
-	var counted uint64
-	clients := 0
-	for _, r := range roles {
+	// What each aggregator says of itself is weighed as its totals would be.
+	var replicas wire.Replicas
+	for i, r := range roles {
 		if r.serves(controller, z.Name) {
 			z.Controllers++
 		}
@@ -124,14 +124,11 @@ func (z *zoneFacts) addRoles(roles []Role) {
 			if heard.RatiosAge != nil {
 				newest(&z.RatiosAge, *heard.RatiosAge+In(listen)) // it answered at the start
 			}
-			z.Clients = max(z.Clients, heard.Clients)
-			if r.Shards&counted == 0 {
-				counted |= r.Shards
-				clients += heard.Clients
-			}
+			replicas.Add(0, &wire.Totals{Stamp: &wire.Stamp{Source: strconv.Itoa(i)}, Shards: r.Shards, Clients: uint32(max(heard.Clients, 0))})
 		}
 	}
-	z.Clients, z.Shards = max(z.Clients, clients), bits.OnesCount64(z.shards)
+	replicas.Choose(0)
+	z.Clients, z.Shards = max(z.Clients, replicas.Clients()), bits.OnesCount64(z.shards)
 }
 
 func (z *zoneFacts) judge(s *Status, reporting bool) {
