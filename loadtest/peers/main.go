@@ -1,6 +1,6 @@
 // Peers puts the same load on GRL and on other rate limiters, as separate
-// processes on loopback, and prints the tables of docs/internals/peers.md. It needs Linux.
-// Run it with task bench:peers, which builds the programs that it starts.
+// processes on loopback, and prints tables for docs/internals/benchmarks.md. It
+// needs Linux. Run it with task bench:peers, which builds the programs that it starts.
 package main
 
 import (

@@ -11,7 +11,7 @@ import (
 const fleet = 3
 
 // A system is a running limiter, set to hold each key to caller.Limit.
-// docs/internals/peers.md gives the reason for each setting.
+// docs/internals/benchmarks.md gives the reason for each setting.
 type system struct {
 	name             string
 	callers, servers []*process
