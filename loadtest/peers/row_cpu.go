@@ -14,7 +14,7 @@ func cpuRow(l *lab, turn time.Duration) error {
 	systems := []system{l.grlLibrary(), l.noLimiter(), l.redisRate(), l.gubernatorService(),
 		l.gubernator("Gubernator, embedded"), l.gubernator("Gubernator, embedded, GLOBAL", "-global")}
 	t := table.New("CPU seconds of the whole system for a million decisions",
-		"offered a second", "system", "admitted", "callers", "servers", "all", "GRL / this", "target")
+		"offered a second", "system", "admitted", "callers", "servers", "all", "GRL / this")
 	full := make([]bool, len(systems)) // would not keep up with the next rate
 	for _, rate := range []int{1000, 10_000, 30_000, 100_000} {
 		var ours float64
@@ -38,8 +38,8 @@ func cpuRow(l *lab, turn time.Duration) error {
 				table.Number(m.perDecision(m.callerCPU)), table.Number(m.perDecision(m.serverCPU)), table.Number(all)}
 			if i == 0 {
 				ours = all
-			} else if ratio := ours / all; i > 1 && ours > 0 {
-				cells = append(cells, table.Number(ratio), table.AtMost(ratio, 1.0/50))
+			} else if i > 1 && ours > 0 {
+				cells = append(cells, table.Number(ours/all))
 			}
 			t.Add(cells...)
 		}

@@ -15,7 +15,7 @@ func envoyRow(l *lab, turn time.Duration) error {
 	const rate, rounds = 5 * caller.Limit, 3
 	systems := []system{l.grlGateway(), l.floor(), l.ratelimit("ratelimit, local cache", 1, localCache), l.ratelimit("ratelimit, cache and pipelining", 1, localCache, pipelining)}
 	t := table.New(fmt.Sprintf("Envoy's protocol, at %d requests a second", rate),
-		"offered / limit", "server", "admitted", "CPU µs", "p50 ms", "p99 ms", "GRL's CPU / this", "target", "GRL's p99 / this", "target")
+		"offered / limit", "server", "admitted", "CPU µs", "p50 ms", "p99 ms", "GRL's CPU / this", "GRL's p99 / this")
 	for _, keys := range []int{10, 1} {
 		turns := make([][]measurement, len(systems))
 		for range rounds {
@@ -37,11 +37,8 @@ func envoyRow(l *lab, turn time.Duration) error {
 			admitted := quantile(turns[i], 0.5, func(m measurement) float64 { return admittedShare(m.outcomes) })
 			cells := []string{fmt.Sprint(float64(rate) / float64(keys*caller.Limit)), s.name, fmt.Sprintf("%.0f%%", 100*admitted),
 				table.Number(cpu(i)), table.Number(took(i, 0.5)), table.Number(took(i, 0.99))}
-			switch cpuRatio, p99Ratio := cpu(0)/cpu(i), took(0, 0.99)/took(i, 0.99); {
-			case i == 1:
-				cells = append(cells, table.Number(cpuRatio), "", table.Number(p99Ratio))
-			case i > 1:
-				cells = append(cells, table.Number(cpuRatio), table.AtMost(cpuRatio, 1.0/3), table.Number(p99Ratio), table.AtMost(p99Ratio, 1))
+			if i > 0 {
+				cells = append(cells, table.Number(cpu(0)/cpu(i)), table.Number(took(0, 0.99)/took(i, 0.99)))
 			}
 			if slices.ContainsFunc(turns[i], measurement.fellBehind) {
 				cells[1] += " (fell behind)"

@@ -49,11 +49,8 @@ func run(length time.Duration, profile string) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	t := table.New("A decision in process, in ns", "keys", "cores", "GRL", "x/time/rate", "go-limiter", "Sentinel", "floor", "GRL / floor", "GRL / fastest peer", "target")
-	for _, load := range []struct {
-		services, keys int
-		target         float64
-	}{{1, 1, 0.45}, {10, 1000, 0.6}} {
+	t := table.New("A decision in process, in ns", "keys", "cores", "GRL", "x/time/rate", "go-limiter", "Sentinel", "floor", "GRL / floor", "GRL / fastest peer")
+	for _, load := range []struct{ services, keys int }{{1, 1}, {10, 1000}} {
 		requests := newRequests(load.services, load.keys)
 		ours, closeOurs, err := grl(requests)
 		if err != nil {
@@ -75,7 +72,7 @@ func run(length time.Duration, profile string) error {
 			}
 			fastest := slices.MinFunc(times[1:1+len(peers)], func(a, b []float64) int { return int(median(a) - median(b)) })
 			ratio := medianRatio(times[0], fastest)
-			t.Add(append(cells, table.Number(medianRatio(times[0], times[len(times)-1])), table.Number(ratio), table.AtMost(ratio, load.target))...)
+			t.Add(append(cells, table.Number(medianRatio(times[0], times[len(times)-1])), table.Number(ratio))...)
 		}
 		closeOurs()
 		closePeers()

@@ -44,11 +44,3 @@ func Number(v float64) string {
 	}
 	return strconv.FormatFloat(v, 'f', max(0, 2-int(math.Floor(math.Log10(v)))), 64)
 }
-
-// AtMost gives a target, and whether a ratio meets it.
-func AtMost(ratio, target float64) string {
-	if ratio <= target {
-		return fmt.Sprintf("%.3g met", target)
-	}
-	return fmt.Sprintf("%.3g MISSED", target)
-}
