@@ -13,7 +13,7 @@ var durationPart = regexp.MustCompile(`^((?:[1-9]\d{0,2}(?: \d{3})+|\d+)(?:\.\d*
 
 // A durationUnit is a multiple of one that time.ParseDuration knows.
 type durationUnit struct {
-	times time.Duration
+	times int64
 	of    string
 }
 
@@ -56,10 +56,10 @@ func ParseDuration(text string) (time.Duration, error) {
 		}
 		unit := durationUnits[part[2]]
 		d, err := time.ParseDuration(strings.ReplaceAll(part[1], " ", "") + unit.of)
-		if err != nil || d > (math.MaxInt64-sum)/unit.times {
+		if err != nil || int64(d) > (math.MaxInt64-int64(sum))/unit.times {
 			return 0, fmt.Errorf("%.60q is out of range", text)
 		}
-		sum += d * unit.times
+		sum += time.Duration(int64(d) * unit.times)
 		rest = rest[len(part[0]):]
 	}
 	if negative {
