@@ -63,9 +63,6 @@ func newMetrics() *metrics {
 }
 
 func (m *metrics) count(b schema.Bucket, counts wire.Counts) {
-	if wire.IsExtra(b.Caller) {
-		return
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	room := openSeries

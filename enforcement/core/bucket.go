@@ -18,6 +18,18 @@ const (
 	Dropped
 )
 
+// A Name is a bucket's service and key.
+type Name struct {
+	Service string
+	wire.Key
+}
+
+// nameOf returns the name of the ordinary bucket that a request is counted in.
+func nameOf(b schema.Bucket) Name {
+	b = b.Clean()
+	return Name{b.Service, wire.Key{Caller: b.Caller, Procedure: b.Procedure}}
+}
+
 // retired is set in the counters of an evicted bucket. A request that raced
 // with the eviction sees it in the result of its own add, and counts again
 // elsewhere.
@@ -38,6 +50,7 @@ type bucket struct {
 
 // bucketState is the part of a bucket that requests never touch.
 type bucketState struct {
+	kind    wire.Kind
 	level   int // of folding; wire.Levels for the bucket of last resort
 	evicted bool
 	active  time.Duration
@@ -50,11 +63,11 @@ type bucketState struct {
 	history  history
 }
 
-func (b *bucket) key() wire.Key { return wire.Key{Caller: b.caller, Procedure: b.procedure} }
-
-func (b *bucket) name() schema.Bucket {
-	return schema.Bucket{Service: b.service, Caller: b.caller, Procedure: b.procedure}
+func (b *bucket) key() wire.Key {
+	return wire.Key{Caller: b.caller, Procedure: b.procedure, Kind: b.kind}
 }
+
+func (b *bucket) name() Name { return Name{b.service, b.key()} }
 
 // draw returns the number that decides the bucket's next request by a ratio.
 func (b *bucket) draw() uint32 {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
@@ -11,8 +10,8 @@ import (
 // rounding. The names must be clean, and may be an overflow bucket's.
 //
 // It is for virtual time: unlike Decide, it must not run beside Tick.
-func (m *Meter) DecideMany(name *schema.Bucket, n uint64, draw uint32, refused func(Outcome, string, uint64)) wire.Counts {
-	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
+func (m *Meter) DecideMany(name *Name, n uint64, draw uint32, refused func(Outcome, string, uint64)) wire.Counts {
+	b := m.find(name.Service, name.Key)
 	if b == nil {
 		b = m.place(*name)
 	}

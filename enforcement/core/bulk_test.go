@@ -22,7 +22,7 @@ func TestDecideManySplitsByTheRatio(t *testing.T) {
 		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow, Rule: "cap"}))
 
 		var blamed uint64
-		many := r.DecideMany(&name, n, draw, func(_ Outcome, rule string, n uint64) {
+		many := r.DecideMany(exactly(name), n, draw, func(_ Outcome, rule string, n uint64) {
 			if rule == "cap" {
 				blamed += n
 			}
@@ -36,8 +36,8 @@ func TestDecideManySplitsByTheRatio(t *testing.T) {
 
 		r = newRig(t, "maps")
 		r.Apply(r.now, ratios(time.Minute, schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: drop, ShadowDrop: shadow}))
-		draw = r.place(name).draw()
-		if outcome, _ := r.Decide("maps", "eats", "/geocode", 1); r.DecideMany(&name, 1, draw, ignore) != countOf(outcome, 1) {
+		draw = r.place(nameOf(name)).draw()
+		if outcome, _ := r.Decide("maps", "eats", "/geocode", 1); r.DecideMany(exactly(name), 1, draw, ignore) != countOf(outcome, 1) {
 			t.Fatalf("one request was not judged as Decide judges it")
 		}
 	})
@@ -52,7 +52,7 @@ func TestRecordedOverflowKeepsItsNameAndTakesNoOthersRoom(t *testing.T) {
 		names = append(names, inMaps(fmt.Sprint("c", i), "/geocode"))
 	}
 	for _, name := range names {
-		r.DecideMany(&name, 3, 0, ignore)
+		r.DecideMany(exactly(name), 3, 0, ignore)
 	}
 	r.close()
 	for i, name := range names {
@@ -61,3 +61,6 @@ func TestRecordedOverflowKeepsItsNameAndTakesNoOthersRoom(t *testing.T) {
 		}
 	}
 }
+
+// exactly leaves the names as they are, so they may be an overflow bucket's.
+func exactly(b schema.Bucket) *Name { return &Name{b.Service, wire.ParseKey(b.Caller, b.Procedure)} }

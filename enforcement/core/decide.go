@@ -1,9 +1,6 @@
 package core
 
-import (
-	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
-)
+import "github.com/grl/grl/schema"
 
 // Decide counts a request and judges it. A cost of 0 only asks. For a known
 // bucket it allocates nothing, and takes no lock but that of a gate that runs dry.
@@ -13,7 +10,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 	}
 	b := m.table.Load().find(hashNames(m.seed, service, caller, procedure), service, caller, procedure)
 	if b == nil {
-		return m.decideByName(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}.Clean(), cost)
+		return m.decideByName(nameOf(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}), cost)
 	}
 	switch v := b.verdict.Load(); {
 	case v.gates != nil:
@@ -30,7 +27,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 }
 
 // decideByName is Decide for names that are new, rewritten or folded.
-func (m *Meter) decideByName(name schema.Bucket, cost uint64) (outcome Outcome, rule string) {
+func (m *Meter) decideByName(name Name, cost uint64) (outcome Outcome, rule string) {
 	b := m.place(name)
 	if v, gates := m.resolve(b, name, make([]*gate, 0, 8)); len(gates) > 0 {
 		outcome, rule = passGates(gates, cost)
@@ -43,26 +40,26 @@ func (m *Meter) decideByName(name schema.Bucket, cost uint64) (outcome Outcome, 
 
 // resolve returns the verdict of b, which may be nil, and appends the gates of a
 // request with these names.
-func (m *Meter) resolve(b *bucket, name schema.Bucket, gates []*gate) (*verdict, []*gate) {
+func (m *Meter) resolve(b *bucket, name Name, gates []*gate) (*verdict, []*gate) {
 	if b == nil {
 		return admitAll, gates
 	}
 	v := b.verdict.Load()
 	if v == byName {
-		return v, m.appendGates(gates, b.owner, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
+		return v, m.appendGates(gates, b.owner, name.Key)
 	}
 	return v, append(gates, v.gates...)
 }
 
 // add counts in b or, if that is nil or has just been evicted, where the names
 // belong now.
-func (m *Meter) add(name schema.Bucket, b *bucket, outcome Outcome, n uint64) {
+func (m *Meter) add(name Name, b *bucket, outcome Outcome, n uint64) {
 	for ; n > 0; b = nil {
 		if b == nil {
 			b = m.place(name)
 		}
 		if b == nil {
-			if !wire.IsExtra(name.Caller) {
+			if !name.IsExtra() {
 				m.untracked.Add(n)
 			}
 			return

@@ -89,7 +89,7 @@ func TestDrawsSplitByTheRatio(t *testing.T) {
 			Caller: "eats", Procedure: "/geocode", Drop: c.drop, ShadowDrop: c.shadow, Rule: "hard", ShadowRule: "soft",
 		}))
 		var got, decided [3]int
-		v := r.place(inMaps("eats", "/geocode")).verdict.Load()
+		v := r.place(nameOf(inMaps("eats", "/geocode"))).verdict.Load()
 		for i := range uint64(draws) {
 			// From the lowest draw to the highest, both included.
 			judged, _ := v.judge(uint32(i * math.MaxUint32 / (draws - 1)))

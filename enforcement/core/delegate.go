@@ -8,8 +8,8 @@ import (
 
 // DropRatio returns the share of a bucket's requests that should be dropped, on
 // average, by something that cannot ask about each.
-func (m *Meter) DropRatio(name schema.Bucket) float64 {
-	name = name.Clean()
+func (m *Meter) DropRatio(names schema.Bucket) float64 {
+	name := nameOf(names)
 	v, gates := m.resolve(m.place(name), name, make([]*gate, 0, 8))
 	pass := 1 - float64(v.dropBelow)/everyDraw
 	for _, g := range gates {
@@ -25,8 +25,8 @@ func (m *Meter) DropRatio(name schema.Bucket) float64 {
 //
 // Each gate takes it that its ratio was applied. What really was may be seconds
 // old, and a debt that followed from it would make the loop ring.
-func (m *Meter) Record(name schema.Bucket, n uint64, served bool, draw uint32) {
-	name = name.Clean()
+func (m *Meter) Record(names schema.Bucket, n uint64, served bool, draw uint32) {
+	name := nameOf(names)
 	b := m.place(name)
 	v, gates := m.resolve(b, name, make([]*gate, 0, 8))
 	left, shadowPass := n, 1.0

@@ -127,7 +127,7 @@ func TestAskingSpendsNothing(t *testing.T) {
 
 func TestCountersMayWrap(t *testing.T) {
 	r := ruled(t, capAt(100))
-	g := r.place(inMaps("eats", "/geocode")).verdict.Load().gates[0]
+	g := r.place(nameOf(inMaps("eats", "/geocode"))).verdict.Load().gates[0]
 	const nearTheEnd = 1<<64 - 150
 	g.passed.Store(nearTheEnd)
 	g.charged, g.toldPassed = nearTheEnd, nearTheEnd

@@ -41,8 +41,8 @@ type Config struct {
 	// Clock reads the time that Tick gets as Mono. Decide calls it only when a
 	// gate runs dry, and then at most once a look for a gate that stays so.
 	Clock func() time.Duration
-	// Counted, if set, is given each bucket's new counts, about once a second and
-	// on Flush. It must not call the Meter.
+	// Counted, if set, is given each ordinary bucket's new counts, about once a
+	// second and on Flush. It must not call the Meter.
 	Counted func(schema.Bucket, wire.Counts)
 }
 
@@ -212,8 +212,9 @@ func (m *Meter) flush() {
 	}
 	for _, s := range m.services {
 		for _, b := range s.buckets {
-			if b.read(); b.total != b.flushed {
-				m.cfg.Counted(b.name(), b.total.Minus(b.flushed))
+			b.read()
+			if b.total != b.flushed && b.kind == wire.Ordinary {
+				m.cfg.Counted(schema.Bucket{Service: b.service, Caller: b.caller, Procedure: b.procedure}, b.total.Minus(b.flushed))
 				b.flushed = b.total
 			}
 		}

@@ -21,8 +21,8 @@ type Part struct {
 
 // A tally is one bucket that a request is counted in.
 type tally struct {
-	key     wire.Key      // as the parts gave it
-	name    schema.Bucket // clean, and with its mark
+	key     wire.Key // as the parts gave it
+	name    Name     // clean, and with its kind
 	cost    uint64
 	bucket  *bucket // nil if there is no room for the service
 	outcome Outcome
@@ -52,7 +52,7 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 	keyOf := func(p *Part) wire.Key {
 		return wire.Key{Caller: cmp.Or(p.Caller, whole.Caller), Procedure: cmp.Or(p.Procedure, whole.Procedure)}
 	}
-	tallies := append(make([]tally, 0, 8), m.newTally(service, whole, ""))
+	tallies := append(make([]tally, 0, 8), m.newTally(service, whole, wire.Ordinary))
 	refusedAlready := false
 	for i := range parts {
 		p, key := &parts[i], keyOf(&parts[i])
@@ -63,7 +63,7 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 		}
 		at := findTally(tallies, key)
 		if at < 0 {
-			at, tallies = len(tallies), append(tallies, m.newTally(service, key, markAfter(tallies, key)))
+			at, tallies = len(tallies), append(tallies, m.newTally(service, key, kindAfter(tallies, key)))
 		}
 		tallies[at].cost = max(tallies[at].cost, p.Cost)
 	}
@@ -90,10 +90,10 @@ func findTally(tallies []tally, key wire.Key) int {
 	return slices.IndexFunc(tallies, func(t tally) bool { return t.key == key })
 }
 
-func (m *Meter) newTally(service string, key wire.Key, mark wire.Mark) tally {
-	name := schema.Bucket{Service: service, Caller: key.Caller, Procedure: key.Procedure}.Clean()
-	name.Caller = string(mark) + name.Caller
-	b := m.find(name.Service, wire.Key{Caller: name.Caller, Procedure: name.Procedure})
+func (m *Meter) newTally(service string, key wire.Key, kind wire.Kind) tally {
+	name := nameOf(schema.Bucket{Service: service, Caller: key.Caller, Procedure: key.Procedure})
+	name.Kind = kind
+	b := m.find(name.Service, name.Key)
 	if b == nil {
 		b = m.place(name)
 	}
@@ -136,8 +136,8 @@ func (m *Meter) judge(tallies []tally) (worst Outcome) {
 	return worst
 }
 
-// markAfter says what key adds to the buckets that its request is already in.
-func markAfter(earlier []tally, key wire.Key) wire.Mark {
+// kindAfter says what key adds to the buckets that its request is already in.
+func kindAfter(earlier []tally, key wire.Key) wire.Kind {
 	newCaller := !slices.ContainsFunc(earlier, func(t tally) bool { return t.key.Caller == key.Caller })
 	newProcedure := !slices.ContainsFunc(earlier, func(t tally) bool { return t.key.Procedure == key.Procedure })
 	switch {
@@ -159,7 +159,7 @@ func (m *Meter) clearBorrowers(service string, parts []Part) {
 	for i, p := range parts {
 		switch {
 		case p.Outcome != Dropped:
-		case (p.Caller == "" || p.Procedure == "") && !m.meetsRule(schema.Bucket{Service: service, Caller: p.Caller, Procedure: p.Procedure}.Clean(), p.Rule):
+		case (p.Caller == "" || p.Procedure == "") && !m.meetsRule(nameOf(schema.Bucket{Service: service, Caller: p.Caller, Procedure: p.Procedure}), p.Rule):
 			borrowers = append(borrowers, i)
 		default:
 			answered = true
@@ -173,7 +173,7 @@ func (m *Meter) clearBorrowers(service string, parts []Part) {
 	}
 }
 
-func (m *Meter) meetsRule(name schema.Bucket, rule string) bool {
+func (m *Meter) meetsRule(name Name, rule string) bool {
 	v, gates := m.resolve(m.place(name), name, make([]*gate, 0, 8))
 	return v.dropBelow > 0 && v.rules[Dropped] == rule || slices.ContainsFunc(gates, func(g *gate) bool { return g.group.Rule == rule })
 }

@@ -23,7 +23,7 @@ func TestEachNameOfARequestIsCountedOnce(t *testing.T) {
 		{Caller: "rides", Procedure: "/b", Cost: 5},
 		{Caller: "pay", Procedure: "/c", Cost: 6},
 	})
-	r.Decide("maps", string(wire.NewProcedure)+"eats", "/b", 7) // a forged mark
+	r.Decide("maps", "↳procedure:eats", "/b", 7) // a forged mark
 	r.close()
 	want := map[schema.Bucket]wire.Counts{
 		inMaps("eats", "/a"):                 {Offered: 2},
@@ -64,6 +64,18 @@ func TestPartsShareOneDrawAndOneOutcome(t *testing.T) {
 	}
 }
 
+func TestAPatternAppliesToAnExtraBucket(t *testing.T) {
+	for _, caller := range []string{"*", "↳procedure:*", "↳procedure:eats"} {
+		r := newRig(t, "maps")
+		r.Apply(r.now, ratios(time.Minute, blocking("address", caller, "address=*")))
+		parts := []Part{{Caller: "eats", Procedure: "/a", Cost: 1}, {Procedure: "address=1", Cost: 1}}
+		r.DecideParts("maps", parts)
+		if parts[0].Outcome != Admitted || parts[1].Outcome != Dropped {
+			t.Errorf("under the caller %q: %+v", caller, parts)
+		}
+	}
+}
+
 func TestExtraBucketsStayExtraWhenTheyOverflow(t *testing.T) {
 	r := newRig(t, "maps")
 	got := r.tally()
@@ -74,7 +86,7 @@ func TestExtraBucketsStayExtraWhenTheyOverflow(t *testing.T) {
 	r.close()
 	sums := map[bool]uint64{}
 	for b, c := range got {
-		sums[wire.IsExtra(b.Caller)] += c.Offered
+		sums[wire.ParseKey(b.Caller, b.Procedure).IsExtra()] += c.Offered
 	}
 	if sums[false] != requests || sums[true] != requests {
 		t.Errorf("%d ordinary and %d extra, want %d of each", sums[false], sums[true], requests)

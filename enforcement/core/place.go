@@ -4,14 +4,13 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 )
 
 // place finds or makes the bucket for clean names that the table does not hold
 // as given. It locks only to add one, so a flood of junk names does not queue. It
 // returns nil when there is no room for another service.
-func (m *Meter) place(name schema.Bucket) *bucket {
+func (m *Meter) place(name Name) *bucket {
 	rest := m.find(name.Service, wire.Rest)
 	if rest == nil {
 		if rest = m.addService(name.Service); rest == nil {
@@ -19,9 +18,8 @@ func (m *Meter) place(name schema.Bucket) *bucket {
 		}
 	}
 	s := rest.owner
-	given := wire.Key{Caller: name.Caller, Procedure: name.Procedure}
-	levels := s.folder.Load().Levels(given)
-	for level := levelOf(given); level < wire.Levels; level++ {
+	levels := s.folder.Load().Levels(name.Key)
+	for level := levelOf(name.Key); level < wire.Levels; level++ {
 		key := levels[level]
 		if b := m.find(s.name, key); b != nil {
 			return b
@@ -53,10 +51,11 @@ func (m *Meter) find(service string, key wire.Key) *bucket {
 }
 
 // hash sets overflow and extra buckets apart, so that Decide never finds one by
-// the raw names of a request.
+// the raw names of a request. The table compares no kinds, so those of the same
+// names must differ in their hashes.
 func (m *Meter) hash(service string, key wire.Key) uint64 {
-	h := hashNames(m.seed, service, key.Caller, key.Procedure)
-	if wire.IsOverflow(key.Caller) || wire.IsOverflow(key.Procedure) || wire.IsExtra(key.Caller) {
+	h := hashNames(m.seed, service, key.Caller, key.Procedure) ^ uint64(key.Kind)*golden
+	if wire.IsOverflow(key.Caller) || wire.IsOverflow(key.Procedure) {
 		return ^h
 	}
 	return h
@@ -121,7 +120,7 @@ func (m *Meter) insert(s *service, key wire.Key, level int) *bucket {
 		hash:    m.hash(s.name, key),
 		service: s.name, caller: names.String()[:len(key.Caller)], procedure: names.String()[len(key.Caller):],
 		owner:       s,
-		bucketState: &bucketState{level: level, active: m.line.now()},
+		bucketState: &bucketState{kind: key.Kind, level: level, active: m.line.now()},
 	}
 	b.verdict.Store(m.verdictFor(s, key))
 	s.buckets = append(s.buckets, b)

@@ -25,13 +25,8 @@ type policy struct {
 	allowances map[wire.Group]*wire.Allowance
 
 	// The ratios decide while the client has no rules.
-	exact    map[wire.Key]*verdict
-	patterns []patternVerdict
-}
-
-type patternVerdict struct {
-	caller, procedure schema.Pattern
-	verdict           *verdict
+	ratios   wire.RatioIndex
+	verdicts map[schema.Ratio]*verdict // by entry, without its names
 }
 
 // Apply takes a broadcast, unless it is old, held up, or from another replica
@@ -63,7 +58,7 @@ func (m *Meter) Apply(now pace.Instant, msg *wire.Broadcast) {
 		m.applyControl(s, now.Mono, msg.Control)
 	}
 	if msg.Control == nil || s.rules.Load() == nil {
-		s.policy.indexRatios(msg.Ratios.Ratios)
+		s.policy.ratios, s.policy.verdicts = wire.IndexRatios(msg.Ratios.Ratios), map[schema.Ratio]*verdict{}
 		m.setRules(s, nil)
 	}
 	if !s.everKnown && !s.policy.incomplete {
@@ -134,25 +129,6 @@ func (p *policy) allowanceFor(group wire.Group) *wire.Allowance {
 	return a
 }
 
-func (p *policy) indexRatios(ratios []schema.Ratio) {
-	p.exact = make(map[wire.Key]*verdict, len(ratios))
-	// Neighbours mostly agree, and sharing keeps their verdict in the cache.
-	var shared *verdict
-	var last schema.Ratio
-	for _, r := range ratios {
-		key, pattern := wire.Key{Caller: r.Caller, Procedure: r.Procedure}, r.Pattern
-		r.Caller, r.Procedure, r.Pattern = "", "", false
-		if shared == nil || r != last {
-			shared, last = newVerdict(r), r
-		}
-		if pattern {
-			p.patterns = append(p.patterns, patternVerdict{schema.Pattern(key.Caller), schema.Pattern(key.Procedure), shared})
-		} else if p.exact[key] == nil {
-			p.exact[key] = shared
-		}
-	}
-}
-
 func (m *Meter) verdictFor(s *service, key wire.Key) *verdict {
 	if s.policy == nil {
 		return admitAll
@@ -160,15 +136,20 @@ func (m *Meter) verdictFor(s *service, key wire.Key) *verdict {
 	if rs := s.rules.Load(); rs != nil {
 		return m.gatesOf(s, rs, key)
 	}
-	if v, ok := s.policy.exact[key]; ok {
-		return v
+	return s.policy.verdictByRatio(key)
+}
+
+// verdictByRatio gives buckets with equal ratios one verdict, which keeps it in the cache.
+func (p *policy) verdictByRatio(key wire.Key) *verdict {
+	r := p.ratios.Lookup(key)
+	r.Caller, r.Procedure, r.Pattern = "", "", false
+	if r == (schema.Ratio{}) {
+		return admitAll
 	}
-	for _, e := range s.policy.patterns {
-		if e.caller.Matches(key.Caller) && e.procedure.Matches(key.Procedure) {
-			return e.verdict
-		}
+	if p.verdicts[r] == nil {
+		p.verdicts[r] = newVerdict(r)
 	}
-	return admitAll
+	return p.verdicts[r]
 }
 
 // setRules gives every bucket its verdict under rs or, if that is nil, under the

@@ -53,12 +53,13 @@ func (s *service) report(line *timeline, withCounts bool) (_ *wire.ServiceReport
 		if lastSecond == 0 && counts.Offered == 0 {
 			continue
 		}
+		caller := b.key().MarkedCaller()
 		part.Buckets = append(part.Buckets, &wire.BucketReport{
-			Caller: b.caller, Procedure: b.procedure,
+			Caller: caller, Procedure: b.procedure,
 			Rate: float32(min(rate, wire.MaxRate)), LastSecond: float32(min(lastSecond, wire.MaxRate)),
 			Offered: counts.Offered, Dropped: counts.Dropped, ShadowDropped: counts.ShadowDropped,
 		})
-		bytes += len(b.caller) + len(b.procedure) + entryBytes
+		bytes += len(caller) + len(b.procedure) + entryBytes
 	}
 	rs := s.rules.Load()
 	if rs == nil {

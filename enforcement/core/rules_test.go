@@ -60,7 +60,7 @@ func TestOrderOfGates(t *testing.T) {
 				t.Errorf("decided %v, want %v", got, c.want)
 			}
 			name := inMaps("eats", "/geocode")
-			if many := ruled(t, c.rules...).DecideMany(&name, 30, 0, ignore); many != decided {
+			if many := ruled(t, c.rules...).DecideMany(exactly(name), 30, 0, ignore); many != decided {
 				t.Errorf("DecideMany gave %+v, and Decide %+v", many, decided)
 			}
 		})
@@ -401,7 +401,7 @@ func TestDecideManyPassesWhatDecideWould(t *testing.T) {
 		var counts wire.Counts
 		var blamed uint64
 		for range 4 * looksASecond {
-			counts = counts.Plus(many.DecideMany(&name, 20, 0, func(_ Outcome, _ string, n uint64) { blamed += n }))
+			counts = counts.Plus(many.DecideMany(exactly(name), 20, 0, func(_ Outcome, _ string, n uint64) { blamed += n }))
 			many.step(pace.Look)
 		}
 		if got, want := int(counts.Offered-counts.Dropped), one.steady("eats", 20, 4*time.Second); got != want || blamed != counts.Dropped {

@@ -67,8 +67,10 @@ func hashName(seed uint64, name string) uint64 {
 	return fold(seed+uint64(len(name)), head, tail)
 }
 
+// golden is 2⁶⁴ over the golden ratio. Its multiples spread evenly.
+const golden = 0x9E3779B97F4A7C15
+
 func fold(seed, a, b uint64) uint64 {
-	const odd = 0x9E3779B97F4A7C15
-	hi, lo := bits.Mul64(a^seed, b^seed^odd)
+	hi, lo := bits.Mul64(a^seed, b^seed^golden)
 	return hi ^ lo
 }

@@ -31,7 +31,7 @@ func below(share float64) uint64 { return uint64(math.Round(max(0, min(share, 1)
 
 // evenDraw returns the nth step of the golden ratio from start. Each request
 // has the odds of a random draw, but any run of them splits almost exactly.
-func evenDraw(start, n uint64) uint32 { return uint32((start + n*0x9E3779B97F4A7C15) >> 32) }
+func evenDraw(start, n uint64) uint32 { return uint32((start + n*golden) >> 32) }
 
 func newVerdict(r schema.Ratio) *verdict {
 	return &verdict{

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/enforcement/core"
 )
 
 const (
@@ -27,8 +26,8 @@ type books struct {
 
 func newBooks() *books { return &books{services: table{}, callers: table{}, procedures: table{}} }
 
-func (b *books) add(bucket *schema.Bucket, t Totals) {
-	if t.Offered > 0 && !wire.IsExtra(bucket.Caller) {
+func (b *books) add(bucket *core.Name, t Totals) {
+	if t.Offered > 0 && !bucket.IsExtra() {
 		b.report.add(t)
 		b.services.add(rowKey{service: bucket.Service}, t)
 		b.callers.add(rowKey{bucket.Service, bucket.Caller}, t)

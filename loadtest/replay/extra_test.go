@@ -6,7 +6,6 @@ import (
 
 	"github.com/grl/grl/loadtest/replay"
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
 )
 
 func TestExtraBucketsMeetTheirOwnRulesAndStayOutOfTheTotals(t *testing.T) {
@@ -14,7 +13,7 @@ func TestExtraBucketsMeetTheirOwnRulesAndStayOutOfTheTotals(t *testing.T) {
 	for i := range int64(20) {
 		seconds = append(seconds, replay.Second{Time: time.Unix(1_700_000_000+i, 0), Counts: []replay.Count{
 			{Service: "maps", Caller: "eats", Procedure: "/geocode", Offered: 100},
-			{Service: "maps", Caller: string(wire.NewProcedure) + "eats", Procedure: "plan=free", Offered: 100},
+			{Service: "maps", Caller: "↳procedure:eats", Procedure: "plan=free", Offered: 100},
 		}})
 	}
 	report, err := replay.Run(t.Context(), seconds, []schema.RuleSet{{Service: "maps", Rules: []schema.Rule{

@@ -54,7 +54,7 @@ type moment struct {
 
 type laneKey struct {
 	zone   schema.Zone
-	bucket schema.Bucket
+	bucket core.Name
 }
 
 // A lane is one bucket in one zone.

@@ -100,9 +100,7 @@ func (c *candidates) reduce() Second {
 	for _, of := range slices.SortedFunc(maps.Keys(c.parts), stream.compare) {
 		for _, p := range wire.ChooseRecords(c.parts[of], func(p part) wire.Coverage { return p.Coverage }) {
 			// Replicas list the same buckets in different orders.
-			slices.SortStableFunc(p.buckets, func(a, b *wire.BucketRecord) int {
-				return wire.Key{Caller: a.Caller, Procedure: a.Procedure}.Compare(wire.Key{Caller: b.Caller, Procedure: b.Procedure})
-			})
+			slices.SortStableFunc(p.buckets, func(a, b *wire.BucketRecord) int { return a.Key().Compare(b.Key()) })
 			for _, b := range p.buckets {
 				s.Counts = append(s.Counts, Count{schema.Zone(of.zone), of.service, b.Caller, b.Procedure, b.Offered, b.Dropped, b.ShadowDropped})
 			}

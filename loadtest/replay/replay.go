@@ -95,11 +95,7 @@ func (r *run) take(s Second) error {
 		r.books.cover(s.Time)
 	}
 	for _, c := range s.Counts {
-		err := c.tidy()
-		if err == nil {
-			err = r.route(&s, c)
-		}
-		if err != nil {
+		if err := r.route(&s, c); err != nil {
 			return fmt.Errorf("%s: %w", s.Time.Format(time.RFC3339), err)
 		}
 	}
@@ -115,17 +111,21 @@ func (r *run) take(s Second) error {
 // route gives a count to its service's player. What no rule matches is admitted
 // whatever the fleet does, so it goes straight into the books.
 func (r *run) route(s *Second, c Count) error {
-	key := laneKey{c.Zone, schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure}}
-	p := r.players[c.Service]
+	if c.Offered > wire.MaxCount {
+		return fmt.Errorf("%d requests in a second; the most is %d", c.Offered, uint64(wire.MaxCount))
+	}
+	key := c.lane()
+	service := key.bucket.Service
+	p := r.players[service]
 	var l *lane
 	if p != nil {
 		l = p.byKey[key]
 	}
 	if l == nil && c.Offered > 0 {
-		if rules := matching(r.rules[c.Service], key); len(rules) > 0 {
+		if rules := matching(r.rules[service], key); len(rules) > 0 {
 			if p == nil {
-				p = newPlayer(r.rules[c.Service], s.Time, r.books)
-				r.players[c.Service] = p
+				p = newPlayer(r.rules[service], s.Time, r.books)
+				r.players[service] = p
 			}
 			var err error
 			if l, err = p.addLane(key, rules); err != nil {
@@ -143,8 +143,7 @@ func (r *run) route(s *Second, c Count) error {
 
 func matching(rules []*tried, key laneKey) (found []*tried) {
 	for _, t := range rules {
-		_, counted := wire.Key{Caller: key.bucket.Caller, Procedure: key.bucket.Procedure}.Under(&t.rule)
-		if counted && t.rule.Where.Contains(key.zone) {
+		if key.bucket.CountedBy(&t.rule) && t.rule.Where.Contains(key.zone) {
 			found = append(found, t)
 		}
 	}

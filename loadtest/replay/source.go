@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/grl/grl/enforcement/core"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 )
@@ -49,21 +50,17 @@ func (c *Count) counts() wire.Counts {
 	return wire.Counts{Offered: c.Offered, Dropped: c.Dropped, ShadowDropped: c.ShadowDropped}
 }
 
-// tidy gives c the names that a limiter would have counted it under.
-func (c *Count) tidy() error {
-	mark, caller := wire.CutMark(c.Caller)
-	clean := schema.Bucket{Service: c.Service, Caller: caller, Procedure: c.Procedure}.Clean()
-	c.Zone, c.Service = cmp.Or(c.Zone, defaultZone), clean.Service
-	if !wire.IsOverflow(c.Caller) {
-		c.Caller = string(mark) + clean.Caller
+// lane returns the zone and the bucket that a limiter would have counted c under.
+func (c *Count) lane() laneKey {
+	key := wire.ParseKey(c.Caller, c.Procedure)
+	clean := schema.Bucket{Service: c.Service, Caller: key.Caller, Procedure: key.Procedure}.Clean()
+	if !wire.IsOverflow(key.Caller) {
+		key.Caller = clean.Caller
 	}
-	if !wire.IsOverflow(c.Procedure) {
-		c.Procedure = clean.Procedure
+	if !wire.IsOverflow(key.Procedure) {
+		key.Procedure = clean.Procedure
 	}
-	if c.Offered > wire.MaxCount {
-		return fmt.Errorf("%d requests in a second; the most is %d", c.Offered, uint64(wire.MaxCount))
-	}
-	return nil
+	return laneKey{cmp.Or(c.Zone, defaultZone), core.Name{Service: clean.Service, Key: key}}
 }
 
 // Memory is a Source of seconds that you build, in order of time.

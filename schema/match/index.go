@@ -42,19 +42,18 @@ func NewIndex(rules []schema.Rule) *Index {
 // the bucket's group under it. Places are left to the caller.
 func (x *Index) Groups(key wire.Key) iter.Seq2[int, wire.Group] {
 	return func(yield func(int, wire.Group) bool) {
-		mark, caller := wire.CutMark(key.Caller)
 		var room [2][bounds.MaxRules/64 + 1]uint64
 		words := (len(x.rules) + 63) / 64
-		callers := x.callers.find(caller, slices.Grow(room[0][:0], words)[:words])
+		callers := x.callers.find(key.Caller, slices.Grow(room[0][:0], words)[:words])
 		procedures := x.procedures.find(key.Procedure, slices.Grow(room[1][:0], words)[:words])
 		for w := range words {
 			for both := callers[w] & procedures[w]; both != 0; both &= both - 1 {
 				i := 64*w + bits.TrailingZeros64(both)
 				r := &x.rules[i]
-				if !mark.AddsTo(r.byCaller, r.byProcedure) {
+				if !key.Kind.AddsTo(r.byCaller, r.byProcedure) {
 					continue
 				}
-				if g, ok := groupOf(&r.Rule, caller, key.Procedure); ok && !yield(i, g) {
+				if g, ok := groupOf(&r.Rule, key.Caller, key.Procedure); ok && !yield(i, g) {
 					return
 				}
 			}

@@ -29,7 +29,7 @@ func TestAnIndexFindsTheRulesThatMatch(t *testing.T) {
 		}
 		return ps
 	}
-	marks := []wire.Mark{"", "", "", wire.NewCaller, wire.NewProcedure, wire.NewBoth, wire.NewPair}
+	kinds := []wire.Kind{wire.Ordinary, wire.Ordinary, wire.Ordinary, wire.NewCaller, wire.NewProcedure, wire.NewBoth, wire.NewPair}
 	// The sizes straddle the words of the index's sets, and the room that it keeps for them.
 	for _, size := range []int{0, 1, 5, 63, 64, 65, bounds.MaxRules, 2 * bounds.MaxRules} {
 		rules := make([]schema.Rule, size)
@@ -38,18 +38,18 @@ func TestAnIndexFindsTheRulesThatMatch(t *testing.T) {
 		}
 		index := NewIndex(rules)
 		for range 300 {
-			mark, caller, procedure := marks[random.IntN(len(marks))], name(), name()
+			kind, caller, procedure := kinds[random.IntN(len(kinds))], name(), name()
 			var got, want []int
-			for i := range index.Groups(wire.Key{Caller: string(mark) + caller, Procedure: procedure}) {
+			for i := range index.Groups(wire.Key{Caller: caller, Procedure: procedure, Kind: kind}) {
 				got = append(got, i)
 			}
 			for i := range rules {
-				if rules[i].Matches(caller, procedure) && mark.AddsTo(wire.Names(&rules[i])) {
+				if rules[i].Matches(caller, procedure) && kind.AddsTo(wire.Names(&rules[i])) {
 					want = append(want, i)
 				}
 			}
 			if !slices.Equal(got, want) {
-				t.Fatalf("of %d rules, %s%s %s meets %v, want %v", size, mark, caller, procedure, got, want)
+				t.Fatalf("of %d rules, %s %s of kind %d meets %v, want %v", size, caller, procedure, kind, got, want)
 			}
 		}
 	}
@@ -63,10 +63,10 @@ func TestABucketsGroups(t *testing.T) {
 		"name: block, per: caller, limit: 0"))
 	block := wire.Group{Rule: "block"}
 	for key, want := range map[wire.Key][]wire.Group{
-		{Caller: "vip", Procedure: "/eta"}:                      {{Rule: "caller", Name: "vip"}, {Rule: "procedure", Name: "/eta", Caller: "vip"}, {Rule: "tiers"}, block},
-		{Caller: "a*", Procedure: "/eta"}:                       {{Rule: "procedure", Name: "/eta"}, {Rule: "tiers", Tier: 1}, block},
-		{Caller: "a", Procedure: "*"}:                           {{Rule: "caller", Name: "a"}, {Rule: "tiers", Tier: 2}, block},
-		{Caller: string(wire.NewCaller) + "a", Procedure: "/x"}: {{Rule: "caller", Name: "a"}, block},
+		{Caller: "vip", Procedure: "/eta"}:                   {{Rule: "caller", Name: "vip"}, {Rule: "procedure", Name: "/eta", Caller: "vip"}, {Rule: "tiers"}, block},
+		{Caller: "a*", Procedure: "/eta"}:                    {{Rule: "procedure", Name: "/eta"}, {Rule: "tiers", Tier: 1}, block},
+		{Caller: "a", Procedure: "*"}:                        {{Rule: "caller", Name: "a"}, {Rule: "tiers", Tier: 2}, block},
+		{Caller: "a", Procedure: "/x", Kind: wire.NewCaller}: {{Rule: "caller", Name: "a"}, block},
 	} {
 		var got []wire.Group
 		for _, g := range index.Groups(key) {

@@ -48,7 +48,7 @@ func DecodeReport(data []byte) (*Report, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !b.Counts().valid() {
+			if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !b.Counts().valid() {
 				return nil, errBucket
 			}
 		}
@@ -72,7 +72,7 @@ func DecodeTotals(data []byte) (*Totals, error) {
 		return nil, errors.New("totals of no shard")
 	}
 	for _, b := range m.Buckets {
-		if !validNames(b.Caller, b.Procedure) || !validRate(b.Rate) || !validRate(b.LastSecond) || !within(b.Grouped, 1) {
+		if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !within(b.Grouped, 1) {
 			return nil, errBucket
 		}
 	}
@@ -111,10 +111,9 @@ func checkService(name string, buckets int) error {
 	return nil
 }
 
-func validNames(caller, procedure string) bool {
+func validKey(k Key) bool {
 	// The name of an overflow bucket has a * after its prefix.
-	_, caller = CutMark(caller)
-	return validName(caller, schema.MaxCallerLen+1) && validName(procedure, schema.MaxProcedureLen+1)
+	return validName(k.Caller, schema.MaxCallerLen+1) && validName(k.Procedure, schema.MaxProcedureLen+1)
 }
 
 func validName(name string, limit int) bool { return name != "" && len(name) <= limit }

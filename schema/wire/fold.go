@@ -9,16 +9,8 @@ import (
 	"github.com/grl/grl/schema"
 )
 
-// A Key names a bucket within its service.
-type Key struct{ Caller, Procedure string }
-
-// Compare orders keys by caller, then procedure.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(strings.Compare(k.Caller, other.Caller), strings.Compare(k.Procedure, other.Procedure))
-}
-
 // Rest is the overflow bucket of last resort.
-var Rest = Key{"*", "*"}
+var Rest = Key{Caller: "*", Procedure: "*"}
 
 // IsOverflow reports whether a caller or procedure stands for many names.
 func IsOverflow(name string) bool { return strings.HasSuffix(name, "*") }
@@ -47,13 +39,11 @@ func (f *Folder) Refreshed(m *schema.Ratios) *Folder {
 // Levels returns k and its coarser keys. The two that keep one name whole stop
 // a caller from escaping a per-caller rule by varying its paths, and the reverse.
 func (f *Folder) Levels(k Key) [Levels]Key {
-	class := Rest
-	mark, caller := CutMark(k.Caller)
+	caller, procedure := Rest.Caller, Rest.Procedure
 	if f != nil {
-		class = Key{f.callers.of(caller), f.procedures.of(k.Procedure)}
+		caller, procedure = f.callers.of(k.Caller), f.procedures.of(k.Procedure)
 	}
-	class.Caller = string(mark) + class.Caller
-	return [Levels]Key{k, {k.Caller, class.Procedure}, {class.Caller, k.Procedure}, class}
+	return [Levels]Key{k, {k.Caller, procedure, k.Kind}, {caller, k.Procedure, k.Kind}, {caller, procedure, k.Kind}}
 }
 
 // Fold returns the key to count each of keys under, such that there are at most

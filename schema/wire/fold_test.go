@@ -50,9 +50,10 @@ func TestLevelsAgainstNaiveTwin(t *testing.T) {
 	name := rapid.StringMatching(`[ab]{1,4}|[ab]{0,4}\*`)
 	rapid.Check(t, func(t *rapid.T) {
 		callers, procedures := patterns.Draw(t, "callers"), patterns.Draw(t, "procedures")
-		k := wire.Key{Caller: name.Draw(t, "caller"), Procedure: name.Draw(t, "procedure")}
+		kind := wire.Kind(rapid.IntRange(0, int(wire.NewProcedure)).Draw(t, "kind"))
+		k := wire.Key{Caller: name.Draw(t, "caller"), Procedure: name.Draw(t, "procedure"), Kind: kind}
 		c, p := naiveClass(callers, k.Caller), naiveClass(procedures, k.Procedure)
-		want := [wire.Levels]wire.Key{k, {k.Caller, p}, {c, k.Procedure}, {c, p}}
+		want := [wire.Levels]wire.Key{k, {k.Caller, p, kind}, {c, k.Procedure, kind}, {c, p, kind}}
 		if got := folderOf(callers, procedures).Levels(k); got != want {
 			t.Fatalf("levels %v, want %v", got, want)
 		}

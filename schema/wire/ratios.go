@@ -56,3 +56,35 @@ func checkRatios(m *schema.Ratios) error {
 	}
 	return nil
 }
+
+// A RatioIndex is schema.Ratios.Lookup for many buckets: it scans only the
+// patterns. The zero value has no ratios.
+type RatioIndex struct {
+	exact    map[Key]*schema.Ratio
+	patterns schema.Ratios
+}
+
+// IndexRatios indexes a message's entries, which must not change afterwards.
+func IndexRatios(ratios []schema.Ratio) RatioIndex {
+	x := RatioIndex{exact: make(map[Key]*schema.Ratio, len(ratios))}
+	for i, r := range ratios {
+		if r.Pattern {
+			x.patterns.Ratios = append(x.patterns.Ratios, r)
+		} else if key := ParseKey(r.Caller, r.Procedure); x.exact[key] == nil {
+			x.exact[key] = &ratios[i]
+		}
+	}
+	return x
+}
+
+// Lookup returns the entry that a client applies to a bucket, or the zero Ratio.
+//
+// Patterns apply to extra buckets too, and are matched against the marked
+// caller. So * covers every kind, and a controller lists a narrower pattern
+// first for a kind that a rule does not count.
+func (x *RatioIndex) Lookup(key Key) schema.Ratio {
+	if r := x.exact[key]; r != nil {
+		return *r
+	}
+	return x.patterns.Lookup(key.MarkedCaller(), key.Procedure)
+}

@@ -142,7 +142,7 @@ func (c *Core) count(now pace.Instant, from *client, r *wire.Report) {
 		folder, known := c.known(from, r.Zone, part.Service)
 		for i, entry := range part.Buckets {
 			var b *bucket
-			if i < len(known) && known[i].bucket.is(entry) {
+			if i < len(known) && known[i].bucket.key == entry.Key() {
 				b = known[i].bucket
 			}
 			if !p.add(entry, b, folder) {

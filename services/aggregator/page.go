@@ -52,7 +52,7 @@ func (p *page) add(entry *wire.BucketReport, b *bucket, folder *wire.Folder) boo
 	}
 	p.offered += entry.Offered
 	if b == nil {
-		b = &bucket{key: wire.Key{Caller: entry.Caller, Procedure: entry.Procedure}}
+		b = &bucket{key: entry.Key()}
 	}
 	if b.cell >= len(p.cells) || p.cells[b.cell].key != b.key {
 		var known bool
@@ -84,7 +84,7 @@ func (p *page) close(folder *wire.Folder) *wire.ServiceRecord {
 	p.names = make([]unique.Handle[wire.Key], len(p.cells))
 	for i, c := range p.cells {
 		b := &buckets[i]
-		b.Caller, b.Procedure = c.key.Caller, c.key.Procedure
+		b.Caller, b.Procedure = c.key.MarkedCaller(), c.key.Procedure
 		b.Offered, b.Dropped, b.ShadowDropped = c.counts.Offered, c.counts.Dropped, c.counts.ShadowDropped
 		record.Buckets[i] = b
 		p.names[i] = unique.Make(c.key)

@@ -117,7 +117,7 @@ func (s *stream) replaceParts(last *report, r *wire.ServiceReport, early bool) {
 		if !r.Grouped {
 			p.ungrouped = p.rate
 		}
-		if i < len(old) && old[i].bucket.is(entry) {
+		if i < len(old) && old[i].bucket.key == entry.Key() {
 			p.bucket = old[i].bucket // clients keep their order, which spares a lookup
 		} else {
 			p.bucket = s.bucket(entry)
@@ -147,10 +147,6 @@ func (s *stream) count(p part, sign int64) {
 
 func (s *stream) note(moved bool) { s.moved = s.moved || moved && !s.unruled }
 
-func (b *bucket) is(entry *wire.BucketReport) bool {
-	return b.key.Caller == entry.Caller && b.key.Procedure == entry.Procedure
-}
-
 // withdraw forgets a client's buckets. Its groups expire by themselves.
 func (s *stream) withdraw(from *client) {
 	s.replaceParts(s.reports[from], nil, false)
@@ -158,7 +154,7 @@ func (s *stream) withdraw(from *client) {
 }
 
 func (s *stream) bucket(entry *wire.BucketReport) *bucket {
-	key := wire.Key{Caller: entry.Caller, Procedure: entry.Procedure}
+	key := entry.Key()
 	if b := s.byKey[key]; b != nil {
 		return b
 	}

@@ -41,7 +41,7 @@ func (s *stream) totals(now time.Duration, regular bool) *wire.Totals {
 	t.Buckets = make([]*wire.BucketTotal, len(buckets))
 	for i, b := range buckets {
 		e := &entries[i]
-		e.Caller, e.Procedure = b.key.Caller, b.key.Procedure
+		e.Caller, e.Procedure = b.key.MarkedCaller(), b.key.Procedure
 		e.Rate, e.LastSecond = float32(min(whole(b.rate), wire.MaxRate)), float32(min(whole(b.lastSecond), wire.MaxRate))
 		e.Grouped = 1
 		if b.ungrouped > 0 {

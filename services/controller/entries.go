@@ -50,7 +50,7 @@ func (s *service) entries(z *zone, patterns []pattern, room int) []schema.Ratio 
 	var exact []schema.Ratio
 	// Heaviest first, so that the lightest are left to the patterns.
 	for _, b := range z.buckets() {
-		entry := s.ratioOf(z.name, wire.Key{Caller: b.Caller, Procedure: b.Procedure})
+		entry := s.ratioOf(z.name, b.Key())
 		entry.Caller, entry.Procedure = b.Caller, b.Procedure
 		if !drops(entry) && whole {
 			continue
@@ -78,7 +78,7 @@ func (z *zone) buckets() (buckets []*wire.BucketTotal) {
 	}
 	seen := make(map[wire.Key]bool, len(buckets))
 	return slices.DeleteFunc(buckets, func(b *wire.BucketTotal) bool {
-		key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
+		key := b.Key()
 		repeated := seen[key]
 		seen[key] = true
 		return repeated

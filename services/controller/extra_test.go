@@ -6,8 +6,8 @@ import (
 	"github.com/grl/grl/schema/wire"
 )
 
-func extra(mark wire.Mark, caller, procedure string, rate float64) load {
-	return load{"us/a", string(mark) + caller, procedure, rate}
+func extra(kind wire.Kind, caller, procedure string, rate float64) load {
+	return load{"us/a", wire.Key{Caller: caller, Kind: kind}.MarkedCaller(), procedure, rate}
 }
 
 func TestARuleCountsARequestOnceWhateverItsNames(t *testing.T) {

@@ -24,16 +24,17 @@ func (s *service) patterns() []pattern {
 	if len(cutting) == 0 {
 		return nil
 	}
-	keys := withMarks(patternKeys(cutting), s.marks())
+	keys := withKinds(patternKeys(cutting), s.extraKinds())
 	patterns := make([]pattern, len(keys))
 	index := make(map[wire.Key]int, len(keys))
 	var callers, procedures schema.Patterns // the prefixes so far
 	for i, key := range keys {
 		p := &patterns[i]
 		coveringProcedures := covering(&procedures, key.Procedure)
-		for _, caller := range covering(&callers, key.Caller) {
+		// A reader matches patterns against the caller as it is written.
+		for _, caller := range covering(&callers, key.MarkedCaller()) {
 			for _, procedure := range coveringProcedures {
-				if j, ok := index[wire.Key{Caller: caller, Procedure: procedure}]; ok {
+				if j, ok := index[wire.ParseKey(caller, procedure)]; ok {
 					p.covers = append(p.covers, j)
 				}
 			}
@@ -62,7 +63,7 @@ func (s *service) patternEntries(zone schema.Zone, patterns []pattern, room int)
 			continue
 		}
 		told[i] = entry
-		entry.Caller, entry.Procedure, entry.Pattern = p.key.Caller, p.key.Procedure, true
+		entry.Caller, entry.Procedure, entry.Pattern = p.key.MarkedCaller(), p.key.Procedure, true
 		if used+entryBytes(&entry) > room {
 			whole = false
 			break
@@ -73,18 +74,18 @@ func (s *service) patternEntries(zone schema.Zone, patterns []pattern, room int)
 	return entries, used, whole
 }
 
-// marks returns the kinds of extra bucket that the service has.
-func (s *service) marks() (marks []wire.Mark) {
+// extraKinds returns the kinds of extra bucket that the service has.
+func (s *service) extraKinds() (kinds []wire.Kind) {
 	for _, z := range s.zones {
 		for src := range z.replicas.Followed {
 			for _, b := range src.Totals.Buckets {
-				if mark, _ := wire.CutMark(b.Caller); mark != "" && !slices.Contains(marks, mark) {
-					marks = append(marks, mark)
+				if key := b.Key(); key.IsExtra() && !slices.Contains(kinds, key.Kind) {
+					kinds = append(kinds, key.Kind)
 				}
 			}
 		}
 	}
-	return marks
+	return kinds
 }
 
 // covering returns name and the prefixes that match it. If name is a new prefix,
@@ -121,26 +122,27 @@ func patternKeys(rules []*rule) []wire.Key {
 	var keys []wire.Key
 	for _, caller := range broadestFirst(callers) {
 		var ps schema.Patterns
-		for i := range index.Groups(wire.Key{Caller: string(caller)}) {
+		for i := range index.Groups(wire.ParseKey(string(caller), "")) {
 			ps = append(ps, procedures[i]...)
 		}
 		for _, procedure := range broadestFirst(ps) {
 			if len(keys) == maxPatterns {
 				return keys
 			}
-			keys = append(keys, wire.Key{Caller: string(caller), Procedure: string(procedure)})
+			keys = append(keys, wire.ParseKey(string(caller), string(procedure)))
 		}
 	}
 	return keys
 }
 
-// withMarks repeats the keys for each kind of extra bucket, which would otherwise
+// withKinds repeats the keys for each kind of extra bucket, which would otherwise
 // take the ratio of a rule that does not count it.
-func withMarks(keys []wire.Key, marks []wire.Mark) []wire.Key {
+func withKinds(keys []wire.Key, kinds []wire.Kind) []wire.Key {
 	plain := keys
-	for _, mark := range marks {
+	for _, kind := range kinds {
 		for _, key := range plain {
-			keys = append(keys, wire.Key{Caller: string(mark) + key.Caller, Procedure: key.Procedure})
+			key.Kind = kind
+			keys = append(keys, key)
 		}
 	}
 	return keys[:min(len(keys), maxPatterns)]

@@ -176,7 +176,7 @@ func countGroups(rules []schema.Rule, allowances []wire.Allowance, t *wire.Total
 	for _, b := range t.Buckets {
 		b.Grouped = 1
 		served, unshadowed := float64(b.Rate), 1.0
-		for i, g := range index.Groups(wire.Key{Caller: b.Caller, Procedure: b.Procedure}) {
+		for i, g := range index.Groups(b.Key()) {
 			rule, rate := &rules[i], served
 			if !rule.Where.Contains(zone) || rule.Expired(epoch) {
 				continue

@@ -31,7 +31,7 @@ func (s *service) enrol(zone schema.Zone, buckets []*wire.BucketTotal) {
 			continue
 		}
 		f := &flow{zone, part * float64(b.Rate), part * float64(b.LastSecond), 1, 1}
-		for i, key := range s.index.Groups(wire.Key{Caller: b.Caller, Procedure: b.Procedure}) {
+		for i, key := range s.index.Groups(b.Key()) {
 			s.rules[i].members = append(s.rules[i].members, member{f, key})
 		}
 	}

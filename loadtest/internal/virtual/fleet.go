@@ -63,8 +63,8 @@ func NewFleet(w *World, cfg FleetConfig) *Fleet {
 }
 
 // DecideMany puts n recorded requests to a client at once.
-func (f *Fleet) DecideMany(client int, b *schema.Bucket, n uint64, draw uint32, refused func(core.Outcome, string, uint64)) wire.Counts {
-	return f.clients[client].meter.DecideMany(b, n, draw, refused)
+func (f *Fleet) DecideMany(client int, name *core.Name, n uint64, draw uint32, refused func(core.Outcome, string, uint64)) wire.Counts {
+	return f.clients[client].meter.DecideMany(name, n, draw, refused)
 }
 
 func (f *Fleet) addClient(zone schema.Zone, replica int) {

@@ -148,7 +148,7 @@ func foldNames(weights map[wire.Key]uint64) map[wire.Key]wire.Key {
 func (b *block) encode() []byte {
 	data := binary.AppendUvarint(nil, uint64(len(b.keys.values)))
 	for _, k := range b.keys.values {
-		data = varint.AppendText(varint.AppendText(data, k.Caller), k.Procedure)
+		data = varint.AppendText(varint.AppendText(data, k.MarkedCaller()), k.Procedure)
 	}
 	records := b.sorted()
 	var lanes numbering[lane]
@@ -177,7 +177,7 @@ func (b *block) addPart(blob []byte) error {
 	r := unseal(blob)
 	keys := make([]int, r.Len())
 	for i := range keys {
-		keys[i] = b.keys.of(wire.Key{Caller: r.Text(), Procedure: r.Text()})
+		keys[i] = b.keys.of(wire.ParseKey(r.Text(), r.Text()))
 	}
 	lanes := make([]lane, r.Len())
 	for i := range lanes {

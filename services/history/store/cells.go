@@ -72,12 +72,10 @@ func appendCells(cs cells, blob []byte, start int64) (cells, error) {
 // seriesOf returns every series that a bucket counts in. An extra bucket is in
 // no pair's, because the pairs add up to the service.
 func seriesOf(service string, key wire.Key, zone schema.Zone) []usage.Series {
-	var mark wire.Mark
-	mark, key.Caller = wire.CutMark(key.Caller)
 	all := make([]usage.Series, 0, 12)
 	for _, place := range []schema.Place{schema.Place(zone), schema.Place(zone.Region()), ""} {
 		for _, k := range []wire.Key{key, {Caller: key.Caller}, {Procedure: key.Procedure}, {}} {
-			if mark == "" || k != key && mark.AddsTo(k.Caller != "", k.Procedure != "") {
+			if !key.IsExtra() || k != key && key.Kind.AddsTo(k.Caller != "", k.Procedure != "") {
 				all = append(all, usage.Series{Service: service, Caller: k.Caller, Procedure: k.Procedure, Place: place})
 			}
 		}

@@ -160,7 +160,7 @@ func (e *exporter) loadRollup(r rollup) error {
 }
 
 func (e *exporter) add(key wire.Key, zone schema.Zone, r row, peak float64, imported bool) {
-	if !e.within.has(r.from) || wire.IsExtra(key.Caller) {
+	if !e.within.has(r.from) || key.IsExtra() {
 		return
 	}
 	slot := floor(r.from, slotWidth)

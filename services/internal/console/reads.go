@@ -100,7 +100,7 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 	for i := range page.Limited.Rows {
 		// A row's button throttles the caller by the name that rules know.
 		row := &page.Limited.Rows[i]
-		_, row.Caller = wire.CutMark(row.Caller)
+		row.Caller = wire.ParseKey(row.Caller, row.Procedure).Caller
 	}
 
 	c.mu.Lock()
@@ -144,11 +144,10 @@ func (p *servicePage) breakDown(zones []live.Zone) {
 			if b.Rate == 0 {
 				continue
 			}
-			mark, caller := wire.CutMark(b.Caller)
-			if mark.AddsTo(true, false) {
-				callers.add(flowKey{Caller: caller}, b.Traffic)
+			if b.Kind.AddsTo(true, false) {
+				callers.add(flowKey{Caller: b.Caller}, b.Traffic)
 			}
-			if mark.AddsTo(false, true) {
+			if b.Kind.AddsTo(false, true) {
 				procedures.add(flowKey{Procedure: b.Procedure}, b.Traffic)
 			}
 		}

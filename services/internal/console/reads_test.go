@@ -62,11 +62,11 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 
 func TestARuleIsMeasuredInItsBusiestBudget(t *testing.T) {
 	bucket := func(caller string, rate float64) live.Bucket {
-		return live.Bucket{Caller: caller, Procedure: "/p", Traffic: live.Traffic{Rate: rate}}
+		return live.Bucket{Key: wire.ParseKey(caller, "/p"), Traffic: live.Traffic{Rate: rate}}
 	}
 	heard := live.Service{Zones: []live.Zone{
 		{Name: "eu/a", Buckets: []live.Bucket{bucket("eats", 50)}},
-		{Name: "us/a", Buckets: []live.Bucket{bucket("eats", 10), bucket("rides", 30), bucket(string(wire.NewCaller)+"alias", 7)}},
+		{Name: "us/a", Buckets: []live.Bucket{bucket("eats", 10), bucket("rides", 30), bucket("↳caller:alias", 7)}},
 		{Name: "us/b", Buckets: []live.Bucket{bucket("rides", 35)}},
 	}}
 	for want, rule := range map[string]schema.Rule{
@@ -88,8 +88,8 @@ func TestARuleIsMeasuredInItsBusiestBudget(t *testing.T) {
 
 func TestAnOverflowBucketIsNotOneCaller(t *testing.T) {
 	heard := live.Service{Zones: []live.Zone{{Name: "us/a", Buckets: []live.Bucket{
-		{Caller: "eats", Procedure: "/p", Traffic: live.Traffic{Rate: 8}},
-		{Caller: "user-*", Procedure: "/p", Traffic: live.Traffic{Rate: 5000}},
+		{Key: wire.Key{Caller: "eats", Procedure: "/p"}, Traffic: live.Traffic{Rate: 8}},
+		{Key: wire.Key{Caller: "user-*", Procedure: "/p"}, Traffic: live.Traffic{Rate: 5000}},
 	}}}}
 	rules := describe(heard, rulestore.Document{Rules: []rulestore.Entry{
 		{Rule: schema.Rule{Name: "each", Per: schema.PerCaller, Limit: 10}},

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/streams/natstest"
 	"github.com/grl/grl/streams/polltest"
 )
@@ -83,7 +82,7 @@ func compare(b *testing.B, nth func(int) *rls.RateLimitRequest) {
 	}
 	url := natstest.Start(b).URL()
 	repeatRatios(b, url,
-		schema.Ratio{Caller: string(wire.NewProcedure) + "*", Procedure: "*", Pattern: true},
+		schema.Ratio{Caller: "↳procedure:*", Procedure: "*", Pattern: true},
 		schema.Ratio{Caller: "*", Procedure: "*", Pattern: true, Drop: 0.5, Rule: "whole-service"})
 	floor, tuned, gateway := spawn(b, "floor", url), spawn(b, "tuned-floor", url), spawn(b, "gateway", url)
 	polltest.Until(b, "drops", func() bool {

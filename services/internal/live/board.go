@@ -147,16 +147,19 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 	for r := range s.totals.Followed {
 		z.Shards |= r.Totals.Shards
 		for _, b := range r.Totals.Buckets {
-			key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
+			key := b.Key()
 			sums[key] = sums[key].Plus(traffic(b))
 		}
 	}
 
-	lookup := z.lookup()
+	var ratios wire.RatioIndex
+	if z.InForce() {
+		ratios = wire.IndexRatios(z.Ratios.Ratios)
+	}
 	z.Buckets = make([]Bucket, 0, len(sums))
 	for _, key := range slices.SortedFunc(maps.Keys(sums), wire.Key.Compare) {
-		z.Buckets = append(z.Buckets, Bucket{key.Caller, key.Procedure, sums[key], lookup(key)})
-		if !wire.IsExtra(key.Caller) {
+		z.Buckets = append(z.Buckets, Bucket{key, sums[key], ratios.Lookup(key)})
+		if !key.IsExtra() {
 			z.Traffic = z.Plus(sums[key])
 		}
 	}
@@ -168,25 +171,4 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 func traffic(b *wire.BucketTotal) Traffic {
 	rate, offered := float64(b.Rate), float64(max(b.Offered, 1))
 	return Traffic{rate, rate * float64(b.Dropped) / offered, rate * float64(b.ShadowDropped) / offered}
-}
-
-// lookup is Ratios.Lookup without a scan of the exact entries for each bucket.
-func (z Zone) lookup() func(wire.Key) schema.Ratio {
-	var patterns schema.Ratios
-	exact := map[wire.Key]schema.Ratio{}
-	if z.InForce() {
-		for _, r := range z.Ratios.Ratios {
-			if r.Pattern {
-				patterns.Ratios = append(patterns.Ratios, r)
-			} else {
-				exact[wire.Key{Caller: r.Caller, Procedure: r.Procedure}] = r
-			}
-		}
-	}
-	return func(key wire.Key) schema.Ratio {
-		if r, ok := exact[key]; ok || wire.IsExtra(key.Caller) {
-			return r
-		}
-		return patterns.Lookup(key.Caller, key.Procedure)
-	}
 }

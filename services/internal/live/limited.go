@@ -60,7 +60,7 @@ func WhoIsLimited(services ...Service) []Limited {
 	for _, service := range services {
 		for _, z := range service.Zones {
 			for _, b := range z.Buckets {
-				bucket := schema.Bucket{Service: service.Name, Caller: b.Caller, Procedure: b.Procedure}
+				bucket := schema.Bucket{Service: service.Name, Caller: b.MarkedCaller(), Procedure: b.Procedure}
 				enforced, shadow := DroppedBy(b.Ratio)
 				add(key{bucket, enforced, false}, z.Name, b.Ratio.Drop, b.Rate, b.Dropped)
 				add(key{bucket, shadow, true}, z.Name, b.Ratio.ShadowDrop, b.Rate, b.ShadowDropped)

@@ -60,10 +60,9 @@ func (z Zone) InForce() bool {
 	return z.Ratios != nil && z.RatiosAge.Milliseconds() < z.Ratios.TTLMillis
 }
 
-// A Bucket is one caller's requests to one procedure. If wire.IsExtra(Caller),
-// another bucket has the same requests.
+// A Bucket is one caller's requests to one procedure.
 type Bucket struct {
-	Caller, Procedure string
+	wire.Key
 	Traffic
 	// Ratio is the entry in force for the bucket, or the zero Ratio.
 	Ratio schema.Ratio

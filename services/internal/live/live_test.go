@@ -105,13 +105,14 @@ func TestBucketsCarryTheRatioInForce(t *testing.T) {
 	m := totals("a", 0, all, 80)
 	m.Buckets = append(m.Buckets,
 		&wire.BucketTotal{Caller: "bot1", Procedure: "/x", Rate: 5},
-		&wire.BucketTotal{Caller: string(wire.NewProcedure) + "eats", Procedure: "/y", Rate: 80})
+		&wire.BucketTotal{Caller: "↳procedure:eats", Procedure: "/y", Rate: 80})
 	b.hearTotals(4*time.Second, m)
 	b.hearRatios(0, ratios("c", 0,
 		schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 0.25, Rule: "exact"},
 		schema.Ratio{Caller: "*", Procedure: "*", Drop: 1, Rule: "rest", Pattern: true}))
 	b.hearRatios(10*ms, ratios("replica", 10*ms))
-	for at, want := range map[time.Duration][]string{4500 * ms: {"rest", "exact", ""}, 5 * time.Second: {"", "", ""}} {
+	// The pattern covers the extra bucket too, as it does at a client.
+	for at, want := range map[time.Duration][]string{4500 * ms: {"rest", "exact", "rest"}, 5 * time.Second: {"", "", ""}} {
 		z := b.zone(at)
 		var rules []string
 		for _, bucket := range z.Buckets {
@@ -146,7 +147,7 @@ func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
 func TestLimitedJoinsZonesAndPutsShadowLast(t *testing.T) {
 	bucket := func(caller string, rate, drop, shadow float64) Bucket {
 		return Bucket{
-			Caller: caller, Procedure: "/p", Traffic: Traffic{Rate: rate, Dropped: rate * drop, ShadowDropped: rate * shadow},
+			Key: wire.Key{Caller: caller, Procedure: "/p"}, Traffic: Traffic{Rate: rate, Dropped: rate * drop, ShadowDropped: rate * shadow},
 			Ratio: schema.Ratio{Drop: drop, ShadowDrop: shadow, Rule: "cap", ShadowRule: "trial"},
 		}
 	}
@@ -190,7 +191,7 @@ func TestWatchHearsItsService(t *testing.T) {
 	if got := view.Services(); !slices.Equal(got, []string{"maps"}) {
 		t.Fatalf("services = %q", got)
 	}
-	want := []Bucket{{"eats", "/geocode", Traffic{80, 20, 10}, sent.Ratios[0]}}
+	want := []Bucket{{wire.Key{Caller: "eats", Procedure: "/geocode"}, Traffic{80, 20, 10}, sent.Ratios[0]}}
 	if got := view.Service("maps").Zones[0].Buckets; !reflect.DeepEqual(got, want) {
 		t.Errorf("buckets = %+v, want %+v", got, want)
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/match"
-	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 )
 
@@ -29,7 +28,7 @@ func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Bud
 	index := match.NewIndex(rules)
 	for _, z := range traffic.Zones {
 		for _, b := range z.Buckets {
-			for i, group := range index.Groups(wire.Key{Caller: b.Caller, Procedure: b.Procedure}) {
+			for i, group := range index.Groups(b.Key) {
 				if b.Rate > 0 && rules[i].Where.Contains(z.Name) {
 					budget := Budget{place(rules[i].Scope, z.Name), group.Name}
 					sums[i][budget] = sums[i][budget].Plus(b.Traffic)

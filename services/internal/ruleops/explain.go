@@ -79,15 +79,14 @@ func (e *Explanation) addTraffic(traffic live.Service) {
 	covers := func(bucket, asked string) bool { return asked == "" || schema.Pattern(bucket).Matches(asked) }
 	for _, z := range traffic.Zones {
 		buckets := slices.DeleteFunc(slices.Clone(z.Buckets), func(b live.Bucket) bool {
-			_, caller := wire.CutMark(b.Caller)
-			return !covers(caller, e.Caller) || !covers(b.Procedure, e.Procedure)
+			return !covers(b.Caller, e.Caller) || !covers(b.Procedure, e.Procedure)
 		})
 		if len(buckets) == 0 && e.Caller != "" && e.Procedure != "" && z.InForce() {
 			// What a first request would meet.
-			buckets = append(buckets, live.Bucket{Caller: e.Caller, Procedure: e.Procedure, Ratio: z.Ratios.Lookup(e.Caller, e.Procedure)})
+			buckets = append(buckets, live.Bucket{Key: wire.Key{Caller: e.Caller, Procedure: e.Procedure}, Ratio: z.Ratios.Lookup(e.Caller, e.Procedure)})
 		}
 		for _, b := range buckets {
-			b.Ratio.Caller, b.Ratio.Procedure, b.Ratio.Pattern = b.Caller, b.Procedure, false
+			b.Ratio.Caller, b.Ratio.Procedure, b.Ratio.Pattern = b.MarkedCaller(), b.Procedure, false
 			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped})
 		}
 	}

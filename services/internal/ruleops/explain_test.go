@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 func TestExplainCountsWhatTheControllerDoes(t *testing.T) {
 	us := zone("us/a", 8, 3)
-	us.Buckets = append(us.Buckets, live.Bucket{Caller: "user-*", Procedure: "/eta", Traffic: live.Traffic{Rate: 5000}})
+	us.Buckets = append(us.Buckets, live.Bucket{Key: wire.Key{Caller: "user-*", Procedure: "/eta"}, Traffic: live.Traffic{Rate: 5000}})
 	traffic := live.Service{Name: "maps", Zones: []live.Zone{zone("eu/a", 1, 0), us}}
 	for name, c := range map[string]struct {
 		rule   schema.Rule

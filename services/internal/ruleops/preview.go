@@ -64,15 +64,15 @@ func compare(now time.Time, traffic live.Service, before, after []schema.Rule) P
 	p := Preview{Buckets: []BucketEffect{}, Idle: []string{}}
 	buckets := map[wire.Key]BucketEffect{}
 	for _, z := range traffic.Zones {
+		old, next := wire.IndexRatios(was[z.Name].Ratios), wire.IndexRatios(will[z.Name].Ratios)
 		for _, b := range z.Buckets {
-			key := wire.Key{Caller: b.Caller, Procedure: b.Procedure}
-			from, to := lookup(was[z.Name], key), lookup(will[z.Name], key)
-			sum := buckets[key]
+			from, to := old.Lookup(b.Key), next.Lookup(b.Key)
+			sum := buckets[b.Key]
 			sum.add(b.Rate, from, to)
 			enforced, shadow := live.DroppedBy(to)
 			sum.Rules = append(sum.Rules, enforced, shadow)
-			buckets[key] = sum
-			if !wire.IsExtra(b.Caller) {
+			buckets[b.Key] = sum
+			if !b.IsExtra() {
 				p.add(b.Rate, from, to)
 			}
 		}
@@ -81,7 +81,7 @@ func compare(now time.Time, traffic live.Service, before, after []schema.Rule) P
 		if b.Before != (Drops{}) || b.After != (Drops{}) {
 			slices.Sort(b.Rules)
 			b.Rules = slices.DeleteFunc(slices.Compact(b.Rules), func(name string) bool { return name == "" })
-			b.Caller, b.Procedure = key.Caller, key.Procedure
+			b.Caller, b.Procedure = key.MarkedCaller(), key.Procedure
 			p.Buckets = append(p.Buckets, b)
 		}
 	}
@@ -129,16 +129,9 @@ func steadyRatios(now time.Time, traffic live.Service, rules []schema.Rule) map[
 		t := &wire.Totals{Zone: string(z.Name), Shards: z.Shards}
 		for _, b := range z.Buckets {
 			rate := float32(b.Rate)
-			t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: b.Caller, Procedure: b.Procedure, Rate: rate, LastSecond: rate})
+			t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: b.MarkedCaller(), Procedure: b.Procedure, Rate: rate, LastSecond: rate})
 		}
 		zones = append(zones, t)
 	}
 	return controller.SteadyRatios(now, rules, zones)
-}
-
-func lookup(m schema.Ratios, key wire.Key) schema.Ratio {
-	if r := m.Lookup(key.Caller, key.Procedure); !r.Pattern || !wire.IsExtra(key.Caller) {
-		return r
-	}
-	return schema.Ratio{}
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 )
 
 func zone(name schema.Zone, eats, rides float64) live.Zone {
 	return live.Zone{Name: name, Clients: 1, Shards: math.MaxUint64, Buckets: []live.Bucket{
-		{Caller: "eats", Procedure: "/geocode", Traffic: live.Traffic{Rate: eats}},
-		{Caller: "rides", Procedure: "/eta", Traffic: live.Traffic{Rate: rides}},
+		{Key: wire.Key{Caller: "eats", Procedure: "/geocode"}, Traffic: live.Traffic{Rate: eats}},
+		{Key: wire.Key{Caller: "rides", Procedure: "/eta"}, Traffic: live.Traffic{Rate: rides}},
 	}}
 }
 
@@ -66,5 +67,21 @@ func TestASmallExcessIsPreviewedExactly(t *testing.T) {
 		if got := compare(time.Time{}, traffic, nil, c.rules).After.Dropped; math.Abs(got-c.want) > 0.01 {
 			t.Errorf("%s: %g dropped, want %g", name, got, c.want)
 		}
+	}
+}
+
+func TestAnExtraBucketIsPreviewedUnderItsOwnRules(t *testing.T) {
+	z := zone("us/a", 300, 0)
+	for _, procedure := range []string{"address=1", "plan=free"} {
+		key := wire.Key{Caller: "eats", Procedure: procedure, Kind: wire.NewProcedure}
+		z.Buckets = append(z.Buckets, live.Bucket{Key: key, Traffic: live.Traffic{Rate: 300}})
+	}
+	got := compare(time.Now(), live.Service{Zones: []live.Zone{z}}, nil, []schema.Rule{
+		{Name: "whole", Limit: 150},
+		{Name: "address", Procedures: schema.Patterns{"address=*"}},
+	})
+	if b := got.Buckets; got.Offered != 300 || got.After.Dropped != 150 || len(b) != 2 ||
+		b[0].Caller != "↳procedure:eats" || b[0].After.Dropped != 300 || !slices.Equal(b[0].Rules, []string{"address"}) {
+		t.Errorf("got %+v", got)
 	}
 }
