@@ -14,7 +14,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 	}
 	switch v := b.verdict.Load(); {
 	case v.gates != nil:
-		outcome, rule = passGates(v.gates, cost)
+		outcome, rule = runGates(v.gates, cost)
 	case v.shadowBelow != 0:
 		outcome, rule = v.judge(b.draw())
 	case v == byName:
@@ -30,7 +30,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 func (m *Meter) decideByName(name Name, cost uint64) (outcome Outcome, rule string) {
 	b := m.place(name)
 	if v, gates := m.resolve(b, name, make([]*gate, 0, 8)); len(gates) > 0 {
-		outcome, rule = passGates(gates, cost)
+		outcome, rule = runGates(gates, cost)
 	} else if v.shadowBelow != 0 {
 		outcome, rule = v.judge(b.draw())
 	}

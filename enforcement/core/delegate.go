@@ -11,13 +11,13 @@ import (
 func (m *Meter) DropRatio(names schema.Bucket) float64 {
 	name := nameOf(names)
 	v, gates := m.resolve(m.place(name), name, make([]*gate, 0, 8))
-	pass := 1 - float64(v.dropBelow)/everyDraw
+	ratio := 1 - float64(v.dropBelow)/everyDraw
 	for _, g := range gates {
 		if !g.shadow {
-			pass *= g.ratio()
+			ratio *= g.ratio()
 		}
 	}
-	return 1 - pass
+	return 1 - ratio
 }
 
 // Record counts n requests that were served or dropped elsewhere. Shadow rules take
@@ -29,17 +29,17 @@ func (m *Meter) Record(names schema.Bucket, n uint64, served bool, draw uint32) 
 	name := nameOf(names)
 	b := m.place(name)
 	v, gates := m.resolve(b, name, make([]*gate, 0, 8))
-	left, shadowPass := n, 1.0
+	left, shadowRatio := n, 1.0
 	if v.shadowBelow > v.dropBelow {
-		shadowPass = float64(everyDraw-v.shadowBelow) / float64(everyDraw-v.dropBelow)
+		shadowRatio = float64(everyDraw-v.shadowBelow) / float64(everyDraw-v.dropBelow)
 	}
 	for i, g := range gates {
-		pass := g.ratio()
+		ratio := g.ratio()
 		offered := left
 		if g.shadow {
-			offered, shadowPass = share(left, below(shadowPass), draw), shadowPass*pass
+			offered, shadowRatio = share(left, below(shadowRatio), draw), shadowRatio*ratio
 		}
-		passed := share(offered, below(pass), evenDraw(uint64(draw)<<32, uint64(i+1)))
+		passed := share(offered, below(ratio), evenDraw(uint64(draw)<<32, uint64(i+1)))
 		g.charge(passed, offered-passed)
 		if !g.shadow {
 			left = passed
@@ -49,7 +49,7 @@ func (m *Meter) Record(names schema.Bucket, n uint64, served bool, draw uint32) 
 		m.add(name, b, Dropped, n)
 		return
 	}
-	shadow := share(n, below(1-shadowPass), draw)
+	shadow := share(n, below(1-shadowRatio), draw)
 	m.add(name, b, Admitted, n-shadow)
 	m.add(name, b, ShadowDropped, shadow)
 }

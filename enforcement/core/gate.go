@@ -48,7 +48,7 @@ type gate struct {
 	byRatio   bool
 	peak      float64
 	shares    shareMean
-	passes    [looks]uint64 // the running count of what passed, at each look
+	passedAt  [looks]uint64 // the running count of what passed, at each look
 
 	// Set by each look: what it may take until the next, whatever its credit, and
 	// the requests that it expects in spendLooks.
@@ -153,7 +153,7 @@ func (g *gate) open(l *timeline, spare float64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.refill(l.now(), 0)
-	g.passes[slot(l.tick)] = g.charged
+	g.passedAt[slot(l.tick)] = g.charged
 	if g.peak > 0 {
 		spare = min(spare, g.peak-g.passedInASecond(l))
 	}
@@ -163,20 +163,20 @@ func (g *gate) open(l *timeline, spare float64) {
 
 // passedInASecond returns what has passed in the second that ends at the next look.
 func (g *gate) passedInASecond(l *timeline) float64 {
-	return float64(int64(g.charged - g.passes[slot(l.secondAgo+1)]))
+	return float64(int64(g.charged - g.passedAt[slot(l.secondAgo+1)]))
 }
 
 func (g *gate) publish() {
-	pass := 1.0
+	ratio := 1.0
 	switch {
 	case g.ceiling.rate == 0:
-		pass = 0
+		ratio = 0
 	case g.byRatio:
-		pass = g.allowance.Pass
+		ratio = g.allowance.Pass
 	case g.allowance.Over():
-		pass = g.available() / max(rounding, min(max(g.expected, g.cost), g.credit.capacity, g.ceiling.capacity))
+		ratio = g.available() / max(rounding, min(max(g.expected, g.cost), g.credit.capacity, g.ceiling.capacity))
 	}
-	g.passBelow.Store(below(pass))
+	g.passBelow.Store(below(ratio))
 	g.setMark()
 	g.dry.Store(false)
 }

@@ -129,7 +129,7 @@ func (m *Meter) judge(tallies []tally) (worst Outcome) {
 		if worst == Dropped || worst == ShadowDropped && s.gate.shadow {
 			continue
 		}
-		if outcome, rule := passGates([]*gate{s.gate}, t.cost); outcome != Admitted {
+		if outcome, rule := runGates([]*gate{s.gate}, t.cost); outcome != Admitted {
 			t.outcome, t.rule, worst = outcome, rule, outcome
 		}
 	}

@@ -48,9 +48,9 @@ func (v *verdict) judge(draw uint32) (Outcome, string) {
 	return outcome, v.rules[outcome]
 }
 
-// passGates takes a request through its gates, narrowest rule first. A request
+// runGates takes a request through its gates, narrowest rule first. A request
 // that a shadow rule refuses goes on, but only to the rules that are enforced.
-func passGates(gates []*gate, cost uint64) (outcome Outcome, rule string) {
+func runGates(gates []*gate, cost uint64) (outcome Outcome, rule string) {
 	for _, g := range gates {
 		if g.shadow && outcome == ShadowDropped || g.admit(cost) {
 			continue

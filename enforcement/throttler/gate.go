@@ -90,7 +90,7 @@ func (g *gate) end(r *request) {
 // a timer.
 func (g *gate) advance(now time.Duration) {
 	if g.search != nil {
-		g.search.pass(now-g.now, g.holders.Len())
+		g.search.elapse(now-g.now, g.holders.Len())
 	}
 	g.now = now
 	elapsed := now - g.ticked

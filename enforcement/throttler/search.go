@@ -72,7 +72,7 @@ func (s *search) noteAnswer(usual float64) {
 	s.round.work += usual
 }
 
-func (s *search) pass(elapsed time.Duration, inFlight int) {
+func (s *search) elapse(elapsed time.Duration, inFlight int) {
 	if inFlight > s.bound { // the queue of a higher bound is still clearing
 		s.round = round{}
 		return

@@ -30,9 +30,9 @@ const fleetClients = 4
 // A player runs one service's traffic through a fleet of its own, since no rule
 // looks across two.
 type player struct {
-	set   schema.RuleSet
-	rules map[string]*tried
-	books *books
+	set     schema.RuleSet
+	rules   map[string]*ruleResult
+	summary *summary
 
 	window [newest + 1]moment
 	lanes  []*lane
@@ -60,8 +60,8 @@ type laneKey struct {
 // A lane is one bucket in one zone.
 type lane struct {
 	laneKey
-	index  int      // of its zone
-	rules  []*tried // that match it
+	index  int           // of its zone
+	rules  []*ruleResult // that match it
 	window [newest + 1]wire.Counts
 
 	// Of the second being played.
@@ -73,8 +73,8 @@ type lane struct {
 }
 
 // newPlayer returns a player that had no traffic before first.
-func newPlayer(rules []*tried, first time.Time, books *books) *player {
-	p := &player{books: books, rules: map[string]*tried{}, byKey: map[laneKey]*lane{}, draws: rand.NewPCG(1, 1)}
+func newPlayer(rules []*ruleResult, first time.Time, summary *summary) *player {
+	p := &player{summary: summary, rules: map[string]*ruleResult{}, byKey: map[laneKey]*lane{}, draws: rand.NewPCG(1, 1)}
 	for _, t := range rules {
 		p.set.Service, p.set.Rules = t.row.Service, append(p.set.Rules, t.rule)
 		p.rules[t.rule.Name] = t
@@ -85,7 +85,7 @@ func newPlayer(rules []*tried, first time.Time, books *books) *player {
 	return p
 }
 
-func (p *player) addLane(key laneKey, rules []*tried) (*lane, error) {
+func (p *player) addLane(key laneKey, rules []*ruleResult) (*lane, error) {
 	index := slices.IndexFunc(p.zones, func(z virtual.Zone) bool { return z.Name == key.zone })
 	if index < 0 {
 		if zone, err := schema.ParseZone(string(key.zone)); err != nil {
@@ -184,7 +184,7 @@ func (p *player) play(i int, scored bool) {
 			counts := unjudged(l.window[i])
 			counts.Admitted -= l.judged.Dropped
 			counts.Dropped, counts.ShadowDropped = l.judged.Dropped, l.judged.ShadowDropped
-			p.books.add(&l.bucket, counts)
+			p.summary.add(&l.bucket, counts)
 			for _, t := range l.rules {
 				t.row.add(counts)
 			}

@@ -20,13 +20,13 @@ var ErrNoData = errors.New("no data in the range")
 // Run replays a source against rules, such as those of [schema.LoadRules]. A
 // rule expires by the recorded time.
 func Run(ctx context.Context, source Source, rules []schema.RuleSet) (*Report, error) {
-	r := &run{rules: map[string][]*tried{}, players: map[string]*player{}, books: newBooks()}
+	r := &run{rules: map[string][]*ruleResult{}, players: map[string]*player{}, summary: newSummary()}
 	if err := r.setRules(rules); err != nil {
 		return nil, err
 	}
 	for second, err := range source.Seconds(ctx) {
 		if skipped, ok := errors.AsType[*SkippedRecord](err); ok {
-			r.books.skip(*skipped)
+			r.summary.skip(*skipped)
 			continue
 		}
 		if err == nil {
@@ -40,12 +40,12 @@ func Run(ctx context.Context, source Source, rules []schema.RuleSet) (*Report, e
 		}
 	}
 	r.drain()
-	if report := &r.books.report; report.Seconds == 0 && report.Skipped > 0 {
+	if report := &r.summary.report; report.Seconds == 0 && report.Skipped > 0 {
 		return nil, fmt.Errorf("%w, but for %d skipped records; the first is at %w", ErrNoData, report.Skipped, &report.SkippedRecords[0])
 	} else if report.Seconds == 0 {
 		return nil, ErrNoData
 	}
-	return r.books.close(r.rules), nil
+	return r.summary.close(r.rules), nil
 }
 
 // A gap of up to this long is cut out, as if the traffic had gone on through it.
@@ -53,16 +53,16 @@ func Run(ctx context.Context, source Source, rules []schema.RuleSet) (*Report, e
 const shortGap = 5 * time.Second
 
 type run struct {
-	rules   map[string][]*tried // by service
+	rules   map[string][]*ruleResult // by service
 	players map[string]*player
-	books   *books
+	summary *summary
 
 	begun bool
 	last  time.Time
 }
 
-// tried is a rule and its row of the report.
-type tried struct {
+// A ruleResult is a rule and its row of the report.
+type ruleResult struct {
 	rule schema.Rule
 	row  RuleRow
 }
@@ -76,7 +76,7 @@ func (r *run) setRules(sets []schema.RuleSet) error {
 			return fmt.Errorf("service %q has two sets of rules", set.Service)
 		}
 		for _, rule := range set.Rules {
-			r.rules[set.Service] = append(r.rules[set.Service], &tried{rule, RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
+			r.rules[set.Service] = append(r.rules[set.Service], &ruleResult{rule, RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
 		}
 	}
 	return nil
@@ -92,7 +92,7 @@ func (r *run) take(s Second) error {
 	}
 	r.begun, r.last = true, s.Time
 	if !s.LeadIn {
-		r.books.cover(s.Time)
+		r.summary.cover(s.Time)
 	}
 	for _, c := range s.Counts {
 		if err := r.route(&s, c); err != nil {
@@ -104,12 +104,12 @@ func (r *run) take(s Second) error {
 		p.advance(moment{s.Time, !s.LeadIn})
 		return len(p.lanes) == 0
 	})
-	r.books.bound()
+	r.summary.bound()
 	return nil
 }
 
 // route gives a count to its service's player. What no rule matches is admitted
-// whatever the fleet does, so it goes straight into the books.
+// whatever the fleet does, so it goes straight into the summary.
 func (r *run) route(s *Second, c Count) error {
 	if c.Offered > wire.MaxCount {
 		return fmt.Errorf("%d requests in a second; the most is %d", c.Offered, uint64(wire.MaxCount))
@@ -124,7 +124,7 @@ func (r *run) route(s *Second, c Count) error {
 	if l == nil && c.Offered > 0 {
 		if rules := matching(r.rules[service], key); len(rules) > 0 {
 			if p == nil {
-				p = newPlayer(r.rules[service], s.Time, r.books)
+				p = newPlayer(r.rules[service], s.Time, r.summary)
 				r.players[service] = p
 			}
 			var err error
@@ -136,12 +136,12 @@ func (r *run) route(s *Second, c Count) error {
 	if l != nil {
 		l.window[newest] = l.window[newest].Plus(c.counts())
 	} else if !s.LeadIn {
-		r.books.add(&key.bucket, unjudged(c.counts()))
+		r.summary.add(&key.bucket, unjudged(c.counts()))
 	}
 	return nil
 }
 
-func matching(rules []*tried, key laneKey) (found []*tried) {
+func matching(rules []*ruleResult, key laneKey) (found []*ruleResult) {
 	for _, t := range rules {
 		if key.bucket.CountedBy(&t.rule) && t.rule.Where.Contains(key.zone) {
 			found = append(found, t)

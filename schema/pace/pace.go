@@ -78,18 +78,18 @@ func (p *Pacer) Spend(now, cost time.Duration) { p.full = max(p.full, now) + cos
 // Forgive lets at most the given debt stand.
 func (p *Pacer) Forgive(now, debt time.Duration) { p.full = min(p.full, now+debt) }
 
-// A Gate keeps a replica quiet until it has listened for a full interval. A
+// A WarmupTimer keeps a replica quiet until it has listened for a full interval. A
 // process that was frozen has not been listening, so it warms up again.
-type Gate struct{ opens, last time.Duration }
+type WarmupTimer struct{ opens, last time.Duration }
 
 // Restart begins the warm-up.
-func (g *Gate) Restart(now time.Duration) { g.opens, g.last = now+Warmup, now }
+func (w *WarmupTimer) Restart(now time.Duration) { w.opens, w.last = now+Warmup, now }
 
-// Pass notes that the replica is running, and returns when it may speak.
-func (g *Gate) Pass(now time.Duration) time.Duration {
-	if now-g.last > Hold {
-		g.Restart(now)
+// Tick notes that the replica is running, and returns when it may speak.
+func (w *WarmupTimer) Tick(now time.Duration) time.Duration {
+	if now-w.last > Hold {
+		w.Restart(now)
 	}
-	g.last = now
-	return g.opens
+	w.last = now
+	return w.opens
 }

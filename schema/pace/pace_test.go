@@ -41,12 +41,12 @@ func TestAllowance(t *testing.T) {
 }
 
 func TestGateWarmsUpAgainAfterAFreeze(t *testing.T) {
-	var g pace.Gate
+	var g pace.WarmupTimer
 	g.Restart(0)
-	if opens := g.Pass(pace.Hold); opens != pace.Warmup {
+	if opens := g.Tick(pace.Hold); opens != pace.Warmup {
 		t.Errorf("opens at %v", opens)
 	}
-	if opens := g.Pass(time.Minute); opens != time.Minute+pace.Warmup {
+	if opens := g.Tick(time.Minute); opens != time.Minute+pace.Warmup {
 		t.Errorf("after a freeze, opens at %v", opens)
 	}
 }

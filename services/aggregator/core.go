@@ -35,7 +35,7 @@ type Core struct {
 	shards uint64
 	seq    uint64
 
-	gate      pace.Gate
+	warmup    pace.WarmupTimer
 	opens     time.Duration
 	advanced  time.Duration
 	agenda    pace.Agenda[*stream]
@@ -43,7 +43,7 @@ type Core struct {
 
 	clients map[string]*client
 	streams map[streamKey]*stream
-	ledger  *ledger // nil unless an archive is kept
+	buffer  *archiveBuffer // nil unless an archive is kept
 	stats   Stats
 }
 
@@ -71,8 +71,8 @@ func NewCore(source string, shards uint64, now pace.Instant) *Core {
 
 // Restart begins a warm-up.
 func (c *Core) Restart(now pace.Instant) {
-	c.gate.Restart(now.Mono)
-	c.opens = c.gate.Pass(now.Mono)
+	c.warmup.Restart(now.Mono)
+	c.opens = c.warmup.Tick(now.Mono)
 }
 
 // Warm reports whether the Core has listened for long enough to speak.
@@ -88,8 +88,8 @@ func (c *Core) Next() time.Duration {
 func (c *Core) Stats() Stats {
 	s := c.stats
 	s.Clients, s.Streams = len(c.clients), len(c.streams)
-	if c.ledger != nil {
-		s.Unarchived = c.ledger.unarchived
+	if c.buffer != nil {
+		s.Unarchived = c.buffer.unarchived
 	}
 	return s
 }
@@ -101,7 +101,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 	if from == nil {
 		if len(c.clients) >= maxClients {
 			c.stats.Refused++
-			c.ledger.refuse(r)
+			c.buffer.refuse(r)
 			return
 		}
 		from = &client{zone: r.Zone}
@@ -161,7 +161,7 @@ func (c *Core) Learn(m *schema.Ratios) {
 // Advance returns the totals that are due.
 func (c *Core) Advance(now pace.Instant) []*wire.Totals {
 	c.advanced = now.Mono
-	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
+	if c.opens = c.warmup.Tick(now.Mono); !c.Warm(now) {
 		return nil
 	}
 	if now.Mono >= c.nextSweep {

@@ -157,7 +157,7 @@ func BenchmarkEarlyChange(b *testing.B) {
 					b.StopTimer()
 					f.second(surging)
 					f.hear(f.core.Advance(f.now))
-					f.now.Mono += passGap
+					f.now.Mono += evaluationGap
 					f.core.Advance(f.now) // the few beats that fell due
 					f.vary(f.totals[0], 4*surging)
 					for _, c := range f.totals[0].Groups {
@@ -165,10 +165,10 @@ func BenchmarkEarlyChange(b *testing.B) {
 					}
 					b.StartTimer()
 				}
-				passes := f.core.Stats().Passes
+				evaluations := f.core.Stats().Evaluations
 				f.deliver(f.totals[0], f.services[i%services], true)
 				sent += len(f.core.Advance(f.now))
-				if f.core.Stats().Passes > passes+1 {
+				if f.core.Stats().Evaluations > evaluations+1 {
 					b.Fatal("another service was visited")
 				}
 			}

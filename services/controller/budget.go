@@ -12,12 +12,12 @@ type budget struct {
 	byKey map[groupKey]*group
 	tiers [][]*group // each starts with its common group
 
-	// Since the last pass.
+	// Since the last evaluation.
 	spent   float64
 	refused bool
 
 	traffic
-	bucket    bucket
+	bucket    tokenBucket
 	confirmer confirmer
 	mean      mean
 
@@ -37,7 +37,7 @@ type budgetKey struct{ place, name string }
 
 func newBudget(key budgetKey, tiers int, now time.Duration, limit float64) *budget {
 	b := &budget{key: key, byKey: map[groupKey]*group{}, tiers: make([][]*group, tiers), wasOver: -longestHold}
-	b.bucket = bucket{level: limit, limit: limit, cost: 1, at: now, solvent: now}
+	b.bucket = tokenBucket{level: limit, limit: limit, cost: 1, at: now, solvent: now}
 	for tier := range tiers {
 		b.group(groupKey{tier: tier}, now).established = true
 	}

@@ -30,7 +30,7 @@ func TestAllocate(t *testing.T) {
 }
 
 // A trial is one budget with a limit of 1000, and one group. Its clock is its own,
-// so a test says exactly what each pass sees.
+// so a test says exactly what each evaluation sees.
 type trial struct {
 	*budget
 	t       *testing.T

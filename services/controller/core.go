@@ -16,15 +16,15 @@ const (
 	maxZones    = 256 // of one service
 )
 
-// Only a pass frees what totals bring, and there is none without rules. So a
-// Core that has no rules starts over this often.
+// Only an evaluation frees what totals bring, and there is none without rules.
+// So a Core that has no rules starts over this often.
 const unruledMemory = 10 * time.Second
 
 // Stats are a Core's running figures.
 type Stats struct {
 	Services, Rules        int
 	Totals, Stale, Refused int
-	Passes                 int
+	Evaluations            int
 }
 
 // A Core computes the ratios of one region's zones. It is not safe for
@@ -33,7 +33,7 @@ type Core struct {
 	source, region string
 	seq            uint64
 
-	gate   pace.Gate
+	warmup pace.WarmupTimer
 	opens  time.Duration
 	agenda pace.Agenda[*service]
 	lags   pace.Lags
@@ -55,8 +55,8 @@ func NewCore(source, region string, now pace.Instant) *Core {
 
 // Restart begins a warm-up.
 func (c *Core) Restart(now pace.Instant) {
-	c.gate.Restart(now.Mono)
-	c.opens = c.gate.Pass(now.Mono)
+	c.warmup.Restart(now.Mono)
+	c.opens = c.warmup.Tick(now.Mono)
 }
 
 // Warm reports whether the Core has its rules and has listened for long enough.
@@ -86,7 +86,7 @@ func (c *Core) regions() int {
 	for _, s := range c.services {
 		for _, z := range s.zones {
 			for _, src := range z.replicas.All() {
-				// Only a pass forgets a source, and a Core that is cut off runs none.
+				// Only an evaluation forgets a source, and a Core that is cut off runs none.
 				if c.advanced-src.Heard <= pace.Hold {
 					heard[z.name.Region()] = true
 				}
@@ -158,7 +158,7 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 		s.spend(now.Mono, name, t.Groups)
 	}
 	s.shifted = s.shifted || t.Early
-	c.agenda.By(&s.entry, s.passTime(now.Mono, t.Early || z.own && t.WantsRatios))
+	c.agenda.By(&s.entry, s.evaluationTime(now.Mono, t.Early || z.own && t.WantsRatios))
 }
 
 // Advance returns the broadcasts that are due.
@@ -168,7 +168,7 @@ func (c *Core) Advance(now pace.Instant) []*wire.Broadcast {
 		c.services, c.agenda = map[string]*service{}, pace.Agenda[*service]{}
 		c.Restart(now)
 	}
-	if c.opens = c.gate.Pass(now.Mono); !c.Warm(now) {
+	if c.opens = c.warmup.Tick(now.Mono); !c.Warm(now) {
 		return nil
 	}
 	if now.Mono-c.swept > pace.Forget {
@@ -177,8 +177,8 @@ func (c *Core) Advance(now pace.Instant) []*wire.Broadcast {
 	}
 	var out []*wire.Broadcast
 	for s, ok := c.agenda.Pop(now.Mono); ok; s, ok = c.agenda.Pop(now.Mono) {
-		c.stats.Passes++
-		messages, next := s.pass(now)
+		c.stats.Evaluations++
+		messages, next := s.evaluate(now)
 		for _, m := range messages {
 			c.seq++
 			m.Source, m.Seq, m.UptimeMillis = c.source, c.seq, now.Mono.Milliseconds()

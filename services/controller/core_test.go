@@ -128,11 +128,11 @@ func TestAnEarlyChangeIsPassedOnAtOnceAndItsEndRepeated(t *testing.T) {
 	surge := r.write(r.feeds[0])
 	surge.Early, surge.Buckets[0].LastSecond = true, 1450
 	r.deliver(surge)
-	r.wait(passGap)
+	r.wait(evaluationGap)
 	r.expectDrop(at(0), 0.9)
 	r.run(2 * time.Second)
 	r.early(at(500))
-	r.wait(passGap)
+	r.wait(evaluationGap)
 	r.expectDrop(at(0), 0)
 	if r.cadence(repeatFor); len(r.sent) < 2 {
 		t.Errorf("the end of drops was repeated %d times", len(r.sent))
@@ -178,7 +178,7 @@ func TestAPromptIsAnsweredAtOnce(t *testing.T) {
 	prompt := r.write(r.feeds[0])
 	prompt.WantsRatios = true
 	r.deliver(prompt)
-	if r.wait(passGap); len(r.sent) != 1 {
+	if r.wait(evaluationGap); len(r.sent) != 1 {
 		t.Errorf("%d messages, want 1", len(r.sent))
 	}
 }

@@ -8,8 +8,8 @@
 // and holds a second's worth. Its requests fall into groups, one for each tier of
 // priority and, under fair shedding, for each caller. Most budgets have one group.
 //
-// Clients count each group, and aggregators sum the counts by zone. A pass over a
-// service then takes these steps:
+// Clients count each group, and aggregators sum the counts by zone. An evaluation
+// of a service then takes these steps:
 //
 //  1. Choose the totals to believe, among replicas and shards (wire.Replicas).
 //  2. Take from each budget's bucket what clients say that they passed, and
@@ -45,6 +45,6 @@
 //   - Nothing here has to be stored. A new controller learns all from a second of
 //     totals, and forgives the debts.
 //
-// A client that does not know the rules reports only buckets. A pass takes those
-// through the rules itself, as the client's ratios would (ungrouped.go).
+// A client that does not know the rules reports only buckets. An evaluation takes
+// those through the rules itself, as the client's ratios would (ungrouped.go).
 package controller

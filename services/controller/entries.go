@@ -16,15 +16,15 @@ func (s *service) ratioOf(zone schema.Zone, key wire.Key) (entry schema.Ratio) {
 	var most, mostShadow float64
 	for i, group := range s.index.Groups(key) {
 		r := s.rules[i]
-		pass := r.ratio(zone, group)
+		ratio := r.ratio(zone, group)
 		share, largest, name := &served, &most, &entry.Rule
-		if pass < 1 && !match.Enforced(&r.Rule, zone) {
+		if ratio < 1 && !match.Enforced(&r.Rule, zone) {
 			share, largest, name = &unshadowed, &mostShadow, &entry.ShadowRule
 		}
-		if dropped := *share * (1 - pass); dropped > *largest {
+		if dropped := *share * (1 - ratio); dropped > *largest {
 			*largest, *name = dropped, r.Name
 		}
-		*share *= pass
+		*share *= ratio
 	}
 	entry.Drop, entry.ShadowDrop = round(1-served), round(served*(1-unshadowed))
 	if entry.ShadowDrop == 0 {

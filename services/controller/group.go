@@ -58,7 +58,7 @@ func (b *budget) groups(yield func(*group) bool) {
 	}
 }
 
-// clear readies the groups for a pass, forgets the idle ones, and reports whether
+// clear readies the groups for an evaluation, forgets the idle ones, and reports whether
 // the whole budget can be forgotten.
 func (b *budget) clear(now time.Duration) (idle bool) {
 	idle = now-b.wasOver >= longestHold && b.spent == 0

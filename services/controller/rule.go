@@ -19,7 +19,7 @@ type rule struct {
 	budgets []*budget
 	since   time.Duration // when it began to count this traffic
 
-	// Set by each pass.
+	// Set by each evaluation.
 	members []member
 	cutting bool // it blocks, or some group is over
 	holding bool // some group has an allowance
@@ -78,7 +78,7 @@ func (r *rule) ratio(zone schema.Zone, g wire.Group) float64 {
 	return b.governing(groupKey{g.Tier, g.Caller}).allowance.Ratio()
 }
 
-// clear readies the rule for a pass.
+// clear readies the rule for an evaluation.
 func (r *rule) clear(now time.Duration) {
 	r.budgets = slices.DeleteFunc(r.budgets, func(b *budget) bool {
 		idle := b.clear(now)
@@ -94,7 +94,7 @@ func (r *rule) settle(now, next time.Duration) (moved bool, _ time.Duration) {
 	r.cutting, r.holding, r.unsure = r.Limit == 0, false, false
 	for _, b := range r.budgets {
 		if wait := b.settle(now, r.Limit); wait > 0 {
-			next = min(next, now+max(wait, passGap))
+			next = min(next, now+max(wait, evaluationGap))
 		}
 		r.unsure = r.unsure || b.unsure
 		for g := range b.groups {

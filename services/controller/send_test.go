@@ -51,7 +51,7 @@ func TestSilentClientsAreAskedBeforeAnyDrop(t *testing.T) {
 		}
 
 		r.count(clients, fresh(wire.Group{Rule: "r"}, 4000))
-		r.wait(2 * passGap)
+		r.wait(2 * evaluationGap)
 		r.expectDrop(at(0), 0.75)
 	}
 }
@@ -125,7 +125,7 @@ func TestRulesAreSentAsTheyStandAndOnlyWhenNeeded(t *testing.T) {
 	prompt := r.write(r.feeds[0])
 	prompt.WantsRatios = true
 	r.deliver(prompt)
-	if r.wait(passGap); !reflect.DeepEqual(r.joinRules(), want) {
+	if r.wait(evaluationGap); !reflect.DeepEqual(r.joinRules(), want) {
 		t.Errorf("a new client got %+v", r.joinRules())
 	}
 }
@@ -176,7 +176,7 @@ func TestAnyValidTotalsGiveValidBroadcasts(t *testing.T) {
 		r.wait(2 * time.Second)
 		for range 30 {
 			r.count(10, rapid.SliceOfN(count, 0, 4).Draw(t, "groups")...)
-			r.wait(pick(t, "wait", 0, passGap, 300*time.Millisecond, 2*time.Second))
+			r.wait(pick(t, "wait", 0, evaluationGap, 300*time.Millisecond, 2*time.Second))
 		}
 		r.checkSent()
 	})

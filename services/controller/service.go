@@ -44,12 +44,12 @@ type Service struct {
 	loop   *loop.Loop[*wire.Broadcast]
 
 	hasRules atomic.Bool
-	abroad   map[string]*nats.Subscription // by service
+	remote   map[string]*nats.Subscription // by service
 }
 
 // New returns a controller that has not started.
 func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheus.Registerer) (*Service, error) {
-	s := &Service{nc: nc, rules: rules, log: log, abroad: map[string]*nats.Subscription{}}
+	s := &Service{nc: nc, rules: rules, log: log, remote: map[string]*nats.Subscription{}}
 	if cfg.Region != "" {
 		var err error
 		if s.region, err = schema.ParsePlace(cfg.Region); err != nil || strings.Contains(cfg.Region, "/") {
@@ -61,7 +61,7 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 	s.loop.Counter("totals_total", "Totals received.", func() int { return s.core.Stats().Totals })
 	s.loop.Counter("stale_totals_total", "Totals that were out of order, or too late to use.", func() int { return s.core.Stats().Stale })
 	s.loop.Counter("refused_total", "Totals refused because a table was full.", func() int { return s.core.Stats().Refused })
-	s.loop.Counter("passes_total", "Runs of one service's rules.", func() int { return s.core.Stats().Passes })
+	s.loop.Counter("passes_total", "Runs of one service's rules.", func() int { return s.core.Stats().Evaluations })
 	s.loop.Gauge("services", "Services with fresh totals.", func() int { return s.core.Stats().Services })
 	s.loop.Gauge("regions", "Regions with fresh totals.", s.core.regions)
 	s.loop.Gauge("rules", "Rules loaded.", func() int { return s.core.Stats().Rules })
@@ -78,7 +78,7 @@ func (s *Service) Run(ctx context.Context) error {
 		return fmt.Errorf("subscribe to totals: %w", err)
 	}
 	defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
-	defer s.followAbroad(nil)
+	defer s.followRemote(nil)
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.rules.Follow(running, s.setRules) })
@@ -108,19 +108,19 @@ func (s *Service) setRules(sets []schema.RuleSet) {
 			s.core.Restart(now)
 		}
 	})
-	s.followAbroad(global)
+	s.followRemote(global)
 }
 
-// followAbroad subscribes to other regions' totals for just these services, so
+// followRemote subscribes to other regions' totals for just these services, so
 // that nothing else crosses between regions.
-func (s *Service) followAbroad(services []string) {
+func (s *Service) followRemote(services []string) {
 	handle := s.handler()
 	home := strings.TrimSuffix(bus.TotalsSubject(s.region, ""), "*.*")
-	stale := s.abroad
-	s.abroad = make(map[string]*nats.Subscription, len(services))
+	stale := s.remote
+	s.remote = make(map[string]*nats.Subscription, len(services))
 	for _, name := range services {
 		if sub := stale[name]; sub != nil {
-			s.abroad[name] = sub
+			s.remote[name] = sub
 			delete(stale, name)
 			continue
 		}
@@ -133,7 +133,7 @@ func (s *Service) followAbroad(services []string) {
 			s.log.Warn("cannot follow other regions", "service", name, "error", err)
 			continue
 		}
-		s.abroad[name] = sub
+		s.remote[name] = sub
 	}
 	for _, sub := range stale {
 		_ = sub.Unsubscribe()

@@ -69,7 +69,7 @@ func (c *confirmer) confirm(now time.Duration, t traffic) float64 {
 		}
 		return c.sure
 	}
-	// Not at every pass, or a rise could creep in by small steps.
+	// Not at every evaluation, or a rise could creep in by small steps.
 	if c.rising || now-c.seenAt >= pace.Interval {
 		c.sure, c.seenAt, c.rising = t.rate, now, false
 	}

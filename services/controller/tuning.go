@@ -44,11 +44,12 @@ const (
 	establishedRate  = 5
 	establishedAfter = 4 * time.Second
 
-	// Early totals start a pass at most every passGap, and regular ones every
-	// idlePassGap. An allowance that has moved by earlyChange is sent at once (surge).
-	passGap     = 4 * time.Millisecond
-	idlePassGap = 500 * time.Millisecond
-	earlyChange = 0.04
+	// Early totals start an evaluation at most every evaluationGap, and regular ones
+	// every idleEvaluationGap. An allowance that has moved by earlyChange is sent at
+	// once (surge).
+	evaluationGap     = 4 * time.Millisecond
+	idleEvaluationGap = 500 * time.Millisecond
+	earlyChange       = 0.04
 
 	// NATS spends about 20 µs on each delivery. A service's broadcasts may
 	// take two fifths of one server's core, after a burst of fanOutCredit, and in

@@ -23,8 +23,8 @@ type member struct {
 	key wire.Group
 }
 
-// enrol gives a source's flows to the rules that count them.
-func (s *service) enrol(zone schema.Zone, buckets []*wire.BucketTotal) {
+// addMembers gives a source's flows to the rules that count them.
+func (s *service) addMembers(zone schema.Zone, buckets []*wire.BucketTotal) {
 	for _, b := range buckets {
 		part := float64(1 - b.Grouped)
 		if part == 0 {

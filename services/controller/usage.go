@@ -26,7 +26,7 @@ type usage struct {
 	used          float64
 }
 
-// usages returns the rules at minUsed or more, as of their last pass. A rule
+// usages returns the rules at minUsed or more, as of their last evaluation. A rule
 // that blocks has no share to give.
 func (c *Core) usages() []usage {
 	var all []usage

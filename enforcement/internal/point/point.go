@@ -73,25 +73,25 @@ type Request struct {
 	Cost           uint32
 }
 
-// A mark, in a context, says that a request to a service was admitted. Contexts
-// are handed on to other requests, so it also says which.
-type mark struct {
+// An admission, in a context, says that a request to a service was admitted.
+// Contexts are handed on to other requests, so it also says which.
+type admission struct {
 	caller, target string
 	// serving is set once a server has the request. What is sent from then on is
 	// a handler's own call.
 	serving bool
-	// sent ends a calling side's mark, which a stream's context would keep.
+	// sent ends a calling side's admission, which a stream's context would keep.
 	sent atomic.Bool
 }
 
-type markKey struct{ service string }
+type admissionKey struct{ service string }
 
-func (p *Point) markOf(ctx context.Context, r Request) *mark {
-	m, ok := ctx.Value(markKey{p.service}).(*mark)
-	if !ok || m.caller != r.Caller || m.target != r.Target || m.sent.Load() {
+func (p *Point) admissionOf(ctx context.Context, r Request) *admission {
+	a, ok := ctx.Value(admissionKey{p.service}).(*admission)
+	if !ok || a.caller != r.Caller || a.target != r.Target || a.sent.Load() {
 		return nil
 	}
-	return m
+	return a
 }
 
 // Receive decides a request that came with the pass shown, which may be "". If
@@ -99,26 +99,26 @@ func (p *Point) markOf(ctx context.Context, r Request) *mark {
 func (p *Point) Receive(ctx context.Context, r Request, shown string) (context.Context, enforcement.Decision) {
 	d := enforcement.Decision{Allowed: true}
 	redeemed := shown != "" && p.keys.Redeem(time.Now(), p.claim(r), shown)
-	if !redeemed && p.markOf(ctx, r) == nil {
+	if !redeemed && p.admissionOf(ctx, r) == nil {
 		if d = p.decide(r); !d.Allowed {
 			return ctx, d
 		}
 	}
-	return context.WithValue(ctx, markKey{p.service}, &mark{caller: r.Caller, target: r.Target, serving: true}), d
+	return context.WithValue(ctx, admissionKey{p.service}, &admission{caller: r.Caller, target: r.Target, serving: true}), d
 }
 
 // Send decides an outgoing request and, if it is allowed, calls send with the
 // context and the pass to send it with. Without a key the pass is "".
 func (p *Point) Send(ctx context.Context, r Request, send func(ctx context.Context, issued string)) enforcement.Decision {
 	d := enforcement.Decision{Allowed: true}
-	if earlier := p.markOf(ctx, r); earlier == nil || earlier.serving {
+	if earlier := p.admissionOf(ctx, r); earlier == nil || earlier.serving {
 		if d = p.decide(r); !d.Allowed {
 			return d
 		}
 	}
-	m := &mark{caller: r.Caller, target: r.Target}
-	defer m.sent.Store(true)
-	send(context.WithValue(ctx, markKey{p.service}, m), p.keys.Issue(time.Now(), p.claim(r)))
+	a := &admission{caller: r.Caller, target: r.Target}
+	defer a.sent.Store(true)
+	send(context.WithValue(ctx, admissionKey{p.service}, a), p.keys.Issue(time.Now(), p.claim(r)))
 	return d
 }
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -25,7 +25,7 @@ import (
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
-	"github.com/grl/grl/services/internal/gateway/quota"
+	"github.com/grl/grl/services/internal/gateway/rlqs"
 )
 
 const (
@@ -60,7 +60,7 @@ type Gateway struct {
 	server     *grpc.Server
 	health     *health.Server
 	listener   net.Listener
-	quotas     *quota.Service
+	quotas     *rlqs.Service
 	drainDelay time.Duration
 	log        *slog.Logger
 }
@@ -82,7 +82,7 @@ func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.L
 	if err != nil {
 		return nil, err
 	}
-	quotas, err := quota.New(limiter, mapper, reg)
+	quotas, err := rlqs.New(limiter, mapper, reg)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.L
 	// The name that probes of envoyproxy/ratelimit ask for.
 	g.health.SetServingStatus("ratelimit", grpc_health_v1.HealthCheckResponse_SERVING)
 	rls.RegisterRateLimitServiceServer(g, &rateLimitService{limiter: limiter, mapper: mapper, metrics: metrics})
-	rlqs.RegisterRateLimitQuotaServiceServer(g, quotas)
+	rlqspb.RegisterRateLimitQuotaServiceServer(g, quotas)
 	mux.Handle(checkPath, &forwardAuth{limiter: limiter, namer: namer, answers: metrics.forwardAuth})
 	return g, nil
 }

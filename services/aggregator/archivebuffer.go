@@ -24,14 +24,14 @@ const (
 	splitBytes = 128 << 10
 	// What the seconds may hold, by an estimate in bytes.
 	archiveBudget = 512 << 20
-	sheetBytes    = 500
+	secondBytes   = 500
 )
 
-// A ledger sums whole counts by the wall-clock second that clients give them.
-type ledger struct {
-	sheets map[sheetKey]*sheet
-	// closing has the sheets with open pages, in the order in which they are due.
-	closing      []*sheet
+// An archiveBuffer sums whole counts by the wall-clock second that clients give them.
+type archiveBuffer struct {
+	seconds map[secondKey]*zoneSecond
+	// closing has the seconds with open services, in the order in which they are due.
+	closing      []*zoneSecond
 	size, budget int
 	// Seconds up to horizon were forgotten early, for want of room.
 	horizon   int64
@@ -40,53 +40,53 @@ type ledger struct {
 	unarchived int
 }
 
-type sheetKey struct {
+type secondKey struct {
 	zone   string
 	second int64
 }
 
-// A sheet is one second of one zone, with a page for each service.
-type sheet struct {
-	key   sheetKey
-	pages map[string]*page
-	open  []*page
-	due   time.Duration
+// A zoneSecond is one second of one zone, by service.
+type zoneSecond struct {
+	key      secondKey
+	services map[string]*serviceSecond
+	open     []*serviceSecond
+	due      time.Duration
 }
 
 // keepArchive makes the Core sum whole counts from now on, for nextRecord.
 func (c *Core) keepArchive() {
-	c.ledger = &ledger{sheets: map[sheetKey]*sheet{}, budget: archiveBudget}
+	c.buffer = &archiveBuffer{seconds: map[secondKey]*zoneSecond{}, budget: archiveBudget}
 }
 
 // nextRecord returns one record that is due, or nil. It needs no warm-up: the
 // record of a second that was heard only in part is just less full than another.
 func (c *Core) nextRecord(now pace.Instant) *wire.Record {
-	l := c.ledger
-	l.sweep(now)
-	if len(l.closing) == 0 || l.closing[0].due > now.Mono {
+	buf := c.buffer
+	buf.sweep(now)
+	if len(buf.closing) == 0 || buf.closing[0].due > now.Mono {
 		return nil
 	}
-	sh := l.closing[0]
-	record := &wire.Record{Version: wire.Version, Source: c.source, Zone: sh.key.zone, Shards: c.shards, Second: sh.key.second}
-	for bytes := 0; len(sh.open) > 0 && bytes < splitBytes; sh.open = sh.open[1:] {
-		p := sh.open[0]
-		l.size -= p.size()
-		folder, _ := c.known(nil, sh.key.zone, p.service)
+	sec := buf.closing[0]
+	record := &wire.Record{Version: wire.Version, Source: c.source, Zone: sec.key.zone, Shards: c.shards, Second: sec.key.second}
+	for bytes := 0; len(sec.open) > 0 && bytes < splitBytes; sec.open = sec.open[1:] {
+		p := sec.open[0]
+		buf.size -= p.size()
+		folder, _ := c.known(nil, sec.key.zone, p.service)
 		service := p.close(folder)
-		l.size += p.size()
+		buf.size += p.size()
 		record.Services = append(record.Services, service)
 		bytes += proto.Size(service)
 	}
-	if len(sh.open) == 0 {
-		sh.open, l.closing = nil, l.closing[1:]
+	if len(sec.open) == 0 {
+		sec.open, buf.closing = nil, buf.closing[1:]
 	}
 	return record
 }
 
 // closeSeconds makes every open second due, before a shutdown.
 func (c *Core) closeSeconds() {
-	for _, sh := range c.ledger.closing {
-		sh.due = 0
+	for _, sec := range c.buffer.closing {
+		sec.due = 0
 	}
 }
 
@@ -114,30 +114,30 @@ func (c *Core) known(from *client, zone, service string) (*wire.Folder, []part) 
 
 // count adds a report that is no duplicate.
 func (c *Core) count(now pace.Instant, from *client, r *wire.Report) {
-	l := c.ledger
-	if l == nil || r.Second == 0 || len(r.Services) == 0 {
+	buf := c.buffer
+	if buf == nil || r.Second == 0 || len(r.Services) == 0 {
 		return
 	}
-	sh := l.sheet(now, sheetKey{r.Zone, r.Second})
-	if sh == nil {
-		l.refuse(r)
+	sec := buf.second(now, secondKey{r.Zone, r.Second})
+	if sec == nil {
+		buf.refuse(r)
 		return
 	}
-	if len(sh.open) == 0 {
-		sh.due = now.Mono + closeAfter
-		l.closing = append(l.closing, sh)
+	if len(sec.open) == 0 {
+		sec.due = now.Mono + closeAfter
+		buf.closing = append(buf.closing, sec)
 	}
 	for _, part := range r.Services {
-		p := sh.pages[part.Service]
+		p := sec.services[part.Service]
 		if p == nil {
-			p = &page{service: part.Service}
-			sh.pages[part.Service] = p
+			p = &serviceSecond{service: part.Service}
+			sec.services[part.Service] = p
 		} else {
-			l.size -= p.size()
+			buf.size -= p.size()
 		}
 		if !p.isOpen() {
 			p.reopen()
-			sh.open = append(sh.open, p)
+			sec.open = append(sec.open, p)
 		}
 		folder, known := c.known(from, r.Zone, part.Service)
 		for i, entry := range part.Buckets {
@@ -146,25 +146,25 @@ func (c *Core) count(now pace.Instant, from *client, r *wire.Report) {
 				b = known[i].bucket
 			}
 			if !p.add(entry, b, folder) {
-				l.refuseEntry(entry)
+				buf.refuseEntry(entry)
 			}
 		}
-		l.size += p.size()
+		buf.size += p.size()
 	}
 }
 
-// sheet returns nil if the second cannot take counts.
-func (l *ledger) sheet(now pace.Instant, key sheetKey) *sheet {
-	if l.size > l.budget || !inWindow(now, key.second) {
+// second returns nil if the second cannot take counts.
+func (buf *archiveBuffer) second(now pace.Instant, key secondKey) *zoneSecond {
+	if buf.size > buf.budget || !inWindow(now, key.second) {
 		return nil
 	}
-	sh := l.sheets[key]
-	if sh == nil && key.second > l.horizon {
-		sh = &sheet{key: key, pages: map[string]*page{}}
-		l.sheets[key] = sh
-		l.size += sheetBytes
+	sec := buf.seconds[key]
+	if sec == nil && key.second > buf.horizon {
+		sec = &zoneSecond{key: key, services: map[string]*serviceSecond{}}
+		buf.seconds[key] = sec
+		buf.size += secondBytes
 	}
-	return sh
+	return sec
 }
 
 func inWindow(now pace.Instant, second int64) bool {
@@ -172,45 +172,45 @@ func inWindow(now pace.Instant, second int64) bool {
 	return wall-maxSkew <= second && second <= wall+maxSkew
 }
 
-func (l *ledger) refuse(r *wire.Report) {
-	if l == nil {
+func (buf *archiveBuffer) refuse(r *wire.Report) {
+	if buf == nil {
 		return
 	}
 	for _, part := range r.Services {
 		for _, entry := range part.Buckets {
-			l.refuseEntry(entry)
+			buf.refuseEntry(entry)
 		}
 	}
 }
 
 // refuseEntry keeps an absurd count from wrapping the counter.
-func (l *ledger) refuseEntry(entry *wire.BucketReport) {
-	l.unarchived += int(min(entry.Offered, wire.MaxRate))
+func (buf *archiveBuffer) refuseEntry(entry *wire.BucketReport) {
+	buf.unarchived += int(min(entry.Offered, wire.MaxRate))
 }
 
 // sweep forgets closed seconds that have left the window and then, oldest
 // first, as many as it takes to leave room for new ones.
-func (l *ledger) sweep(now pace.Instant) {
-	if now.Mono < l.nextSweep {
+func (buf *archiveBuffer) sweep(now pace.Instant) {
+	if now.Mono < buf.nextSweep {
 		return
 	}
-	l.nextSweep = now.Mono + pace.Interval
-	oldestFirst := slices.SortedFunc(maps.Values(l.sheets), func(x, y *sheet) int {
+	buf.nextSweep = now.Mono + pace.Interval
+	oldestFirst := slices.SortedFunc(maps.Values(buf.seconds), func(x, y *zoneSecond) int {
 		return cmp.Or(cmp.Compare(x.key.second, y.key.second), cmp.Compare(x.key.zone, y.key.zone))
 	})
-	for _, sh := range oldestFirst {
-		wanted := inWindow(now, sh.key.second)
-		if len(sh.open) > 0 || wanted && l.size <= l.budget/2 {
+	for _, sec := range oldestFirst {
+		wanted := inWindow(now, sec.key.second)
+		if len(sec.open) > 0 || wanted && buf.size <= buf.budget/2 {
 			continue
 		}
 		if wanted {
 			// A clock that is ahead must not shut the present out.
-			l.horizon = max(l.horizon, min(sh.key.second, now.Wall.Unix()-int64(closeAfter/time.Second)-1))
+			buf.horizon = max(buf.horizon, min(sec.key.second, now.Wall.Unix()-int64(closeAfter/time.Second)-1))
 		}
-		delete(l.sheets, sh.key)
-		l.size -= sheetBytes
-		for _, p := range sh.pages {
-			l.size -= p.size()
+		delete(buf.seconds, sec.key)
+		buf.size -= secondBytes
+		for _, p := range sec.services {
+			buf.size -= p.size()
 		}
 	}
 }

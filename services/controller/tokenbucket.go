@@ -7,9 +7,9 @@ import (
 	"github.com/grl/grl/schema/pace"
 )
 
-// A bucket is the token bucket that a budget stands for, as far as counts tell.
+// A tokenBucket is the one that a budget stands for, as far as counts tell.
 // Its level is negative while it is in debt.
-type bucket struct {
+type tokenBucket struct {
 	level, limit float64
 	// flow is the rate at which requests are taken to pass between reports, and
 	// pending is how many of those the level already reflects.
@@ -21,7 +21,7 @@ type bucket struct {
 }
 
 // update brings the level up to now. What was spent replaces the estimate of it.
-func (b *bucket) update(now time.Duration, limit, spent float64, t traffic) {
+func (b *tokenBucket) update(now time.Duration, limit, spent float64, t traffic) {
 	seconds := (now - b.at).Seconds()
 	b.level += (b.limit - b.flow) * seconds
 	if b.level < 0 && limit < b.limit {
@@ -57,7 +57,7 @@ func (b *bucket) update(now time.Duration, limit, spent float64, t traffic) {
 
 // bound forgives what is more than a first instant's debt, unless the debt will
 // not go down, or one request ran it up.
-func (b *bucket) bound(now time.Duration) {
+func (b *tokenBucket) bound(now time.Duration) {
 	debt := firstDebt
 	if b.level > -b.limit*firstDebt.Seconds()/2 {
 		b.solvent = now
@@ -67,23 +67,23 @@ func (b *bucket) bound(now time.Duration) {
 	b.level = max(b.level, -max(b.limit*debt.Seconds(), min(b.costliest, b.limit*pace.LongestDebt.Seconds())))
 }
 
-func (b *bucket) debtLasts(now time.Duration) bool { return now-b.solvent > lastingDebt }
+func (b *tokenBucket) debtLasts(now time.Duration) bool { return now-b.solvent > lastingDebt }
 
 // forgive lets go of what a share of the traffic would have repaid since the last update.
-func (b *bucket) forgive(now time.Duration, share float64) {
+func (b *tokenBucket) forgive(now time.Duration, share float64) {
 	if b.level < 0 {
 		b.level *= math.Exp(-share * float64(now-b.at) / float64(repayOver))
 	}
 }
 
 // balance is the level, less the part of the estimate that may be chance.
-func (b *bucket) balance() float64 {
+func (b *tokenBucket) balance() float64 {
 	return b.level + min(b.pending, math.Sqrt(b.limit*b.cost)+b.cost)
 }
 
 // shutFor returns for how long nothing may pass. A request that costs more than
 // the limit leaves a debt that all must wait out.
-func (b *bucket) shutFor() time.Duration {
+func (b *tokenBucket) shutFor() time.Duration {
 	if b.costliest <= b.limit {
 		return 0
 	}
@@ -92,13 +92,13 @@ func (b *bucket) shutFor() time.Duration {
 
 // correction returns what to multiply an allowance by, so that the bucket comes to
 // owe just so much time's worth. The deepest debt stops all.
-func (b *bucket) correction(owed time.Duration) float64 {
+func (b *tokenBucket) correction(owed time.Duration) float64 {
 	return max(0, (repayOver.Seconds()+b.balance()/b.limit)/(repayOver-owed).Seconds())
 }
 
 // noise returns how far chance can take a second's count at the limit.
-func (b *bucket) noise() float64 { return pace.Noise(b.limit, b.cost) }
+func (b *tokenBucket) noise() float64 { return pace.Noise(b.limit, b.cost) }
 
 // surelyOver returns the count in one second that chance does not explain, or
 // that would empty the bucket.
-func (b *bucket) surelyOver() float64 { return b.limit + min(b.limit, b.noise()) }
+func (b *tokenBucket) surelyOver() float64 { return b.limit + min(b.limit, b.noise()) }

@@ -1,10 +1,10 @@
-package quota
+package rlqs
 
 import (
 	"math"
 	"time"
 
-	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 	envoytype "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -68,9 +68,9 @@ func (g grant) renewAfter() time.Duration {
 	return renewEvery
 }
 
-type action = rlqs.RateLimitQuotaResponse_BucketAction
+type action = rlqspb.RateLimitQuotaResponse_BucketAction
 
-func assign(id *rlqs.BucketId, g grant) *action {
+func assign(id *rlqspb.BucketId, g grant) *action {
 	strategy, ttl := new(envoytype.RateLimitStrategy), limitTTL
 	switch g {
 	case allowAll:
@@ -86,15 +86,15 @@ func assign(id *rlqs.BucketId, g grant) *action {
 			FillInterval:  durationpb.New(fillInterval),
 		}}
 	}
-	return &action{BucketId: id, BucketAction: &rlqs.RateLimitQuotaResponse_BucketAction_QuotaAssignmentAction_{
-		QuotaAssignmentAction: &rlqs.RateLimitQuotaResponse_BucketAction_QuotaAssignmentAction{
+	return &action{BucketId: id, BucketAction: &rlqspb.RateLimitQuotaResponse_BucketAction_QuotaAssignmentAction_{
+		QuotaAssignmentAction: &rlqspb.RateLimitQuotaResponse_BucketAction_QuotaAssignmentAction{
 			AssignmentTimeToLive: durationpb.New(ttl), RateLimitStrategy: strategy,
 		},
 	}}
 }
 
-func abandon(id *rlqs.BucketId) *action {
-	return &action{BucketId: id, BucketAction: &rlqs.RateLimitQuotaResponse_BucketAction_AbandonAction_{
-		AbandonAction: new(rlqs.RateLimitQuotaResponse_BucketAction_AbandonAction),
+func abandon(id *rlqspb.BucketId) *action {
+	return &action{BucketId: id, BucketAction: &rlqspb.RateLimitQuotaResponse_BucketAction_AbandonAction_{
+		AbandonAction: new(rlqspb.RateLimitQuotaResponse_BucketAction_AbandonAction),
 	}}
 }

@@ -111,8 +111,8 @@ func TestClocksMayBeTwoMinutesOff(t *testing.T) {
 	r.expectUnarchived(300)
 
 	r.records(time.Minute)
-	if l := r.core.ledger; len(l.sheets) != 0 || l.size != 0 {
-		t.Errorf("%d seconds and %d bytes are held past the window", len(l.sheets), l.size)
+	if l := r.core.buffer; len(l.seconds) != 0 || l.size != 0 {
+		t.Errorf("%d seconds and %d bytes are held past the window", len(l.seconds), l.size)
 	}
 }
 
@@ -125,7 +125,7 @@ func TestAnAbsurdCountCannotSpoilARecord(t *testing.T) {
 
 func TestAFullLedgerForgetsItsOldestSecondsAndCountsWhatItRefuses(t *testing.T) {
 	r := archivingRig(t)
-	r.core.ledger.budget = 20_000
+	r.core.buffer.budget = 20_000
 	for second := range 100 {
 		r.deliver(r.counted("one", second, steady("a", 1)))
 		r.records(time.Second)

@@ -1,4 +1,4 @@
-package quota
+package rlqs
 
 import (
 	"fmt"
@@ -15,13 +15,13 @@ import (
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
-// A rig runs a ledger in virtual time, and is its limiter.
+// A rig runs a table in virtual time, and is its limiter.
 type rig struct {
-	t      *testing.T
-	ledger ledger
-	room   int
-	now    time.Duration
-	drop   float64
+	t     *testing.T
+	table table
+	room  int
+	now   time.Duration
+	drop  float64
 
 	offered   [600]int // by second
 	denied    int
@@ -35,7 +35,7 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{t: t, room: maxStreamBuckets, told: map[string][]*action{}}
-	r.ledger = ledger{limiter: r, names: names, random: rand.New(rand.NewPCG(1, 2)), buckets: map[string]*bucket{}}
+	r.table = table{limiter: r, names: names, random: rand.New(rand.NewPCG(1, 2)), buckets: map[string]*bucket{}}
 	return r
 }
 
@@ -61,7 +61,7 @@ func used(procedure string, elapsed time.Duration, allowed, denied uint64) usage
 
 func (r *rig) report(usages ...usage) {
 	r.t.Helper()
-	receipt, err := r.ledger.enter(r.now, report{"maps", usages}, r.room)
+	receipt, err := r.table.enter(r.now, report{"maps", usages}, r.room)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -82,9 +82,9 @@ func (r *rig) tell(actions []*action) {
 func (r *rig) pass(d time.Duration) {
 	for end := r.now + d; r.now < end; {
 		r.now += pace.Look
-		r.ledger.feed(r.now)
+		r.table.feed(r.now)
 		if r.now%reviewEvery == 0 {
-			r.tell(r.ledger.review(r.now, r.room))
+			r.tell(r.table.review(r.now, r.room))
 		}
 	}
 }
@@ -232,8 +232,8 @@ func TestAnIdleBucketIsAbandonedAndCanReturn(t *testing.T) {
 	r.wantTold("/geocode", "ALLOW_ALL for 1m0s")
 	r.pass(time.Second)
 	r.wantTold("/geocode", "abandon")
-	if n := len(r.ledger.buckets); n != 0 || r.ledger.bytes != 0 {
-		t.Errorf("%d buckets and %d bytes are left", n, r.ledger.bytes)
+	if n := len(r.table.buckets); n != 0 || r.table.bytes != 0 {
+		t.Errorf("%d buckets and %d bytes are left", n, r.table.bytes)
 	}
 	r.drop = 1
 	r.report(used("/geocode", 0, 1, 0))
@@ -253,8 +253,8 @@ func TestJunkNamesAreBoundedAndGiveWayToAHeavyOne(t *testing.T) {
 	}
 	r.wantTold("/junk999", "abandon")
 	r.pass(reportEvery)
-	if len(r.ledger.buckets) != r.room || r.total() != 1000 {
-		t.Errorf("%d buckets and %d requests, want %d and 1000", len(r.ledger.buckets), r.total(), r.room)
+	if len(r.table.buckets) != r.room || r.total() != 1000 {
+		t.Errorf("%d buckets and %d requests, want %d and 1000", len(r.table.buckets), r.total(), r.room)
 	}
 	r.report(append(junk, used("/junk63", reportEvery, 50, 0))...)
 	r.pass(time.Second)
@@ -279,7 +279,7 @@ func TestIDsThatCannotBeHeldAreStillCounted(t *testing.T) {
 	for i := range 1000 {
 		r.report(used(fmt.Sprint(long[:2000], i), 0, 1, 0))
 	}
-	if r.ledger.bytes > maxLedgerBytes+maxIDBytes {
-		t.Errorf("the ledger holds %d bytes of ids", r.ledger.bytes)
+	if r.table.bytes > maxTableBytes+maxIDBytes {
+		t.Errorf("the table holds %d bytes of ids", r.table.bytes)
 	}
 }

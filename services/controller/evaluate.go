@@ -25,7 +25,7 @@ type service struct {
 	parts               []wire.RulesPart
 	callers, procedures schema.Patterns
 
-	passed, nextBeat, nextAsk time.Duration
+	evaluated, nextBeat, nextAsk time.Duration
 	// changed means that the last broadcasts are out of date, and shifted that
 	// clients' shares may be.
 	changed, shifted bool
@@ -36,10 +36,10 @@ type service struct {
 }
 
 func newService(name string, rules []schema.Rule, now pace.Instant) *service {
-	s := &service{name: name, passed: -idlePassGap}
+	s := &service{name: name, evaluated: -idleEvaluationGap}
 	s.entry.Item = s
 	s.given = slices.SortedFunc(slices.Values(rules), match.Compare)
-	s.enact(now)
+	s.applyRules(now)
 	return s
 }
 
@@ -50,13 +50,13 @@ func (s *service) setRules(rules []schema.Rule, now pace.Instant) bool {
 		return false
 	}
 	s.given = rules
-	s.enact(now)
+	s.applyRules(now)
 	return true
 }
 
-// enact puts the given rules in force as they stand now. One that still counts
+// applyRules puts the given rules in force as they stand now. One that still counts
 // the same traffic keeps its budgets.
-func (s *service) enact(now pace.Instant) {
+func (s *service) applyRules(now pace.Instant) {
 	old, inForce := s.byName, []schema.Rule{}
 	s.rules, s.byName, s.changed = nil, map[string]*rule{}, true
 	for _, given := range s.given {
@@ -117,19 +117,19 @@ func (s *service) find(now time.Duration, zone schema.Zone, c *wire.GroupCount) 
 	return nil, nil
 }
 
-func (s *service) passTime(now time.Duration, urgent bool) time.Duration {
+func (s *service) evaluationTime(now time.Duration, urgent bool) time.Duration {
 	if urgent {
-		return max(now, s.passed+passGap)
+		return max(now, s.evaluated+evaluationGap)
 	}
-	return max(now, s.passed+idlePassGap)
+	return max(now, s.evaluated+idleEvaluationGap)
 }
 
-// pass runs the rules over the latest totals. It returns the messages to send,
+// evaluate runs the rules over the latest totals. It returns the messages to send,
 // and when to run again.
-func (s *service) pass(now pace.Instant) (_ []*wire.Broadcast, next time.Duration) {
-	s.passed = now.Mono
+func (s *service) evaluate(now pace.Instant) (_ []*wire.Broadcast, next time.Duration) {
+	s.evaluated = now.Mono
 	if s.outdated(now.Wall) {
-		s.enact(now)
+		s.applyRules(now)
 	}
 	if now.Mono >= s.nextBeat {
 		s.beat, s.nextBeat = true, pace.NextBeat(now.Mono, s.name)
@@ -154,7 +154,7 @@ func (s *service) settle(now, next time.Duration) time.Duration {
 				}
 			}
 			if len(s.rules) > 0 {
-				s.enrol(z.name, src.Totals.Buckets)
+				s.addMembers(z.name, src.Totals.Buckets)
 			}
 		}
 	}

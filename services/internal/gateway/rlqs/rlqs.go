@@ -1,10 +1,10 @@
-// Package quota is Envoy's quota service (RLQS), with which Envoy decides by
+// Package rlqs is Envoy's quota service (RLQS), with which Envoy decides by
 // itself and makes no call for a request.
 //
 // Envoy reports what it allowed and denied, and those counts enter the loop like
 // any client's. The protocol cannot carry a drop ratio, so each Envoy is granted
 // its share: the rate that it was offered, times the part that is not dropped.
-package quota
+package rlqs
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"sync"
 	"time"
 
-	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -38,7 +38,7 @@ const (
 	silentAfter = time.Minute
 )
 
-// A Limiter is the part of enforcement.Limiter that quotas need.
+// A Limiter is the part of enforcement.Limiter that a Service needs.
 type Limiter interface {
 	DropRatio(enforcement.Request) float64
 	Record(r enforcement.Request, allowed bool)
@@ -53,14 +53,14 @@ type Service struct {
 	closing chan struct{}
 
 	mu       sync.Mutex
-	accounts map[*account]struct{}
+	sessions map[*session]struct{}
 }
 
-// An account is a stream's ledger. It outlives the stream until its counts are out.
-type account struct {
-	mu     sync.Mutex
-	ledger ledger
-	ended  bool
+// A session is a stream's table. It outlives the stream until its counts are out.
+type session struct {
+	mu    sync.Mutex
+	table table
+	ended bool
 }
 
 // New returns a Service that names buckets as names does descriptors.
@@ -68,7 +68,7 @@ func New(limiter Limiter, names *descriptor.Mapper, reg prometheus.Registerer) (
 	m, err := newMetrics(reg)
 	return &Service{
 		limiter: limiter, names: names, metrics: m, clock: pace.NewClock(),
-		closing: make(chan struct{}), accounts: map[*account]struct{}{},
+		closing: make(chan struct{}), sessions: map[*session]struct{}{},
 	}, err
 }
 
@@ -90,65 +90,65 @@ func (s *Service) Run(ctx context.Context) {
 
 func (s *Service) now() time.Duration { return s.clock.Now().Mono }
 
-// feed reports whether any account is left.
+// feed reports whether any session is left.
 func (s *Service) feed() bool {
 	s.mu.Lock()
-	accounts := slices.Collect(maps.Keys(s.accounts))
+	sessions := slices.Collect(maps.Keys(s.sessions))
 	s.mu.Unlock()
 	buckets := 0
-	for _, a := range accounts {
-		a.mu.Lock()
-		done := !a.ledger.feed(s.now()) && a.ended
-		buckets += len(a.ledger.buckets)
-		a.mu.Unlock()
+	for _, sn := range sessions {
+		sn.mu.Lock()
+		done := !sn.table.feed(s.now()) && sn.ended
+		buckets += len(sn.table.buckets)
+		sn.mu.Unlock()
 		if done {
 			s.mu.Lock()
-			delete(s.accounts, a)
+			delete(s.sessions, sn)
 			s.mu.Unlock()
 		}
 	}
 	s.metrics.buckets.Set(float64(buckets))
-	return len(accounts) > 0
+	return len(sessions) > 0
 }
 
-func (s *Service) open() (*account, error) {
+func (s *Service) open() (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.accounts) >= maxStreams {
+	if len(s.sessions) >= maxStreams {
 		s.metrics.tooMany.Inc()
 		return nil, status.Errorf(codes.ResourceExhausted, "this gateway already has %d quota streams", maxStreams)
 	}
-	a := &account{ledger: ledger{
+	sn := &session{table: table{
 		limiter: s.limiter, names: s.names, opened: s.now(),
 		random: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), buckets: map[string]*bucket{},
 	}}
-	s.accounts[a] = struct{}{}
+	s.sessions[sn] = struct{}{}
 	s.metrics.streams.Inc()
-	return a, nil
+	return sn, nil
 }
 
-func (s *Service) end(a *account) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.ended = true
+func (s *Service) end(sn *session) {
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	sn.ended = true
 	s.metrics.streams.Dec()
 }
 
 func (s *Service) room() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return min(maxStreamBuckets, maxBuckets/len(s.accounts))
+	return min(maxStreamBuckets, maxBuckets/len(s.sessions))
 }
 
-type stream = rlqs.RateLimitQuotaService_StreamRateLimitQuotasServer
+type stream = rlqspb.RateLimitQuotaService_StreamRateLimitQuotasServer
 
 // StreamRateLimitQuotas serves one Envoy.
 func (s *Service) StreamRateLimitQuotas(envoy stream) error {
-	a, err := s.open()
+	sn, err := s.open()
 	if err != nil {
 		return err
 	}
-	defer s.end(a)
+	defer s.end(sn)
 	messages, failed := receive(envoy)
 	review, silence := time.NewTicker(reviewEvery), time.NewTimer(silentAfter)
 	defer review.Stop()
@@ -158,11 +158,11 @@ func (s *Service) StreamRateLimitQuotas(envoy stream) error {
 		case message := <-messages:
 			reported = true
 			silence.Reset(silentAfter)
-			if actions, err = s.enter(a, message); err != nil {
+			if actions, err = s.enter(sn, message); err != nil {
 				return s.invalid(err.Error())
 			}
 		case <-review.C:
-			actions = s.review(a)
+			actions = s.review(sn)
 		case err := <-failed:
 			switch {
 			case status.Code(err) == codes.ResourceExhausted:
@@ -179,7 +179,7 @@ func (s *Service) StreamRateLimitQuotas(envoy stream) error {
 			return status.Error(codes.Unavailable, "the gateway is stopping")
 		}
 		if len(actions) > 0 {
-			if err := envoy.Send(&rlqs.RateLimitQuotaResponse{BucketAction: actions}); err != nil {
+			if err := envoy.Send(&rlqspb.RateLimitQuotaResponse{BucketAction: actions}); err != nil {
 				return err
 			}
 		}
@@ -212,23 +212,23 @@ func receive(envoy stream) (<-chan []byte, <-chan error) {
 	return messages, failed
 }
 
-func (s *Service) enter(a *account, message []byte) ([]*action, error) {
+func (s *Service) enter(sn *session, message []byte) ([]*action, error) {
 	r, err := parseReport(message)
 	if err != nil {
 		return nil, err
 	}
 	room := s.room()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	receipt, err := a.ledger.enter(s.now(), r, room)
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	receipt, err := sn.table.enter(s.now(), r, room)
 	s.metrics.turnedAway.Add(float64(len(receipt.turnedAway)))
 	s.metrics.uncounted.Add(float64(receipt.uncounted))
 	return receipt.turnedAway, err
 }
 
-func (s *Service) review(a *account) []*action {
+func (s *Service) review(sn *session) []*action {
 	room := s.room()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.ledger.review(s.now(), room)
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	return sn.table.review(s.now(), room)
 }

@@ -1,4 +1,4 @@
-package quota
+package rlqs
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -33,9 +33,9 @@ import (
 )
 
 type (
-	reports  = rlqs.RateLimitQuotaUsageReports
-	reported = rlqs.RateLimitQuotaUsageReports_BucketQuotaUsage
-	client   = rlqs.RateLimitQuotaService_StreamRateLimitQuotasClient
+	reports  = rlqspb.RateLimitQuotaUsageReports
+	reported = rlqspb.RateLimitQuotaUsageReports_BucketQuotaUsage
+	client   = rlqspb.RateLimitQuotaService_StreamRateLimitQuotasClient
 )
 
 // tally is a limiter that counts and drops nothing.
@@ -58,7 +58,7 @@ func serve(t *testing.T, limiter Limiter) (open func() client, stop func()) {
 	service, err := New(limiter, names, prometheus.NewRegistry())
 	must(t, err)
 	server, listener := grpc.NewServer(), bufconn.Listen(1<<16)
-	rlqs.RegisterRateLimitQuotaServiceServer(server, service)
+	rlqspb.RegisterRateLimitQuotaServiceServer(server, service)
 	go func() { _ = server.Serve(listener) }()
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan struct{})
@@ -70,7 +70,7 @@ func serve(t *testing.T, limiter Limiter) (open func() client, stop func()) {
 	must(t, err)
 	t.Cleanup(func() { conn.Close(); server.Stop(); stop() })
 	return func() client {
-		envoy, err := rlqs.NewRateLimitQuotaServiceClient(conn).StreamRateLimitQuotas(t.Context())
+		envoy, err := rlqspb.NewRateLimitQuotaServiceClient(conn).StreamRateLimitQuotas(t.Context())
 		must(t, err)
 		return envoy
 	}, stop
@@ -78,7 +78,7 @@ func serve(t *testing.T, limiter Limiter) (open func() client, stop func()) {
 
 func geocode(allowed uint64) *reported {
 	return &reported{
-		BucketId:    &rlqs.BucketId{Bucket: map[string]string{"caller": "eats", "procedure": "/a/../%67eocode"}},
+		BucketId:    &rlqspb.BucketId{Bucket: map[string]string{"caller": "eats", "procedure": "/a/../%67eocode"}},
 		TimeElapsed: durationpb.New(reportEvery), NumRequestsAllowed: allowed,
 	}
 }
@@ -101,7 +101,7 @@ func outcome(envoy client) error {
 }
 
 func TestBadStreamsGetAnError(t *testing.T) {
-	wide := &rlqs.BucketId{Bucket: map[string]string{}}
+	wide := &rlqspb.BucketId{Bucket: map[string]string{}}
 	for i := range maxEntries + 1 {
 		wide.Bucket[fmt.Sprint(i)] = "x"
 	}

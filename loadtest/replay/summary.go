@@ -18,26 +18,26 @@ const (
 	maxNamed = 5
 )
 
-// books are a report in the making.
-type books struct {
+// A summary is a report in the making.
+type summary struct {
 	report                        Report
 	services, callers, procedures table
 }
 
-func newBooks() *books { return &books{services: table{}, callers: table{}, procedures: table{}} }
+func newSummary() *summary { return &summary{services: table{}, callers: table{}, procedures: table{}} }
 
-func (b *books) add(bucket *core.Name, t Totals) {
+func (m *summary) add(bucket *core.Name, t Totals) {
 	if t.Offered > 0 && !bucket.IsExtra() {
-		b.report.add(t)
-		b.services.add(rowKey{service: bucket.Service}, t)
-		b.callers.add(rowKey{bucket.Service, bucket.Caller}, t)
-		b.procedures.add(rowKey{bucket.Service, bucket.Procedure}, t)
+		m.report.add(t)
+		m.services.add(rowKey{service: bucket.Service}, t)
+		m.callers.add(rowKey{bucket.Service, bucket.Caller}, t)
+		m.procedures.add(rowKey{bucket.Service, bucket.Procedure}, t)
 	}
 }
 
 // cover notes that a second has data.
-func (b *books) cover(second time.Time) {
-	r := &b.report
+func (m *summary) cover(second time.Time) {
+	r := &m.report
 	if r.Seconds == 0 {
 		r.From = second
 	} else if second.After(r.To) {
@@ -49,22 +49,22 @@ func (b *books) cover(second time.Time) {
 	r.To = second.Add(time.Second)
 }
 
-func (b *books) skip(record SkippedRecord) {
-	if b.report.Skipped++; b.report.Skipped <= maxListed {
-		b.report.SkippedRecords = append(b.report.SkippedRecords, record)
+func (m *summary) skip(record SkippedRecord) {
+	if m.report.Skipped++; m.report.Skipped <= maxListed {
+		m.report.SkippedRecords = append(m.report.SkippedRecords, record)
 	}
 }
 
-func (b *books) bound() {
-	b.services.bound()
-	b.callers.bound()
-	b.procedures.bound()
+func (m *summary) bound() {
+	m.services.bound()
+	m.callers.bound()
+	m.procedures.bound()
 }
 
-func (b *books) close(rules map[string][]*tried) *Report {
-	b.bound()
-	r := b.report
-	r.Services, r.Callers, r.Procedures, r.Rules = b.services.rows(), b.callers.rows(), b.procedures.rows(), []RuleRow{}
+func (m *summary) close(rules map[string][]*ruleResult) *Report {
+	m.bound()
+	r := m.report
+	r.Services, r.Callers, r.Procedures, r.Rules = m.services.rows(), m.callers.rows(), m.procedures.rows(), []RuleRow{}
 	var unruled, unmatched, expired []string
 	for _, s := range r.Services {
 		if rules[s.Service] == nil && s.Service != others.service {
@@ -74,7 +74,7 @@ func (b *books) close(rules map[string][]*tried) *Report {
 	for _, service := range slices.Sorted(maps.Keys(rules)) {
 		for _, t := range rules[service] {
 			switch {
-			case t.row.Offered == 0 && b.services[rowKey{service: service}] == nil:
+			case t.row.Offered == 0 && m.services[rowKey{service: service}] == nil:
 				continue
 			case t.rule.Expired(r.From):
 				expired = append(expired, t.rule.Name)
@@ -90,7 +90,7 @@ func (b *books) close(rules map[string][]*tried) *Report {
 	if r.Offered == 0 {
 		r.Notes = append(r.Notes, "the range has data, but no requests")
 	}
-	for _, t := range []table{b.services, b.callers, b.procedures} {
+	for _, t := range []table{m.services, m.callers, m.procedures} {
 		if t[others] != nil {
 			r.Notes = append(r.Notes, "there were too many names: light ones are summed under service *, so a name that was light at first may be short")
 			break

@@ -1,4 +1,4 @@
-package quota
+package rlqs
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	rlqs "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
+	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
@@ -28,14 +28,14 @@ const (
 	maxEntries = 30 // in a bucket id, as Envoy's own configuration allows
 	maxIDBytes = 2048
 	// Envoy repeats every id in one message, which the gateway takes up to 1 MiB.
-	maxLedgerBytes = 768 << 10
-	// A crowded ledger gives up this fraction of its buckets with each report.
+	maxTableBytes = 768 << 10
+	// A crowded table gives up this fraction of its buckets with each report.
 	turnover = 4
 )
 
-// A ledger holds one Envoy's buckets. Reports and the time go in; counts go to
+// A table holds one Envoy's buckets. Reports and the time go in; counts go to
 // the limiter, and actions come out. It has no goroutine, lock or clock.
-type ledger struct {
+type table struct {
 	limiter Limiter
 	names   *descriptor.Mapper
 	random  *rand.Rand
@@ -51,7 +51,7 @@ type ledger struct {
 
 type bucket struct {
 	// id is nil if it is not UTF-8: Envoy sends such an id, but cannot read it.
-	id              *rlqs.BucketId
+	id              *rlqspb.BucketId
 	request         enforcement.Request
 	allowed, denied spread
 
@@ -77,27 +77,27 @@ type receipt struct {
 	uncounted uint64
 }
 
-// enter takes a report into a ledger that may hold room buckets.
-func (l *ledger) enter(now time.Duration, r report, room int) (receipt, error) {
+// enter takes a report into a table that may hold room buckets.
+func (t *table) enter(now time.Duration, r report, room int) (receipt, error) {
 	var out receipt
-	switch l.domain = cmp.Or(l.domain, r.domain); {
-	case l.domain == "":
+	switch t.domain = cmp.Or(t.domain, r.domain); {
+	case t.domain == "":
 		return out, errors.New("the first report has no domain")
-	case r.domain != "" && r.domain != l.domain:
+	case r.domain != "" && r.domain != t.domain:
 		return out, errors.New("a stream cannot change its domain")
 	}
 	for _, u := range r.usages {
 		key := keyOf(u.id)
-		b := l.buckets[key]
+		b := t.buckets[key]
 		if b == nil {
-			name := l.names.Bucket(l.domain, u.id)
+			name := t.names.Bucket(t.domain, u.id)
 			b = &bucket{id: idOf(u.id), request: enforcement.Request{Service: name.Service, Caller: name.Caller, Procedure: name.Procedure}, born: now, active: now}
-			if full := len(l.buckets) >= room || l.bytes >= maxLedgerBytes; full || len(key) > maxIDBytes {
-				l.crowded = l.crowded || full
-				l.turnAway(b, u, &out)
+			if full := len(t.buckets) >= room || t.bytes >= maxTableBytes; full || len(key) > maxIDBytes {
+				t.crowded = t.crowded || full
+				t.turnAway(b, u, &out)
 				continue
 			}
-			l.buckets[key], l.bytes = b, l.bytes+len(key)
+			t.buckets[key], t.bytes = b, t.bytes+len(key)
 		} else if u.elapsed-(now-b.heard) > backlogSlack {
 			out.uncounted += b.left()
 			b.allowed, b.denied = spread{}, spread{}
@@ -107,8 +107,8 @@ func (l *ledger) enter(now time.Duration, r report, room int) (receipt, error) {
 		}
 		// A new bucket's reports cover less, but the next is still this far off.
 		period := min(max(u.elapsed, reportEvery), idleAfter)
-		b.allowed.add(u.allowed, now, period, l.random.Float64())
-		b.denied.add(u.denied, now, period, l.random.Float64())
+		b.allowed.add(u.allowed, now, period, t.random.Float64())
+		b.denied.add(u.denied, now, period, t.random.Float64())
 		if b.heard = now; u.allowed+u.denied > 0 {
 			b.active = now
 		}
@@ -117,11 +117,11 @@ func (l *ledger) enter(now time.Duration, r report, room int) (receipt, error) {
 }
 
 // turnAway has nowhere to spread a usage, so it counts one second's worth.
-func (l *ledger) turnAway(b *bucket, u usage, out *receipt) {
+func (t *table) turnAway(b *bucket, u usage, out *receipt) {
 	seconds := uint64(max(1, u.elapsed/time.Second))
 	allowed, denied := u.allowed/seconds, u.denied/seconds
-	l.record(b, uint32(allowed), true)
-	l.record(b, uint32(denied), false)
+	t.record(b, uint32(allowed), true)
+	t.record(b, uint32(denied), false)
 	out.uncounted += u.allowed - allowed + u.denied - denied
 	if b.id != nil {
 		out.turnedAway = append(out.turnedAway, abandon(b.id))
@@ -129,45 +129,45 @@ func (l *ledger) turnAway(b *bucket, u usage, out *receipt) {
 }
 
 // feed gives the limiter what has fallen due, and reports whether more is to come.
-func (l *ledger) feed(now time.Duration) (more bool) {
-	for _, b := range l.buckets {
-		l.record(b, b.allowed.take(now), true)
-		l.record(b, b.denied.take(now), false)
+func (t *table) feed(now time.Duration) (more bool) {
+	for _, b := range t.buckets {
+		t.record(b, b.allowed.take(now), true)
+		t.record(b, b.denied.take(now), false)
 		more = more || b.left() > 0
 	}
 	return more
 }
 
-func (l *ledger) record(b *bucket, n uint32, allowed bool) {
+func (t *table) record(b *bucket, n uint32, allowed bool) {
 	if r := b.request; n > 0 {
 		r.Cost = n
-		l.limiter.Record(r, allowed)
+		t.limiter.Record(r, allowed)
 	}
 }
 
 // review returns what Envoy should be told now.
-func (l *ledger) review(now time.Duration, room int) (actions []*action) {
+func (t *table) review(now time.Duration, room int) (actions []*action) {
 	giveUp := func(b *bucket) {
 		if b.abandoned = true; b.id != nil {
 			actions = append(actions, abandon(b.id))
 		}
 	}
-	if (l.crowded || len(l.buckets) > room) && now >= l.nextTurnover {
-		for _, b := range l.lightest() {
+	if (t.crowded || len(t.buckets) > room) && now >= t.nextTurnover {
+		for _, b := range t.lightest() {
 			giveUp(b)
-			l.crowded, l.nextTurnover = false, now+reportEvery
+			t.crowded, t.nextTurnover = false, now+reportEvery
 		}
 	}
-	for key, b := range l.buckets {
+	for key, b := range t.buckets {
 		switch {
 		case b.abandoned:
 			if b.left() == 0 {
-				delete(l.buckets, key)
-				l.bytes -= len(key)
+				delete(t.buckets, key)
+				t.bytes -= len(key)
 			}
 		case now-b.active > idleAfter:
 			giveUp(b)
-		case b.id != nil && l.regrant(now, b):
+		case b.id != nil && t.regrant(now, b):
 			actions = append(actions, assign(b.id, b.grant))
 		}
 	}
@@ -176,15 +176,15 @@ func (l *ledger) review(now time.Duration, room int) (actions []*action) {
 
 // lightest returns the buckets to give up so that new names find room. Each has
 // had a report in which to show its rate, so junk cannot keep a heavy name out.
-func (l *ledger) lightest() []*bucket {
+func (t *table) lightest() []*bucket {
 	var measured []*bucket
-	for _, b := range l.buckets {
+	for _, b := range t.buckets {
 		if !b.abandoned && b.heard > b.born {
 			measured = append(measured, b)
 		}
 	}
 	// While most are new, the few that are measured may all be heavy.
-	if len(measured) < len(l.buckets)/2 {
+	if len(measured) < len(t.buckets)/2 {
 		return nil
 	}
 	slices.SortFunc(measured, func(a, b *bucket) int { return cmp.Compare(a.rate(), b.rate()) })
@@ -192,12 +192,12 @@ func (l *ledger) lightest() []*bucket {
 }
 
 // regrant follows the bucket's ratio, and reports whether to send its grant.
-func (l *ledger) regrant(now time.Duration, b *bucket) bool {
+func (t *table) regrant(now time.Duration, b *bucket) bool {
 	if now >= b.nextDraw {
-		b.draw, b.nextDraw = l.random.Float64(), now+renewEvery
+		b.draw, b.nextDraw = t.random.Float64(), now+renewEvery
 	}
-	switch g := grantFor(b.rate(), l.limiter.DropRatio(b.request), b.draw); {
-	case !b.granted && g == allowAll && now-l.opened < firstRatios:
+	switch g := grantFor(b.rate(), t.limiter.DropRatio(b.request), b.draw); {
+	case !b.granted && g == allowAll && now-t.opened < firstRatios:
 		return false
 	case !b.granted || g.outdates(b.grant, now-b.changed):
 		b.grant, b.granted, b.changed = g, true, now
@@ -218,8 +218,8 @@ func keyOf(id []descriptor.Entry) string {
 	return string(key)
 }
 
-func idOf(entries []descriptor.Entry) *rlqs.BucketId {
-	id := &rlqs.BucketId{Bucket: make(map[string]string, len(entries))}
+func idOf(entries []descriptor.Entry) *rlqspb.BucketId {
+	id := &rlqspb.BucketId{Bucket: make(map[string]string, len(entries))}
 	for _, e := range entries {
 		if !utf8.ValidString(e.Key) || !utf8.ValidString(e.Value) {
 			return nil
