@@ -96,7 +96,8 @@ func TestFollowWaitsOnceNATSIsBack(t *testing.T) {
 	<-connected
 	// With no service there is no report, whose success would tell that NATS is back.
 	time.Sleep(pace.Interval)
-	if l.Follow("maps", 10*time.Second); l.Decide(geocode).Allowed {
+	l.Follow("maps", 10*time.Second)
+	if l.Decide(geocode).Allowed {
 		t.Error("the first request passed")
 	}
 }

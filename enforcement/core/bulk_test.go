@@ -30,7 +30,8 @@ func TestDecideManySplitsByTheRatio(t *testing.T) {
 		if math.Abs(float64(many.Dropped)-drop*float64(n)) > 1.2 || math.Abs(float64(many.Dropped+many.ShadowDropped)-min(1, drop+shadow)*float64(n)) > 1.2 {
 			t.Fatalf("got %+v", many)
 		}
-		if r.close(); r.reported != many || many.Offered != n || blamed != many.Dropped+many.ShadowDropped {
+		r.close()
+		if r.reported != many || many.Offered != n || blamed != many.Dropped+many.ShadowDropped {
 			t.Fatalf("decided %+v, and reported %+v", many, r.reported)
 		}
 

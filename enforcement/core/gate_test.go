@@ -43,7 +43,8 @@ func TestTrafficAtTheLimitLosesNothingWhenLooksAreLate(t *testing.T) {
 			r := ruled(t, capAt(100))
 			served := 0
 			for ms := 1; ms <= 10_000; ms++ {
-				if r.wait(time.Millisecond); ms%lookEvery == 0 {
+				r.wait(time.Millisecond)
+				if ms%lookEvery == 0 {
 					r.step(0)
 				}
 				if ms%(10*batch) == 0 {
@@ -68,7 +69,8 @@ func TestCostAboveTheLimitPassesWhenFullAndLeavesABoundedDebt(t *testing.T) {
 		if !passes(1) || passes(cost) {
 			t.Fatalf("a cost of %d passed, though the bucket was not full", cost)
 		}
-		if r.step(pace.Look); !passes(cost) {
+		r.step(pace.Look)
+		if !passes(cost) {
 			t.Fatalf("a cost of %d did not pass a full bucket", cost)
 		}
 		start := r.now.Mono
@@ -155,7 +157,8 @@ func TestProtectedTrafficDoesNotLoseToTheCeiling(t *testing.T) {
 				}
 				heavy += r.burst("heavy", 100)
 				light += r.burst("light", 2)
-				if r.step(pace.Look); look%looksASecond == 10 {
+				r.step(pace.Look)
+				if look%looksASecond == 10 {
 					r.Apply(r.now, m)
 				}
 			}
@@ -200,7 +203,8 @@ func TestEveryWayInRunsBesideLooksSweepsAndNewRules(t *testing.T) {
 	}
 	stop.Store(true)
 	workers.Wait()
-	if r.close(); r.reported.Offered != sent.Load() || r.namedGates.Load() != 0 {
+	r.close()
+	if r.reported.Offered != sent.Load() || r.namedGates.Load() != 0 {
 		t.Errorf("%d of %d requests were reported, and %d gates are left", r.reported.Offered, sent.Load(), r.namedGates.Load())
 	}
 }

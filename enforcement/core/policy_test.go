@@ -90,14 +90,17 @@ func TestFailsOpenBeforeAndAfterTheTimeToLive(t *testing.T) {
 
 func TestAnIdleLimiterIsNotFailingOpen(t *testing.T) {
 	r := newRig(t)
-	if r.run(2 * pace.Hold); r.FailingOpen() {
+	r.run(2 * pace.Hold)
+	if r.FailingOpen() {
 		t.Error("failing open before any request")
 	}
 	r.ask("maps", "eats", "/geocode")
-	if r.run(pace.Look); !r.FailingOpen() {
+	r.run(pace.Look)
+	if !r.FailingOpen() {
 		t.Error("not failing open for a service with no ratios")
 	}
-	if r.run(11 * time.Minute); r.FailingOpen() {
+	r.run(11 * time.Minute)
+	if r.FailingOpen() {
 		t.Error("failing open after its last service was forgotten")
 	}
 }
@@ -106,10 +109,12 @@ func TestNewServiceHasAMomentToGetRatios(t *testing.T) {
 	r := newRig(t, "maps")
 	r.Apply(r.now, ratios(time.Minute))
 	r.ask("pay", "eats", "/charge")
-	if r.run(pace.Hold); r.FailingOpen() {
+	r.run(pace.Hold)
+	if r.FailingOpen() {
 		t.Error("failing open before the ratios are overdue")
 	}
-	if r.run(pace.Look); !r.FailingOpen() {
+	r.run(pace.Look)
+	if !r.FailingOpen() {
 		t.Error("not failing open, though one service never got ratios")
 	}
 }

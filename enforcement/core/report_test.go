@@ -44,7 +44,8 @@ func TestEveryRequestIsInExactlyOneReport(t *testing.T) {
 		if !maps.Equal(got, want) {
 			t.Fatalf("reported %v, decided %v", got, want)
 		}
-		if r.Flush(); r.flushed != r.reported {
+		r.Flush()
+		if r.flushed != r.reported {
 			t.Fatalf("metrics got %v, reports %v", r.flushed, r.reported)
 		}
 	})
@@ -63,7 +64,8 @@ func TestCountsBelongToTheirWallSecond(t *testing.T) {
 		want[r.now.Wall.Unix()] += uint64(look + 1)
 		r.step(pace.Look)
 	}
-	if r.close(); !maps.Equal(got, want) {
+	r.close()
+	if !maps.Equal(got, want) {
 		t.Errorf("reported %v, want %v", got, want)
 	}
 }
@@ -79,7 +81,8 @@ func TestClockStepsDoNotMoveTheRate(t *testing.T) {
 	send(3)
 	seen := 0
 	r.onEntry = func(_ *wire.Report, _ schema.Bucket, b *wire.BucketReport) {
-		if seen++; b.Rate < 999 || b.Rate > 1001 {
+		seen++
+		if b.Rate < 999 || b.Rate > 1001 {
 			t.Errorf("rate %v at %v, want 1000", b.Rate, r.now.Mono)
 		}
 	}
@@ -113,7 +116,8 @@ func TestIdleNamesLeave(t *testing.T) {
 		t.Errorf("following %v of %d services, want %v", r.followed, len(r.services), want)
 	}
 	r.ask("maps", "eats", "/geocode")
-	if r.step(pace.Look); !r.followed["maps"] {
+	r.step(pace.Look)
+	if !r.followed["maps"] {
 		t.Error("a service that came back is not followed")
 	}
 }

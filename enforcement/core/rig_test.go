@@ -89,14 +89,16 @@ func (r *rig) receive(reports []*wire.Report) {
 	r.t.Helper()
 	for _, sent := range reports {
 		data, err := proto.Marshal(sent)
-		if r.largest = max(r.largest, len(data)); err != nil || len(data) > natsMaxPayload {
+		r.largest = max(r.largest, len(data))
+		if err != nil || len(data) > natsMaxPayload {
 			r.t.Fatalf("a report of %d bytes: %v", len(data), err)
 		}
 		report, err := wire.DecodeReport(data)
 		if err != nil {
 			r.t.Fatalf("an aggregator would refuse a report: %v", err)
 		}
-		if r.seq++; report.Stamp.Seq != r.seq {
+		r.seq++
+		if report.Stamp.Seq != r.seq {
 			r.t.Fatalf("report %d has seq %d", r.seq, report.Stamp.Seq)
 		}
 		for _, s := range report.Services {

@@ -173,7 +173,8 @@ func TestJunkNamesNeitherKeepAHeavyOneOutNorStay(t *testing.T) {
 			for i := range 16 {
 				for range 100 {
 					flood(50)
-					if n := r.burst("heavy", 1); i >= 12 {
+					n := r.burst("heavy", 1)
+					if i >= 12 {
 						served += n
 					}
 				}
@@ -220,7 +221,8 @@ func TestReportWithGroupsFitsNATS(t *testing.T) {
 			r.step(200 * time.Millisecond)
 		}
 	}
-	if r.close(); r.largest < 800<<10 || passed != requests*cost {
+	r.close()
+	if r.largest < 800<<10 || passed != requests*cost {
 		t.Errorf("the largest report had %d bytes, and the plain rule reported %d of %d", r.largest, passed, uint64(requests*cost))
 	}
 }
@@ -300,10 +302,12 @@ func TestRulesFailOpen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := ruled(t, rules...)
 			c.event(r)
-			if r.run(c.holds - pace.Look); r.burst("eats", 1) != 0 || r.FailingOpen() {
+			r.run(c.holds - pace.Look)
+			if r.burst("eats", 1) != 0 || r.FailingOpen() {
 				t.Error("open a look too early")
 			}
-			if r.run(pace.Look); r.burst("eats", 10) != 10 || !r.FailingOpen() {
+			r.run(pace.Look)
+			if r.burst("eats", 10) != 10 || !r.FailingOpen() {
 				t.Error("not open")
 			}
 		})
@@ -316,7 +320,8 @@ func TestDoubtAsksTheControllerAtOnce(t *testing.T) {
 	var asked bool
 	r.onService = func(s *wire.ServiceReport) { asked = s.WantsRatios }
 	r.burst("eats", 2)
-	if r.step(pace.Look); !asked {
+	r.step(pace.Look)
+	if !asked {
 		t.Error("a refusal under a long-lived broadcast asked for nothing")
 	}
 }
@@ -355,7 +360,8 @@ func TestPartsMeetTheirRulesInOneOrder(t *testing.T) {
 func TestARefusedPeekSpendsNothingOfTheOtherParts(t *testing.T) {
 	r := ruled(t, capAt(10), schema.Rule{Name: "block", Procedures: schema.Patterns{"/b"}})
 	parts := []Part{{Caller: "eats", Procedure: "/a", Cost: 5}, {Procedure: "/b"}}
-	if r.DecideParts("maps", parts); parts[0].Outcome != Admitted || parts[1].Rule != "block" {
+	r.DecideParts("maps", parts)
+	if parts[0].Outcome != Admitted || parts[1].Rule != "block" {
 		t.Errorf("decided %+v", parts)
 	}
 	r.want("left", r.burst("rides", 100), 10, 10)

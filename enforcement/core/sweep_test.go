@@ -75,7 +75,8 @@ func TestAMillionJunkNames(t *testing.T) {
 				if rule := r.ask(b.Service, b.Caller, b.Procedure); b.Service == "maps" && rule != "service" {
 					t.Fatalf("junk name %d evaded the service's rule", i)
 				}
-				if sent++; i > junkNames/4 && i%newcomerEvery == 0 {
+				sent++
+				if i > junkNames/4 && i%newcomerEvery == 0 {
 					if rule := r.ask("maps", newcomer.Caller, newcomer.Procedure); rule != "eats" {
 						t.Fatalf("after %d junk names, eats is judged by %q", i, rule)
 					}
@@ -128,7 +129,8 @@ func TestLargestReportFitsNATS(t *testing.T) {
 			r.step(100 * time.Millisecond)
 		}
 	}
-	if t.Logf("%d bytes", r.largest); r.largest < 700<<10 {
+	t.Logf("%d bytes", r.largest)
+	if r.largest < 700<<10 {
 		t.Error("the test no longer comes near the bound")
 	}
 }

@@ -52,7 +52,8 @@ func TestHandlerRefusesUntilSilentRequestsLoseTheirSlots(t *testing.T) {
 		}
 		call, w := httptest.NewRequest(http.MethodPost, "/maps.Maps/Geocode", nil), httptest.NewRecorder()
 		call.Header.Set("Content-Type", "application/grpc")
-		if h.ServeHTTP(w, call); w.Header().Get("Grpc-Status") != "14" {
+		h.ServeHTTP(w, call)
+		if w.Header().Get("Grpc-Status") != "14" {
 			t.Errorf("gRPC got %v, want status 14", w.Header())
 		}
 		const want = "# HELP grl_throttled_total Requests refused by the local throttler.\n# TYPE grl_throttled_total counter\ngrl_throttled_total 2\n"

@@ -66,7 +66,8 @@ func recordFleet(seed uint64, rules []schema.RuleSet, seconds int, demands []dem
 					client := rng.IntN(2 * clients)
 					outcome, _ := limiters[client].Decide(&schema.Bucket{Service: "maps", Caller: d.caller, Procedure: "/geocode"}, 1)
 					b := parts[client/clients].Buckets[i]
-					switch b.Offered++; outcome {
+					b.Offered++
+					switch outcome {
 					case core.Dropped:
 						b.Dropped++
 					case core.ShadowDropped:

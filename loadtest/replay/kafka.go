@@ -55,7 +55,8 @@ func (k Kafka) read(ctx context.Context, yield func(Second, error) bool) (err er
 	var r reducer
 	release := func(end bool) bool {
 		for s := range r.ready(end) {
-			if s.LeadIn = part.leadsIn(s.Time); !yield(s, nil) {
+			s.LeadIn = part.leadsIn(s.Time)
+			if !yield(s, nil) {
 				return false
 			}
 		}

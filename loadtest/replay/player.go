@@ -116,7 +116,8 @@ func (p *player) advance(m moment) {
 	lanes := len(p.lanes)
 	p.lanes = slices.DeleteFunc(p.lanes, func(l *lane) bool {
 		copy(l.window[:], l.window[1:])
-		if l.window[newest] = (wire.Counts{}); !l.idle() {
+		l.window[newest] = wire.Counts{}
+		if !l.idle() {
 			return false
 		}
 		delete(p.byKey, l.laneKey)
@@ -217,7 +218,8 @@ func (p *player) credit(outcome core.Outcome, rule string, n uint64) {
 	if !p.scored || n == 0 {
 		return // with none refused, a ratio may name no rule
 	}
-	if row := &p.rules[rule].row; outcome == core.Dropped {
+	row := &p.rules[rule].row
+	if outcome == core.Dropped {
 		row.DroppedByRule += n
 	} else {
 		row.ShadowDroppedByRule += n

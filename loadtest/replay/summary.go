@@ -41,7 +41,8 @@ func (m *summary) cover(second time.Time) {
 	if r.Seconds == 0 {
 		r.From = second
 	} else if second.After(r.To) {
-		if r.MissingSeconds += second.Unix() - r.To.Unix(); len(r.Gaps) < maxListed {
+		r.MissingSeconds += second.Unix() - r.To.Unix()
+		if len(r.Gaps) < maxListed {
 			r.Gaps = append(r.Gaps, Gap{r.To, second})
 		}
 	}
@@ -50,7 +51,8 @@ func (m *summary) cover(second time.Time) {
 }
 
 func (m *summary) skip(record SkippedRecord) {
-	if m.report.Skipped++; m.report.Skipped <= maxListed {
+	m.report.Skipped++
+	if m.report.Skipped <= maxListed {
 		m.report.SkippedRecords = append(m.report.SkippedRecords, record)
 	}
 }

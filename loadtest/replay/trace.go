@@ -78,7 +78,8 @@ func (t Trace) read(yield func(Second) bool) error {
 		for next = row.Time; next.Before(end) && !part.tooLate(next); next = next.Add(time.Second) {
 			owed += rate
 			whole := max(0, math.Round(owed))
-			if owed -= whole; !yield(t.second(next, whole, part.leadsIn(next))) {
+			owed -= whole
+			if !yield(t.second(next, whole, part.leadsIn(next))) {
 				return nil
 			}
 		}

@@ -119,7 +119,8 @@ func TestWhatEachStreamGets(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			r := play(t, fleetOf(tt.rules, tt.traffic...), GRL, 1)
 			for i, want := range tt.admitted {
-				if got := r.Streams[i]; want != all {
+				got := r.Streams[i]
+				if want != all {
 					about(t, "stream "+strconv.Itoa(i), got.Admitted, r.Seconds, want)
 				} else if got.Dropped > 0 {
 					t.Errorf("stream %d lost %d requests, want none", i, got.Dropped)

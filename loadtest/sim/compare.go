@@ -74,7 +74,8 @@ func Compare(ctx context.Context, s *Scenario, laws []Law, seed uint64, seeds in
 			if err != nil {
 				return nil, err
 			}
-			if results[i] = r; i > 0 {
+			results[i] = r
+			if i > 0 {
 				r.Bins = nil
 			}
 		}

@@ -88,7 +88,8 @@ func (w *worst) judgeOverload(e episode, r *Result) (broken []string) {
 		for at := e.from.Truncate(time.Second); at < back; at += time.Second {
 			cost += math.Abs(float64(r.Between(at, at+time.Second).Admitted)/r.Limit - 1)
 		}
-		if w.replicaCost = max(w.replicaCost, cost); cost > 1 {
+		w.replicaCost = max(w.replicaCost, cost)
+		if cost > 1 {
 			broken = append(broken, fmt.Sprintf("losing a replica at %v cost %.2f limit-seconds", e.from, cost))
 		}
 	}

@@ -35,7 +35,8 @@ func TestAllowance(t *testing.T) {
 	if wait := a.Ready(3*time.Second) - now; burst != 4 || wait != time.Second {
 		t.Errorf("a burst of %d, then a wait of %v", burst, wait)
 	}
-	if a.Forgive(now, time.Second); a.Ready(0) != now+time.Second {
+	a.Forgive(now, time.Second)
+	if a.Ready(0) != now+time.Second {
 		t.Errorf("a debt of %v stands", a.Ready(0)-now)
 	}
 }

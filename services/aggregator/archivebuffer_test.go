@@ -93,7 +93,8 @@ func TestAQuietServiceIsListedAndAShutdownClosesEverySecond(t *testing.T) {
 		t.Error("a live client is not waited for")
 	}
 	final.Final = true
-	if r.deliver(final); r.core.reporting(r.instant()) {
+	r.deliver(final)
+	if r.core.reporting(r.instant()) {
 		t.Error("a client that has left is waited for")
 	}
 	r.core.closeSeconds()
@@ -140,7 +141,8 @@ func TestAFullLedgerForgetsItsOldestSecondsAndCountsWhatItRefuses(t *testing.T) 
 		r.deliver(r.counted("flood", 104, steady(fmt.Sprint(i), 1)))
 	}
 	kept := len(r.records(closeAfter)[0].Services[0].Buckets)
-	if r.expectUnarchived(50 + 1000 - kept); kept > 100 {
+	r.expectUnarchived(50 + 1000 - kept)
+	if kept > 100 {
 		t.Errorf("%d buckets were kept in a budget of 100", kept)
 	}
 }

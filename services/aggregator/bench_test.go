@@ -34,7 +34,8 @@ func BenchmarkReports(b *testing.B) {
 					if err != nil {
 						b.Fatal(err)
 					}
-					if core.Receive(now, report); core.Next() > now.Mono {
+					core.Receive(now, report)
+					if core.Next() > now.Mono {
 						continue
 					}
 					for _, totals := range core.Advance(now) {

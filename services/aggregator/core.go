@@ -161,7 +161,8 @@ func (c *Core) Learn(m *schema.Ratios) {
 // Advance returns the totals that are due.
 func (c *Core) Advance(now pace.Instant) []*wire.Totals {
 	c.advanced = now.Mono
-	if c.opens = c.warmup.Tick(now.Mono); !c.Warm(now) {
+	c.opens = c.warmup.Tick(now.Mono)
+	if !c.Warm(now) {
 		return nil
 	}
 	if now.Mono >= c.nextSweep {

@@ -62,7 +62,8 @@ func TestABacklogIsNotCurrentTraffic(t *testing.T) {
 	r.wait(2 * time.Second)
 	r.sent = nil
 	r.deliver(backlog...)
-	if r.wait(100 * time.Millisecond); len(r.sent) > 0 {
+	r.wait(100 * time.Millisecond)
+	if len(r.sent) > 0 {
 		t.Fatalf("the backlog gave totals: %v", r.sent[0])
 	}
 	r.report("one", steady("a", 80))
@@ -129,7 +130,8 @@ func TestIdlenessIsNotTakenForAFreeze(t *testing.T) {
 	r := warmRig(t)
 	r.wait(time.Hour)
 	r.report("one", steady("a", 1))
-	if r.wait(0); len(r.sent) != 1 {
+	r.wait(0)
+	if len(r.sent) != 1 {
 		t.Errorf("the first report after an idle hour gave %d totals, want 1", len(r.sent))
 	}
 }
@@ -153,7 +155,8 @@ func TestEarlyTotals(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			r := warmRig(t)
 			r.report("one", c.before...)
-			if r.learn(); c.unruled {
+			r.learn()
+			if c.unruled {
 				r.core.Learn(&schema.Ratios{Service: "maps", Zone: "us/a"})
 			}
 			r.nextTotals()
@@ -191,7 +194,8 @@ func TestPromptsArePassedOnAndBounded(t *testing.T) {
 	if !r.nextTotals().WantsRatios {
 		t.Fatal("the aggregator did not ask for the patterns that it folds by")
 	}
-	if r.learn(); r.nextTotals().WantsRatios {
+	r.learn()
+	if r.nextTotals().WantsRatios {
 		t.Fatal("nobody is waiting for ratios")
 	}
 
@@ -200,7 +204,8 @@ func TestPromptsArePassedOnAndBounded(t *testing.T) {
 		report := r.write(fmt.Sprint("new", i))
 		report.Services[0].WantsRatios = true
 		r.deliver(report)
-		if r.wait(time.Millisecond); len(r.sent) == 0 || !r.sent[0].WantsRatios {
+		r.wait(time.Millisecond)
+		if len(r.sent) == 0 || !r.sent[0].WantsRatios {
 			t.Fatal("the first prompt was not passed on at once")
 		}
 	}

@@ -52,7 +52,8 @@ func TestWhatPassedCountsOnceInAnyOrder(t *testing.T) {
 				r.deliver(reports[i])
 				r.wait(gap)
 			}
-			if r.wait(5 * time.Second); r.passed("a") != 111 || r.core.Stats().Streams != 0 {
+			r.wait(5 * time.Second)
+			if r.passed("a") != 111 || r.core.Stats().Streams != 0 {
 				t.Errorf("in the order %v, %d passed, want 111; holding %+v", order, r.passed("a"), r.core.Stats())
 			}
 		}
@@ -82,7 +83,8 @@ func TestAFinalReportIsDemandForOneSecond(t *testing.T) {
 	if want := (&wire.GroupCount{Rule: "each", Name: "a", Rate: 100, LastSecond: 100, Recent: 100, FreshRecent: 100, Passed: 60}); m.Clients != 1 || !proto.Equal(groupIn(m, "a"), want) {
 		t.Errorf("got %v, want one client and %v", m, want)
 	}
-	if r.wait(pace.Interval + earlyGap); len(r.sent[len(r.sent)-1].Groups) != 0 {
+	r.wait(pace.Interval + earlyGap)
+	if len(r.sent[len(r.sent)-1].Groups) != 0 {
 		t.Errorf("a second later: %v", r.sent[len(r.sent)-1])
 	}
 }
@@ -114,7 +116,8 @@ func TestTrafficThatMovesBetweenClientsIsPassedOnEarly(t *testing.T) {
 	one, two := r.writeGroups("one", counted("a", 860, 0)), r.writeGroups("two", counted("a", 140, 0))
 	one.Second, two.Second = 0, 0
 	r.deliver(one, two)
-	if r.wait(earlyGap); len(r.sent) != 1 || groupIn(r.sent[0], "a").Rate != 1000 {
+	r.wait(earlyGap)
+	if len(r.sent) != 1 || groupIn(r.sent[0], "a").Rate != 1000 {
 		t.Errorf("got %v, want the same sum at once", r.sent)
 	}
 }
@@ -201,7 +204,8 @@ func TestJunkGroupsAreBoundedAndHideNoRule(t *testing.T) {
 	if fair := sums["fair"]; fair.Rate != clients*each/2 || fair.Passed != clients*each/2 || sums["plain"].Rate != 3 || groupIn(m, "heavy").GetRate() != 5000 {
 		t.Errorf("got %v, and %v for the heavy name", sums, groupIn(m, "heavy"))
 	}
-	if r.wait(pace.Hold + pace.Interval); len(table.groups)+len(table.byKey)+len(table.reports) != 0 {
+	r.wait(pace.Hold + pace.Interval)
+	if len(table.groups)+len(table.byKey)+len(table.reports) != 0 {
 		t.Errorf("still holding %d groups and %d reports", len(table.groups), len(table.reports))
 	}
 }

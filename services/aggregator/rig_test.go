@@ -74,7 +74,8 @@ func (r *rig) wait(d time.Duration) {
 func (r *rig) nextTotals() *wire.Totals {
 	r.t.Helper()
 	for n, end := len(r.sent), r.now+2*pace.Interval; r.now < end; {
-		if r.wait(time.Millisecond); len(r.sent) > n {
+		r.wait(time.Millisecond)
+		if len(r.sent) > n {
 			return r.sent[len(r.sent)-1]
 		}
 	}

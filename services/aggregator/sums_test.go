@@ -27,7 +27,8 @@ func TestSumsMatchANaiveTwin(t *testing.T) {
 		for range rapid.IntRange(1, 50).Draw(t, "reports") {
 			report := r.write(rapid.SampledFrom([]string{"p", "q", "r"}).Draw(t, "client"), rapid.SliceOfN(bucket, 0, 5).Draw(t, "buckets")...)
 			report.Final = rapid.IntRange(0, 40).Draw(t, "final") == 17
-			if part := report.Services[0]; rapid.Bool().Draw(t, "grouped") {
+			part := report.Services[0]
+			if rapid.Bool().Draw(t, "grouped") {
 				part.Grouped = true
 				for _, b := range part.Buckets {
 					part.Groups = append(part.Groups, counted(b.Caller, b.Rate, rapid.Uint64Range(0, 1000).Draw(t, "passed")))

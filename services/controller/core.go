@@ -168,7 +168,8 @@ func (c *Core) Advance(now pace.Instant) []*wire.Broadcast {
 		c.services, c.agenda = map[string]*service{}, pace.Agenda[*service]{}
 		c.Restart(now)
 	}
-	if c.opens = c.warmup.Tick(now.Mono); !c.Warm(now) {
+	c.opens = c.warmup.Tick(now.Mono)
+	if !c.Warm(now) {
 		return nil
 	}
 	if now.Mono-c.swept > pace.Forget {

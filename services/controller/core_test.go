@@ -134,7 +134,8 @@ func TestAnEarlyChangeIsPassedOnAtOnceAndItsEndRepeated(t *testing.T) {
 	r.early(at(500))
 	r.wait(evaluationGap)
 	r.expectDrop(at(0), 0)
-	if r.cadence(repeatFor); len(r.sent) < 2 {
+	r.cadence(repeatFor)
+	if len(r.sent) < 2 {
 		t.Errorf("the end of drops was repeated %d times", len(r.sent))
 	}
 }
@@ -178,7 +179,8 @@ func TestAPromptIsAnsweredAtOnce(t *testing.T) {
 	prompt := r.write(r.feeds[0])
 	prompt.WantsRatios = true
 	r.deliver(prompt)
-	if r.wait(evaluationGap); len(r.sent) != 1 {
+	r.wait(evaluationGap)
+	if len(r.sent) != 1 {
 		t.Errorf("%d messages, want 1", len(r.sent))
 	}
 }
@@ -186,7 +188,8 @@ func TestAPromptIsAnsweredAtOnce(t *testing.T) {
 func TestNothingIsSentBeforeRulesOrDuringAWarmUp(t *testing.T) {
 	r := &rig{t: t, core: NewCore("ctl", "", pace.Instant{})}
 	r.offer(at(2000))
-	if r.run(time.Minute); len(r.sent) > 0 || r.core.Warm(r.instant()) {
+	r.run(time.Minute)
+	if len(r.sent) > 0 || r.core.Warm(r.instant()) {
 		t.Fatal("spoke with no rules")
 	}
 	r.setRules(parse(t, limit1000))
@@ -256,18 +259,21 @@ func TestStateIsFreedWhenItsTrafficEnds(t *testing.T) {
 	quiet := r.held()
 	r.junk(2 * groupIdle)
 	busy := r.held()
-	if r.junk(4 * groupIdle); r.held() > busy {
+	r.junk(4 * groupIdle)
+	if r.held() > busy {
 		t.Errorf("under steady junk the state grew from %d to %d", busy, r.held())
 	}
 	r.offer(at(5))
-	if r.run(2 * groupIdle); r.held() != quiet {
+	r.run(2 * groupIdle)
+	if r.held() != quiet {
 		t.Errorf("holding %d after the junk, and %d before it", r.held(), quiet)
 	}
 }
 
 func TestStateIsBoundedWhileTheRulesDoNotLoad(t *testing.T) {
 	r := &rig{t: t, core: NewCore("ctl", "", pace.Instant{})}
-	if r.junk(5 * time.Minute); r.held() > 2*100*30 {
+	r.junk(5 * time.Minute)
+	if r.held() > 2*100*30 {
 		t.Errorf("holding %d, which is over half a minute of junk", r.held())
 	}
 }
@@ -300,7 +306,8 @@ func TestAMessageFitsNATSWithTheLongestNames(t *testing.T) {
 		var loads []load
 		for i := range wire.MaxBuckets {
 			l := load{"us/a", long(i, schema.MaxCallerLen), long(i, schema.MaxProcedureLen), 1000 + float64(i)}
-			if loads = append(loads, l); i < 900 {
+			loads = append(loads, l)
+			if i < 900 {
 				rules = append(rules, schema.Rule{Name: fmt.Sprint(i), Limit: 1e9,
 					Callers: schema.Patterns{schema.Pattern(l.caller)}, Procedures: schema.Patterns{schema.Pattern(l.procedure)}})
 			}
@@ -328,7 +335,8 @@ func TestRegionsAreCountedWhileTheySpeak(t *testing.T) {
 	}
 	r.now += time.Minute
 	r.core.Restart(r.instant())
-	if r.core.Advance(r.instant()); r.core.regions() != 0 {
+	r.core.Advance(r.instant())
+	if r.core.regions() != 0 {
 		t.Errorf("cut off from NATS, %d regions", r.core.regions())
 	}
 }

@@ -55,7 +55,8 @@ func (s *service) entries(z *zone, patterns []pattern, room int) []schema.Ratio 
 		if !drops(entry) && whole {
 			continue
 		}
-		if room -= entryBytes(&entry); room < 0 {
+		room -= entryBytes(&entry)
+		if room < 0 {
 			break
 		}
 		exact = append(exact, entry)

@@ -28,7 +28,8 @@ func (o outcome) drops(share float64, rule string) outcome {
 }
 
 func (o outcome) shadows(share float64, rule string) outcome {
-	if o.shadowDrop = share; o.rule == "" {
+	o.shadowDrop = share
+	if o.rule == "" {
 		o.rule = rule
 	}
 	return o

@@ -120,7 +120,8 @@ func (r *rig) offer(loads ...load) {
 			at[l.zone] = len(r.feeds)
 			r.feeds = append(r.feeds, feed{source: "agg " + string(l.zone), zone: l.zone, shards: wire.AllShards, clients: 10})
 		}
-		if f := &r.feeds[at[l.zone]]; l.rate > 0 {
+		f := &r.feeds[at[l.zone]]
+		if l.rate > 0 {
 			f.loads = append(f.loads, l)
 		}
 	}

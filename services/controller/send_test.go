@@ -60,7 +60,8 @@ func TestSteadyTrafficIsNotAsked(t *testing.T) {
 	for _, rate := range []float64{990, 4000} {
 		r := settleGrouped(t, parse(t, limit1000), at(rate))
 		r.sent = nil
-		if r.run(settled); slices.ContainsFunc(r.sent, func(m *wire.Broadcast) bool { return m.Control.Ask }) {
+		r.run(settled)
+		if slices.ContainsFunc(r.sent, func(m *wire.Broadcast) bool { return m.Control.Ask }) {
 			t.Errorf("clients were asked about a steady %g", rate)
 		}
 	}
@@ -119,13 +120,15 @@ func TestRulesAreSentAsTheyStandAndOnlyWhenNeeded(t *testing.T) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	r.sent = nil
-	if r.run(settled); len(r.sent) == 0 || r.joinRules() != nil {
+	r.run(settled)
+	if len(r.sent) == 0 || r.joinRules() != nil {
 		t.Error("there was no heartbeat, or it carried the rules")
 	}
 	prompt := r.write(r.feeds[0])
 	prompt.WantsRatios = true
 	r.deliver(prompt)
-	if r.wait(evaluationGap); !reflect.DeepEqual(r.joinRules(), want) {
+	r.wait(evaluationGap)
+	if !reflect.DeepEqual(r.joinRules(), want) {
 		t.Errorf("a new client got %+v", r.joinRules())
 	}
 }

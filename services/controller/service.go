@@ -83,7 +83,8 @@ func (s *Service) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.rules.Follow(running, s.setRules) })
 	s.loop.Run(running)
-	if err := group.Wait(); ctx.Err() == nil {
+	err = group.Wait()
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -78,7 +78,8 @@ func quoted(name string) int {
 func fitPatterns(ps schema.Patterns) schema.Patterns {
 	size := 0
 	for i, p := range ps {
-		if size += quoted(string(p)); size > mentionedBytes {
+		size += quoted(string(p))
+		if size > mentionedBytes {
 			return ps[:i]
 		}
 	}

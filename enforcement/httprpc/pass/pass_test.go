@@ -49,7 +49,8 @@ func TestAPassIsGoodForOneRequest(t *testing.T) {
 		"boundary":  func(c *Claim) { c.Service, c.Caller = "map", "seats" },
 	} {
 		other := geocode
-		if change(&other); receiver.Redeem(noon, other, issued) {
+		change(&other)
+		if receiver.Redeem(noon, other, issued) {
 			t.Errorf("honoured for another %s", name)
 		}
 	}
@@ -62,7 +63,8 @@ func TestAPassIsGoodForOneRequest(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); honoured.Load() != 1 {
+	wg.Wait()
+	if honoured.Load() != 1 {
 		t.Errorf("honoured %d times", honoured.Load())
 	}
 }
@@ -114,7 +116,8 @@ func TestAUsedPassIsRememberedUntilItIsStale(t *testing.T) {
 		now := noon.Add(time.Duration(second) * time.Second)
 		for skew := -window; skew <= window; skew++ {
 			issued := issuer.Issue(now.Add(time.Duration(skew)*time.Second), geocode)
-			if used = append(used, issued); !receiver.Redeem(now, geocode, issued) {
+			used = append(used, issued)
+			if !receiver.Redeem(now, geocode, issued) {
 				t.Fatalf("second %d: a new pass with skew %d was refused", second, skew)
 			}
 		}

@@ -170,7 +170,8 @@ func (t *tier[C]) schedule() {
 	t.wakeAt = at
 	w.At(at, func() {
 		if t.wakeAt == at {
-			if t.wakeAt = 0; t.node.Running() {
+			t.wakeAt = 0
+			if t.node.Running() {
 				t.wake()
 			}
 		}

@@ -135,7 +135,8 @@ func (s *server) turn(b *testing.B, requests []*rls.RateLimitRequest) {
 					b.Error(err)
 					return
 				}
-				if s.answered.Add(1); res.GetOverallCode() == over {
+				s.answered.Add(1)
+				if res.GetOverallCode() == over {
 					s.dropped.Add(1)
 				}
 			}

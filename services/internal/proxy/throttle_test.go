@@ -29,7 +29,8 @@ func TestAdaptiveConcurrencyRefusesWhatAStuckUpstreamWouldQueue(t *testing.T) {
 	}
 	metric := func(name string) float64 {
 		for _, family := range must(r.metrics.Gather()) {
-			if m := family.GetMetric()[0]; family.GetName() == name {
+			m := family.GetMetric()[0]
+			if family.GetName() == name {
 				return m.GetGauge().GetValue() + m.GetCounter().GetValue()
 			}
 		}

@@ -80,7 +80,8 @@ type receipt struct {
 // enter takes a report into a table that may hold room buckets.
 func (t *table) enter(now time.Duration, r report, room int) (receipt, error) {
 	var out receipt
-	switch t.domain = cmp.Or(t.domain, r.domain); {
+	t.domain = cmp.Or(t.domain, r.domain)
+	switch {
 	case t.domain == "":
 		return out, errors.New("the first report has no domain")
 	case r.domain != "" && r.domain != t.domain:
@@ -109,7 +110,8 @@ func (t *table) enter(now time.Duration, r report, room int) (receipt, error) {
 		period := min(max(u.elapsed, reportEvery), idleAfter)
 		b.allowed.add(u.allowed, now, period, t.random.Float64())
 		b.denied.add(u.denied, now, period, t.random.Float64())
-		if b.heard = now; u.allowed+u.denied > 0 {
+		b.heard = now
+		if u.allowed+u.denied > 0 {
 			b.active = now
 		}
 	}
@@ -139,7 +141,8 @@ func (t *table) feed(now time.Duration) (more bool) {
 }
 
 func (t *table) record(b *bucket, n uint32, allowed bool) {
-	if r := b.request; n > 0 {
+	if n > 0 {
+		r := b.request
 		r.Cost = n
 		t.limiter.Record(r, allowed)
 	}
@@ -148,7 +151,8 @@ func (t *table) record(b *bucket, n uint32, allowed bool) {
 // review returns what Envoy should be told now.
 func (t *table) review(now time.Duration, room int) (actions []*action) {
 	giveUp := func(b *bucket) {
-		if b.abandoned = true; b.id != nil {
+		b.abandoned = true
+		if b.id != nil {
 			actions = append(actions, abandon(b.id))
 		}
 	}
