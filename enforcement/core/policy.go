@@ -13,10 +13,8 @@ const doubtTTL = 5 * time.Second
 
 // A policy is a service's live broadcast, indexed. The nil policy admits everything.
 type policy struct {
-	source         string
-	seq            uint64
-	heard, expires time.Duration
-	earlyGap       time.Duration
+	expires  time.Duration
+	earlyGap time.Duration
 	// incomplete means that a new broadcast is needed: this one names rules that
 	// the client lacks, or there is a sign that it is stale.
 	incomplete bool
@@ -40,18 +38,12 @@ func (m *Meter) Apply(now pace.Instant, msg *wire.Broadcast) {
 	if s == nil || stamped && m.lags.Late(now.Mono, msg.Source, msg.UptimeMillis) {
 		return
 	}
-	if p := s.policy; p != nil {
-		if p.source == msg.Source && stamped && msg.Seq <= p.seq {
-			return
-		}
-		if p.source != msg.Source && now.Mono-p.heard < pace.Silence {
-			return
-		}
+	if !s.sender.Accept(now.Mono, msg.Source, msg.Seq) {
+		return
 	}
 	s.folder.Store(s.folder.Load().Refreshed(&msg.Ratios))
 	s.policy = &policy{
-		source: msg.Source, seq: msg.Seq,
-		heard: now.Mono, expires: now.Mono + time.Duration(msg.TTLMillis)*time.Millisecond,
+		expires:  now.Mono + time.Duration(msg.TTLMillis)*time.Millisecond,
 		earlyGap: time.Duration(msg.EarlyGapMillis) * time.Millisecond,
 	}
 	if msg.Control != nil {
@@ -164,7 +156,7 @@ func (m *Meter) setRules(s *service, rs *ruleSet) {
 }
 
 func (m *Meter) failOpen(s *service) {
-	s.policy = nil
+	s.policy, s.sender = nil, pace.Sender{}
 	m.setRules(s, nil)
 }
 

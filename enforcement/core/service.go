@@ -19,6 +19,7 @@ type service struct {
 
 	buckets          []*bucket // the first is wire.Rest
 	policy           *policy
+	sender           pace.Sender // of the policy
 	joiner           wire.RulesJoiner
 	active, reported time.Duration
 	early            pace.Pacer

@@ -134,3 +134,27 @@ func TestAgendaAgainstAMap(t *testing.T) {
 		}
 	}
 }
+
+func TestASenderIsFollowedUntilItFallsSilent(t *testing.T) {
+	var s pace.Sender
+	for i, m := range []struct {
+		at     time.Duration
+		source string
+		seq    uint64
+		want   bool
+	}{
+		{0, "a", 5, true},
+		{0, "a", 5, false},
+		{0, "a", 4, false},
+		{0, "a", 6, true},
+		{pace.Silence - 1, "b", 9, false},
+		{pace.Silence, "b", 1, true},
+		{pace.Silence, "a", 7, false},
+		{2 * pace.Silence, "", 0, true},
+		{2 * pace.Silence, "", 0, true},
+	} {
+		if got := s.Accept(m.at, m.source, m.seq); got != m.want {
+			t.Errorf("message %d: accepted is %v", i, got)
+		}
+	}
+}

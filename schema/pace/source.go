@@ -65,6 +65,28 @@ func (ls *Lags) Sweep(now time.Duration) {
 	maps.DeleteFunc(ls.sources, func(_ string, l *Lag) bool { return now-l.Heard > Forget })
 }
 
+// A Sender is the controller whose ratios a receiver follows. The zero value
+// follows none.
+type Sender struct {
+	known  bool
+	source string
+	seq    uint64
+	// Heard is when its last message came.
+	Heard time.Duration
+}
+
+// Accept reports whether to apply a message: the sender's next, or another's once
+// the sender is silent. One with no source was written by hand, and has no order.
+func (s *Sender) Accept(now time.Duration, source string, seq uint64) bool {
+	repeated := source == s.source && source != "" && seq <= s.seq
+	rival := source != s.source && now-s.Heard < Silence
+	if s.known && (repeated || rival) {
+		return false
+	}
+	*s = Sender{true, source, seq, now}
+	return true
+}
+
 // Seen recognises duplicates among a source's last 64 sequence numbers.
 type Seen struct{ newest, bits uint64 }
 

@@ -28,9 +28,9 @@ type board struct {
 // A stream is one service in one zone.
 type stream struct {
 	totals wire.Replicas
-	// ratios is the last message of the controller that is followed, which came at ratiosAt.
-	ratios   *schema.Ratios
-	ratiosAt time.Duration
+	// ratios is the last message of the controller that is followed.
+	ratios *schema.Ratios
+	sender pace.Sender
 	// totalled is when the last totals came, or Never.
 	totalled time.Duration
 	// asking is when they began to ask for ratios that have not come, or Never,
@@ -64,20 +64,9 @@ func (b *board) hearRatios(now time.Duration, m *schema.Ratios) {
 		return
 	}
 	s.asking = Never
-	if s.follows(now, m) {
-		s.ratios, s.ratiosAt = m, now
+	if s.sender.Accept(now, m.Source, m.Seq) {
+		s.ratios = m
 	}
-}
-
-// follows keeps to one controller until it falls silent, as clients do.
-func (s *stream) follows(now time.Duration, m *schema.Ratios) bool {
-	switch {
-	case s.ratios == nil:
-		return true
-	case m.Source == s.ratios.Source:
-		return m.Source == "" || m.Seq > s.ratios.Seq
-	}
-	return now-s.ratiosAt >= pace.Silence
 }
 
 func (b *board) stream(service string, zone schema.Zone) *stream {
@@ -107,7 +96,7 @@ func (b *board) sweep(now time.Duration) {
 	maps.DeleteFunc(b.services, func(_ string, zones map[schema.Zone]*stream) bool {
 		maps.DeleteFunc(zones, func(_ schema.Zone, s *stream) bool {
 			s.choose(now)
-			return now-max(s.totalled, s.ratiosAt) > memory
+			return now-max(s.totalled, s.sender.Heard) > memory
 		})
 		b.streams += len(zones)
 		return len(zones) == 0
@@ -140,7 +129,7 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 		z.Unanswered = now - s.asking
 	}
 	if z.Ratios != nil {
-		z.RatiosAge = now - s.ratiosAt
+		z.RatiosAge = now - s.sender.Heard
 	}
 
 	sums := map[wire.Key]Traffic{}
