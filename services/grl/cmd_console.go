@@ -31,8 +31,8 @@ type consoleFlags struct {
 	access console.Access
 }
 
-// admit settles who may use a console on listen.
-func (f *consoleFlags) admit(listen string, env *app.Env) (err error) {
+// setAccess decides who may use a console on listen.
+func (f *consoleFlags) setAccess(listen string, env *app.Env) (err error) {
 	f.access.Hosts = f.ConsoleHost
 	f.access.Token, err = f.token()
 	if f.access.Token == nil {
@@ -110,7 +110,7 @@ type consoleCmd struct {
 }
 
 func (c *consoleCmd) Run(ctx context.Context, env *app.Env) error {
-	if err := c.admit(c.Listen, env); err != nil {
+	if err := c.setAccess(c.Listen, env); err != nil {
 		return err
 	}
 	return app.Run(ctx, env, c.parts())

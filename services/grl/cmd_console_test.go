@@ -23,7 +23,7 @@ func TestBeyondLoopbackReadingNeedsTheToken(t *testing.T) {
 		insecure, private bool
 	}{{"127.0.0.1:1", false, false}, {":1", false, true}, {"192.0.2.1:1", false, true}, {":1", true, false}} {
 		var f consoleFlags
-		if err := f.admit(c.listen, &app.Env{ListenFlags: app.ListenFlags{InsecureListen: c.insecure}}); err != nil || f.access.Private != c.private {
+		if err := f.setAccess(c.listen, &app.Env{ListenFlags: app.ListenFlags{InsecureListen: c.insecure}}); err != nil || f.access.Private != c.private {
 			t.Errorf("%+v: private = %v, %v", c, f.access.Private, err)
 		}
 	}
@@ -33,7 +33,7 @@ func TestBeyondLoopbackReadingNeedsTheToken(t *testing.T) {
 	c.NATS = natstest.Start(t).URL()
 	var log apptest.Output
 	env := &app.Env{Log: app.LogFlags{}.Logger(&log)}
-	if err := c.admit(":1", env); err != nil {
+	if err := c.setAccess(":1", env); err != nil {
 		t.Fatal(err)
 	}
 	ended := make(chan error)

@@ -39,7 +39,7 @@ type standaloneCmd struct {
 }
 
 func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) (err error) {
-	if err := c.admit(c.Listen, env); err != nil {
+	if err := c.setAccess(c.Listen, env); err != nil {
 		return err
 	}
 	if c.stream, err = c.limits(0); err != nil {

@@ -49,16 +49,16 @@ type cli struct {
 	Completion completionCmd `cmd:"" help:"Print the script that completes grl in bash, zsh or fish."`
 }
 
-// choosers are the flags that say what a command acts on.
-var choosers = []string{"service", "caller", "procedure", "rule", "rules", "policies", "trace"}
+// targetFlags are the flags that say what a command acts on.
+var targetFlags = []string{"service", "caller", "procedure", "rule", "rules", "policies", "trace"}
 
-// Validate refuses a second value for a chooser that holds one. kong would keep
+// Validate refuses a second value for a target flag that holds one. kong would keep
 // the last, and a throttle meant for two callers would silently spare one.
 func (*cli) Validate(command *kong.Context) error {
 	seen := map[*kong.Flag]bool{}
 	for _, part := range command.Path {
 		flag := part.Flag
-		if flag == nil || part.Resolved || flag.IsCumulative() || !slices.Contains(choosers, flag.Name) {
+		if flag == nil || part.Resolved || flag.IsCumulative() || !slices.Contains(targetFlags, flag.Name) {
 			continue
 		}
 		if seen[flag] {

@@ -13,15 +13,15 @@ import (
 	"github.com/grl/grl/streams/rulestore"
 )
 
-// A signature says who asks for a change to which service, and why. The token
+// A changeRequest says who asks for a change to which service, and why. The token
 // is shared, so the author is the name that they gave.
-type signature struct {
+type changeRequest struct {
 	Service string `json:"service"`
 	Author  string `json:"author"`
 	Reason  string `json:"reason"`
 }
 
-func (s signature) editor(store *rulestore.Store) (ruleops.Editor, error) {
+func (s changeRequest) editor(store *rulestore.Store) (ruleops.Editor, error) {
 	author := strings.TrimSpace(s.Author)
 	if author == "" {
 		return ruleops.Editor{}, refusal{http.StatusBadRequest, errors.New("a change needs an author")}
@@ -31,7 +31,7 @@ func (s signature) editor(store *rulestore.Store) (ruleops.Editor, error) {
 
 // A throttleRequest has the text of the flags of grl throttle.
 type throttleRequest struct {
-	signature
+	changeRequest
 	Caller    string `json:"caller"`
 	Procedure string `json:"procedure"`
 	Limit     string `json:"limit"`
@@ -39,7 +39,7 @@ type throttleRequest struct {
 }
 
 type ruleRequest struct {
-	signature
+	changeRequest
 	Rule string `json:"rule"`
 }
 
@@ -85,11 +85,11 @@ func (c *Console) lift(ctx context.Context, r ruleRequest, editor ruleops.Editor
 
 func (c *Console) previewThrottle(r *http.Request) (outcome, error) {
 	form := r.FormValue
-	return c.throttle(r.Context(), throttleRequest{signature{Service: form("service")}, form("caller"), form("procedure"), form("limit"), form("for")}, c.dryRun())
+	return c.throttle(r.Context(), throttleRequest{changeRequest{Service: form("service")}, form("caller"), form("procedure"), form("limit"), form("for")}, c.dryRun())
 }
 
 func (c *Console) previewLift(r *http.Request) (outcome, error) {
-	return c.lift(r.Context(), ruleRequest{signature{Service: r.FormValue("service")}, r.FormValue("rule")}, c.dryRun())
+	return c.lift(r.Context(), ruleRequest{changeRequest{Service: r.FormValue("service")}, r.FormValue("rule")}, c.dryRun())
 }
 
 func (c *Console) dryRun() ruleops.Editor { return ruleops.Editor{Store: c.store, DryRun: true} }

@@ -26,7 +26,7 @@ import (
 const (
 	rulesEvery     = 5 * time.Second
 	idleRulesEvery = time.Minute
-	attention      = time.Minute // how long a request counts as someone looking
+	activeFor      = time.Minute // how long a request counts as someone looking
 )
 
 // Config sets a console up.
@@ -55,7 +55,7 @@ type Console struct {
 	// docs and services are replaced whole, so a reader may keep them.
 	docs     map[string]rulestore.Document
 	services []service // by pressure
-	trails   trails
+	recent   recent
 	// docsErr is why docs is old or incomplete, and listed when it was last tried.
 	docsErr        error
 	listed, looked time.Time
@@ -70,7 +70,7 @@ func New(cfg Config, nc *nats.Conn, store *rulestore.Store, log *slog.Logger) (*
 	cfg.Fleet.View = view
 	return &Console{
 		cfg: cfg, nc: nc, log: log, store: store, history: historyapi.New(nc), view: view,
-		metrics: newMetrics(cfg.Registerer), trails: trails{},
+		metrics: newMetrics(cfg.Registerer), recent: recent{},
 	}, nil
 }
 
@@ -102,7 +102,7 @@ func (c *Console) listRules(ctx context.Context, now time.Time) {
 	c.mu.Lock()
 	every := idleRulesEvery
 	// A store that was empty is cheap to list, and is about to be filled.
-	if now.Sub(c.looked) < attention || c.docsErr != nil || len(c.docs) == 0 {
+	if now.Sub(c.looked) < activeFor || c.docsErr != nil || len(c.docs) == 0 {
 		every = rulesEvery
 	}
 	due := now.Sub(c.listed) >= every && c.nc.IsConnected()
@@ -173,7 +173,7 @@ func (c *Console) sample(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.services = services
-	c.trails.record(services, now)
+	c.recent.record(services, now)
 }
 
 // A frame is what every live answer begins with.

@@ -36,7 +36,7 @@ func (t traffic) plus(u live.Traffic) traffic {
 type service struct {
 	Name string `json:"name"`
 	traffic
-	Tightest *gauge `json:"tightest,omitempty"`
+	Tightest *utilization `json:"tightest,omitempty"`
 	// Silent means that no zone has reported in the last minute, and Stale that
 	// all that did have stopped, Age seconds ago.
 	Silent      bool    `json:"silent,omitempty"`
@@ -51,8 +51,8 @@ type service struct {
 	limit *float64
 }
 
-// A gauge is how near a rule is to its limit.
-type gauge struct {
+// A utilization is how near a rule is to its limit.
+type utilization struct {
 	Name  string      `json:"name"`
 	Mode  schema.Mode `json:"mode"`
 	Limit float64     `json:"limit_now"`
@@ -63,7 +63,7 @@ type gauge struct {
 // A rule is a stored rule, with the traffic of its busiest budget.
 type rule struct {
 	Service string `json:"service"`
-	gauge
+	utilization
 	traffic
 	// Budget names that budget, if the rule has several.
 	Budget string `json:"budget,omitempty"`
@@ -128,7 +128,7 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 	}
 	slices.SortStableFunc(s.rules, func(a, b rule) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	if len(s.rules) > 0 {
-		s.Tightest = &s.rules[0].gauge
+		s.Tightest = &s.rules[0].utilization
 	}
 	return s
 }
@@ -144,7 +144,7 @@ func oneBudget(r *schema.Rule) bool {
 
 func newRule(service string, e rulestore.Entry, now time.Time) rule {
 	r := rule{
-		Service: service, gauge: gauge{Name: e.Name, Mode: e.Mode, Limit: e.LimitAt(now)},
+		Service: service, utilization: utilization{Name: e.Name, Mode: e.Mode, Limit: e.LimitAt(now)},
 		Callers: e.Callers, Procedures: e.Procedures, Scope: e.Scope, Per: e.Per, Where: e.Where, EnforceIn: e.EnforceIn,
 		Scheduled: e.Schedule != nil, Expires: e.Expires, Source: e.Source, Changed: e.Changed, Author: e.Author, Reason: e.Reason,
 	}
@@ -171,7 +171,7 @@ func (r *rule) measure(budgets map[ruleops.Budget]live.Traffic) {
 
 // urgency orders rules. One in shadow drops nothing, however far over it is, so
 // it comes after every enforced rule that is over its limit.
-func (g *gauge) urgency() float32 {
+func (g *utilization) urgency() float32 {
 	switch {
 	case g == nil:
 		return -1

@@ -42,7 +42,7 @@ func FuzzRequests(f *testing.F) {
 		if made.Limit != limit || made.Expires.IsZero() {
 			t.Errorf("%s made %s", body, answer)
 		}
-		lift, err := json.Marshal(ruleRequest{asked.signature, made.Name})
+		lift, err := json.Marshal(ruleRequest{asked.changeRequest, made.Name})
 		must(t, err)
 		send("/api/lift", string(lift))
 	})

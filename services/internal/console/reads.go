@@ -105,11 +105,11 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !page.Service.Silent || c.trails[trailKey{service: name}] != nil {
-		page.Points = c.trails.chart(trailKey{service: name}, f.Now)
+	if !page.Service.Silent || c.recent[seriesKey{service: name}] != nil {
+		page.Points = c.recent.chart(seriesKey{service: name}, f.Now)
 	}
 	if page.Charted != nil {
-		page.RulePoints = c.trails.chart(trailKey{name, page.Charted.Name}, f.Now)
+		page.RulePoints = c.recent.chart(seriesKey{name, page.Charted.Name}, f.Now)
 	}
 	return page, nil
 }

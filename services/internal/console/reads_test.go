@@ -101,7 +101,7 @@ func TestAnOverflowBucketIsNotOneCaller(t *testing.T) {
 }
 
 func TestSilenceIsStaleAndLeavesAGap(t *testing.T) {
-	start, ts := time.Unix(1000, 0), trails{}
+	start, rs := time.Unix(1000, 0), recent{}
 	for second := range 40 {
 		age := time.Duration(0)
 		if second >= 2 && second < 39 {
@@ -112,18 +112,18 @@ func TestSilenceIsStaleAndLeavesAGap(t *testing.T) {
 		if s.Stale != (age > 0) || s.Age != age.Seconds() {
 			t.Fatalf("totals of age %v: %+v", age, s)
 		}
-		ts.record([]service{s}, start.Add(time.Duration(second)*time.Second))
+		rs.record([]service{s}, start.Add(time.Duration(second)*time.Second))
 	}
 	var got []string
-	for _, p := range ts.chart(trailKey{service: "maps"}, start.Add(50*time.Second)) {
+	for _, p := range rs.chart(seriesKey{service: "maps"}, start.Add(50*time.Second)) {
 		got = append(got, fmt.Sprint(p.Time, p.Offered != nil))
 	}
 	if want := []string{"1000 true", "1001 true", "1002 false", "1038 false", "1039 true", "1040 false", "1049 false"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	ts.record(nil, start.Add(time.Hour))
-	if len(ts) != 0 {
-		t.Errorf("%d trails outlived their service", len(ts))
+	rs.record(nil, start.Add(time.Hour))
+	if len(rs) != 0 {
+		t.Errorf("%d series outlived their service", len(rs))
 	}
 }
 

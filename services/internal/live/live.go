@@ -83,7 +83,7 @@ type View struct {
 	subs  []*nats.Subscription
 
 	mu    sync.Mutex
-	board board
+	state state
 }
 
 // Watch listens to one service, or to all if service is empty. It succeeds
@@ -96,10 +96,10 @@ func Watch(nc *nats.Conn, service string) (*View, error) {
 	skip := func(string, error) {} // The roles count and log malformed messages.
 	for subject, handler := range map[string]nats.MsgHandler{
 		bus.TotalsSubject("", service): bus.Totals.Handler(func(t *wire.Totals) {
-			v.with(func(now time.Duration) { v.board.hearTotals(now, t) })
+			v.with(func(now time.Duration) { v.state.hearTotals(now, t) })
 		}, skip),
 		bus.RatiosSubject("", service): bus.Ratios.Handler(func(m *schema.Ratios) {
-			v.with(func(now time.Duration) { v.board.hearRatios(now, m) })
+			v.with(func(now time.Duration) { v.state.hearRatios(now, m) })
 		}, skip),
 	} {
 		sub, err := nc.Subscribe(subject, handler)
@@ -158,14 +158,14 @@ func (v *View) Missed() error {
 
 // Services returns, in order, the services that were heard in the last minute.
 func (v *View) Services() (names []string) {
-	v.with(func(time.Duration) { names = slices.Collect(maps.Keys(v.board.services)) })
+	v.with(func(time.Duration) { names = slices.Collect(maps.Keys(v.state.services)) })
 	slices.Sort(names)
 	return names
 }
 
 // Service returns a snapshot. A service that has not been heard has no zones.
 func (v *View) Service(name string) (s Service) {
-	v.with(func(now time.Duration) { s = v.board.service(now, name) })
+	v.with(func(now time.Duration) { s = v.state.service(now, name) })
 	return s
 }
 
@@ -173,6 +173,6 @@ func (v *View) with(do func(now time.Duration)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	now := v.clock.Now().Mono
-	v.board.sweep(now)
+	v.state.sweep(now)
 	do(now)
 }

@@ -37,14 +37,14 @@ func ratios(source string, at time.Duration, entries ...schema.Ratio) *schema.Ra
 	}
 }
 
-func (b *board) zone(now time.Duration) Zone { return b.service(now, "maps").Zones[0] }
+func (st *state) zone(now time.Duration) Zone { return st.service(now, "maps").Zones[0] }
 
 func TestReplicasCountOnceAndShardsAddUp(t *testing.T) {
-	var b board
+	var st state
 	hear := func(source string, at time.Duration, shards uint64, rate float32, want float64) {
 		t.Helper()
-		b.hearTotals(at, totals(source, at, shards, rate))
-		if got := b.zone(at).Traffic; got != (Traffic{want, want / 4, want / 8}) {
+		st.hearTotals(at, totals(source, at, shards, rate))
+		if got := st.zone(at).Traffic; got != (Traffic{want, want / 4, want / 8}) {
 			t.Errorf("after %s at %v: %+v, want a rate of %v", source, at, got, want)
 		}
 	}
@@ -56,12 +56,12 @@ func TestReplicasCountOnceAndShardsAddUp(t *testing.T) {
 	hear("whole", 1500*ms, all, 160, 136)   // it hears no more clients than they do
 	hear("whole", 2500*ms, all, 160, 160)
 
-	if z := b.zone(6 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
+	if z := st.zone(6 * time.Second); z.Rate != 0 || z.Clients != 0 || z.TotalsAge != 3500*ms || z.RatiosAge != Never {
 		t.Errorf("silence is shown as %+v", z)
 	}
-	b.sweep(2 * memory)
-	if len(b.services) != 0 || b.streams != 0 {
-		t.Errorf("a silent service is kept: %+v", b)
+	st.sweep(2 * memory)
+	if len(st.services) != 0 || st.streams != 0 {
+		t.Errorf("a silent service is kept: %+v", st)
 	}
 }
 
@@ -76,14 +76,14 @@ func TestAnAggregatorThatHearsHalfOfTheClientsIsNotBelieved(t *testing.T) {
 		"a new, wider aggregator":    {{"half", all, 5}, {"even", even, 5}, {"odd", odd, 5}},
 		"a new, narrower aggregator": {{"even", even, 5}, {"full", all, 10}},
 	} {
-		var b board
+		var st state
 		for at := time.Duration(0); at < 3*time.Second; at += time.Second {
 			for _, s := range speakers {
 				m := totals(s.source, at, s.shards, 8*float32(s.clients))
 				m.Clients = s.clients
-				b.hearTotals(at, m)
+				st.hearTotals(at, m)
 			}
-			if z := b.zone(at); z.Rate != 80 || z.Clients != 10 {
+			if z := st.zone(at); z.Rate != 80 || z.Clients != 10 {
 				t.Errorf("%s, at %v: %v a second from %d clients, want 80 from 10", name, at, z.Rate, z.Clients)
 			}
 		}
@@ -91,29 +91,29 @@ func TestAnAggregatorThatHearsHalfOfTheClientsIsNotBelieved(t *testing.T) {
 }
 
 func TestOldMessagesAreNotTakenForNews(t *testing.T) {
-	var b board
-	b.hearTotals(time.Second, totals("a", time.Second, all, 80))
-	b.hearTotals(1100*ms, totals("a", 900*ms, all, 8))  // out of order
-	b.hearTotals(3000*ms, totals("a", 1200*ms, all, 8)) // a backlog
-	if z := b.zone(3 * time.Second); z.Rate != 80 {
+	var st state
+	st.hearTotals(time.Second, totals("a", time.Second, all, 80))
+	st.hearTotals(1100*ms, totals("a", 900*ms, all, 8))  // out of order
+	st.hearTotals(3000*ms, totals("a", 1200*ms, all, 8)) // a backlog
+	if z := st.zone(3 * time.Second); z.Rate != 80 {
 		t.Errorf("rate = %v, want 80", z.Rate)
 	}
 }
 
 func TestBucketsCarryTheRatioInForce(t *testing.T) {
-	var b board
+	var st state
 	m := totals("a", 0, all, 80)
 	m.Buckets = append(m.Buckets,
 		&wire.BucketTotal{Caller: "bot1", Procedure: "/x", Rate: 5},
 		&wire.BucketTotal{Caller: "↳procedure:eats", Procedure: "/y", Rate: 80})
-	b.hearTotals(4*time.Second, m)
-	b.hearRatios(0, ratios("c", 0,
+	st.hearTotals(4*time.Second, m)
+	st.hearRatios(0, ratios("c", 0,
 		schema.Ratio{Caller: "eats", Procedure: "/geocode", Drop: 0.25, Rule: "exact"},
 		schema.Ratio{Caller: "*", Procedure: "*", Drop: 1, Rule: "rest", Pattern: true}))
-	b.hearRatios(10*ms, ratios("replica", 10*ms))
+	st.hearRatios(10*ms, ratios("replica", 10*ms))
 	// The pattern covers the extra bucket too, as it does at a client.
 	for at, want := range map[time.Duration][]string{4500 * ms: {"rest", "exact", "rest"}, 5 * time.Second: {"", "", ""}} {
-		z := b.zone(at)
+		z := st.zone(at)
 		var rules []string
 		for _, bucket := range z.Buckets {
 			rules = append(rules, bucket.Ratio.Rule)
@@ -125,14 +125,14 @@ func TestBucketsCarryTheRatioInForce(t *testing.T) {
 }
 
 func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
-	var b board
+	var st state
 	step := func(at time.Duration, wants bool, want time.Duration) {
 		t.Helper()
 		m := totals("a", at, all, 1)
 		m.WantsRatios = wants
-		b.hearTotals(at, m)
-		if b.zone(at).Unanswered != want {
-			t.Errorf("at %v: unanswered for %v, want %v", at, b.zone(at).Unanswered, want)
+		st.hearTotals(at, m)
+		if st.zone(at).Unanswered != want {
+			t.Errorf("at %v: unanswered for %v, want %v", at, st.zone(at).Unanswered, want)
 		}
 	}
 	step(0, true, 0)
@@ -140,7 +140,7 @@ func TestOnlyRepeatedRequestsAreUnanswered(t *testing.T) {
 	step(4000*ms, true, 0)
 	step(4500*ms, false, 0)
 	step(5000*ms, true, time.Second)
-	b.hearRatios(5100*ms, ratios("c", 0))
+	st.hearRatios(5100*ms, ratios("c", 0))
 	step(5500*ms, false, 0)
 }
 

@@ -95,26 +95,26 @@ func lags(ctx context.Context, stream jetstream.Stream, c *jetstream.ConsumerInf
 }
 
 // readers leaves out the place that history had in the stream before it was fed through Kafka.
-func (e *evidence) readers() []readerState {
-	throughKafka := e.running(func(r Role) bool { return r.Name == history && r.Reads == "" })
-	return slices.DeleteFunc(slices.Clone(e.archive.readers), func(r readerState) bool {
-		return r.Reader == history && throughKafka && !e.running(func(r Role) bool { return r.Reads == history })
+func (o *observations) readers() []readerState {
+	throughKafka := o.running(func(r Role) bool { return r.Name == history && r.Reads == "" })
+	return slices.DeleteFunc(slices.Clone(o.archive.readers), func(r readerState) bool {
+		return r.Reader == history && throughKafka && !o.running(func(r Role) bool { return r.Reads == history })
 	})
 }
 
-func (e *evidence) judgeArchive(s *Status) {
-	readers := e.readers()
-	if e.archive.err != nil {
-		s.problem("the archive stream cannot be read: %v", e.archive.err)
-	} else if len(readers) == 0 && e.archive.records > 0 {
+func (o *observations) diagnoseArchive(s *Status) {
+	readers := o.readers()
+	if o.archive.err != nil {
+		s.problem("the archive stream cannot be read: %v", o.archive.err)
+	} else if len(readers) == 0 && o.archive.records > 0 {
 		s.note("nothing reads the archive stream, so no history is kept")
 	}
 	for _, r := range readers {
 		s.Archive = append(s.Archive, r.Backlog)
 		switch {
-		case r.ours() && !e.running(func(role Role) bool { return role.Reads == r.Reader }):
+		case r.ours() && !o.running(func(role Role) bool { return role.Reads == r.Reader }):
 			s.problem("no %s is running: the archive stream holds %s for it", r.Reader, count(r.Waiting, "record"))
-		case r.Lag.Duration() > e.cfg.MaxLag:
+		case r.Lag.Duration() > o.cfg.MaxLag:
 			s.problem("archive lag: %s is %v behind, with %s waiting", r.Reader, r.Lag, count(r.Waiting, "record"))
 		}
 		if r.Lost > 0 {
@@ -122,7 +122,7 @@ func (e *evidence) judgeArchive(s *Status) {
 		}
 	}
 	// History that reads Kafka has no place in the stream by which to miss it.
-	if len(readers) == 1 && readers[0].Reader == archiver && !e.running(func(r Role) bool { return r.Name == history }) {
+	if len(readers) == 1 && readers[0].Reader == archiver && !o.running(func(r Role) bool { return r.Name == history }) {
 		s.note("no history is running")
 	}
 }

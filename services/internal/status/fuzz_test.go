@@ -7,8 +7,8 @@ import (
 )
 
 // printable fails unless grl status --json and the console could show what was found.
-func printable(t *testing.T, e *evidence) {
-	if _, err := json.Marshal(e.judge()); err != nil {
+func printable(t *testing.T, e *observations) {
+	if _, err := json.Marshal(e.diagnose()); err != nil {
 		t.Error(err)
 	}
 }

@@ -133,14 +133,14 @@ func (m monitor) get(ctx context.Context, page, query string, into any) error {
 	return nil
 }
 
-func (e *evidence) judgeServers(s *Status) {
-	if len(e.servers) == 0 {
+func (o *observations) diagnoseServers(s *Status) {
+	if len(o.servers) == 0 {
 		s.note("no NATS monitoring address was given, so the servers' slow consumers and disks were not checked")
 	}
-	for _, state := range e.servers {
+	for _, state := range o.servers {
 		if state.err != nil {
 			report := s.problem
-			if e.cfg.MonitorsGuessed {
+			if o.cfg.MonitorsGuessed {
 				report = s.note
 			}
 			report("NATS monitoring at %s cannot be read: %v", state.monitor, state.err)

@@ -37,12 +37,12 @@ func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
 	return r
 }
 
-func (e *evidence) judgeRules(s *Status) {
-	switch age := e.now.Sub(e.rules.planned); {
-	case e.rules.err != nil:
-		s.problem("the rule store cannot be read: %v", e.rules.err)
-	case e.rules.generated == 0 || e.running(func(r Role) bool { return r.Name == configurator }):
-	case age > e.cfg.MaxPlanAge:
+func (o *observations) diagnoseRules(s *Status) {
+	switch age := o.now.Sub(o.rules.planned); {
+	case o.rules.err != nil:
+		s.problem("the rule store cannot be read: %v", o.rules.err)
+	case o.rules.generated == 0 || o.running(func(r Role) bool { return r.Name == configurator }):
+	case age > o.cfg.MaxPlanAge:
 		s.problem("the configurator is stale: none is running, and its rules last changed %v ago", In(age))
 	default:
 		s.note("no configurator is running; its rules last changed %v ago", In(age))

@@ -50,8 +50,8 @@ type Config struct {
 	View *live.View
 }
 
-// evidence is what a survey gathers. Judging it needs no I/O.
-type evidence struct {
+// observations are what a survey gathers. Diagnosing them needs no I/O.
+type observations struct {
 	cfg      Config
 	now      time.Time
 	roles    []Role
@@ -74,7 +74,7 @@ func Survey(ctx context.Context, nc *nats.Conn, cfg Config) (Status, error) {
 		return Status{}, err
 	}
 	cfg.MaxLag, cfg.MaxPlanAge = cmp.Or(cfg.MaxLag, defaultMaxLag), cmp.Or(cfg.MaxPlanAge, defaultMaxPlanAge)
-	e := evidence{cfg: cfg, servers: make([]serverState, len(monitors))}
+	o := observations{cfg: cfg, servers: make([]serverState, len(monitors))}
 
 	asking, cancel := context.WithTimeout(ctx, listen+lastLook)
 	defer cancel()
@@ -82,20 +82,20 @@ func Survey(ctx context.Context, nc *nats.Conn, cfg Config) (Status, error) {
 	defer stop()
 	var jobs sync.WaitGroup
 	for i, m := range monitors {
-		jobs.Go(func() { e.servers[i] = m.read(asking, listening.Done()) })
+		jobs.Go(func() { o.servers[i] = m.read(asking, listening.Done()) })
 	}
-	err = e.gather(asking, listening, nc)
+	err = o.gather(asking, listening, nc)
 	jobs.Wait()
 	if ctx.Err() != nil {
 		return Status{}, ctx.Err()
 	}
-	e.now = time.Now()
+	o.now = time.Now()
 	if err != nil {
 		s := Unreachable(err)
-		e.judgeServers(&s)
+		o.diagnoseServers(&s)
 		return s, nil
 	}
-	return e.judge(), nil
+	return o.diagnose(), nil
 }
 
 // Unreachable is the Status of a fleet whose NATS cannot be asked.
@@ -110,12 +110,12 @@ func Unreachable(cause error) Status {
 }
 
 // gather fails if the connection did, since silence then proves nothing.
-func (e *evidence) gather(asking, listening context.Context, nc *nats.Conn) (err error) {
+func (o *observations) gather(asking, listening context.Context, nc *nats.Conn) (err error) {
 	if !nc.IsConnected() {
 		return errors.New("not connected")
 	}
 	reconnects, earlier := nc.Stats().Reconnects, nc.LastError()
-	view := e.cfg.View
+	view := o.cfg.View
 	if view == nil {
 		if view, err = live.Watch(nc, ""); err != nil {
 			return err
@@ -130,17 +130,17 @@ func (e *evidence) gather(asking, listening context.Context, nc *nats.Conn) (err
 			jobs.Go(func() { answers[i], errs[i] = ask(listening, nc, k.role) })
 		}
 	}
-	jobs.Go(func() { e.reporting, errs[len(kinds)] = sample(listening, nc) })
-	jobs.Go(func() { e.rules = readRules(listening, nc) })
+	jobs.Go(func() { o.reporting, errs[len(kinds)] = sample(listening, nc) })
+	jobs.Go(func() { o.rules = readRules(listening, nc) })
 	<-listening.Done()
 	for _, name := range view.Services() {
-		e.services = append(e.services, view.Service(name))
+		o.services = append(o.services, view.Service(name))
 	}
-	if e.cfg.View == nil {
-		e.missed = view.Missed()
+	if o.cfg.View == nil {
+		o.missed = view.Missed()
 	}
 	jobs.Wait()
-	e.roles = slices.Concat(answers...)
+	o.roles = slices.Concat(answers...)
 
 	if err := cmp.Or(cmp.Or(errs...), nc.FlushWithContext(asking)); err != nil {
 		return fmt.Errorf("it stopped answering during the survey: %w", err)
@@ -148,9 +148,9 @@ func (e *evidence) gather(asking, listening context.Context, nc *nats.Conn) (err
 	if nc.Stats().Reconnects != reconnects {
 		return errors.New("the connection broke during the survey")
 	}
-	e.archive = readArchive(asking, nc, e.zoneNames())
+	o.archive = readArchive(asking, nc, o.zoneNames())
 	if last := nc.LastError(); errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, earlier) {
-		e.refused = last
+		o.refused = last
 	}
 	return nil
 }

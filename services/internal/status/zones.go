@@ -17,14 +17,14 @@ import (
 const answerWithin = pace.Warmup
 
 // zoneNames returns every zone that has a client, a message or a role of its own.
-func (e *evidence) zoneNames() []schema.Zone {
-	names := slices.Collect(maps.Keys(e.reporting))
-	for _, r := range e.roles {
+func (o *observations) zoneNames() []schema.Zone {
+	names := slices.Collect(maps.Keys(o.reporting))
+	for _, r := range o.roles {
 		if zone, err := schema.ParseZone(string(r.Place)); err == nil {
 			names = append(names, zone)
 		}
 	}
-	for _, service := range e.services {
+	for _, service := range o.services {
 		for _, z := range service.Zones {
 			names = append(names, z.Name)
 		}
@@ -33,7 +33,7 @@ func (e *evidence) zoneNames() []schema.Zone {
 	return slices.Compact(names)
 }
 
-// zoneFacts is a Zone, with what else is needed to judge it.
+// zoneFacts is a Zone, with what else is needed to diagnose it.
 type zoneFacts struct {
 	Zone
 	shards     uint64
@@ -42,29 +42,29 @@ type zoneFacts struct {
 	unanswered []string // services whose clients ask for ratios in vain
 }
 
-func (e *evidence) judgeZones(s *Status) {
-	names := e.zoneNames()
+func (o *observations) diagnoseZones(s *Status) {
+	names := o.zoneNames()
 	facts := make(map[schema.Zone]*zoneFacts, len(names))
 	for _, name := range names {
-		facts[name] = &zoneFacts{Zone: Zone{Name: name, Clients: e.reporting[name]}}
+		facts[name] = &zoneFacts{Zone: Zone{Name: name, Clients: o.reporting[name]}}
 	}
-	for _, service := range e.services {
+	for _, service := range o.services {
 		for _, z := range service.Zones {
 			facts[z.Name].addService(service.Name, z)
 		}
 	}
 	if len(names) == 0 {
 		for _, kind := range []string{aggregator, controller} {
-			if !e.running(func(r Role) bool { return r.Name == kind }) {
+			if !o.running(func(r Role) bool { return r.Name == kind }) {
 				s.problem("no %s is running", kind)
 			}
 		}
 	}
-	readers, uncontrolled := e.readers(), map[string]bool{}
+	readers, uncontrolled := o.readers(), map[string]bool{}
 	for _, name := range names {
 		z := facts[name]
-		z.addRoles(e.roles)
-		if z.totalled && z.Aggregators+z.Controllers+e.reporting[name] == 0 {
+		z.addRoles(o.roles)
+		if z.totalled && z.Aggregators+z.Controllers+o.reporting[name] == 0 {
 			s.note("zone %s is known only by its totals, so it is left to its own region's NATS", name)
 			continue
 		}
@@ -77,7 +77,7 @@ func (e *evidence) judgeZones(s *Status) {
 			uncontrolled[region] = true
 			s.problem("region %s has no controller, so its clients admit everything once their ratios expire", region)
 		}
-		z.judge(s, e.reporting[name] > 0)
+		z.diagnose(s, o.reporting[name] > 0)
 		s.Zones = append(s.Zones, z.Zone)
 	}
 }
@@ -131,7 +131,7 @@ func (z *zoneFacts) addRoles(roles []Role) {
 	z.Clients, z.Shards = max(z.Clients, replicas.Clients()), bits.OnesCount64(z.shards)
 }
 
-func (z *zoneFacts) judge(s *Status, reporting bool) {
+func (z *zoneFacts) diagnose(s *Status, reporting bool) {
 	switch {
 	case z.Shards == 0 && z.Clients > 0:
 		s.problem("zone %s has clients but no aggregator, so its traffic is not limited", z.Name)

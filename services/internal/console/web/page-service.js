@@ -40,7 +40,7 @@ export function service(params) {
     return h(tag, { "data-key": `throttle\n${target.caller}\n${target.procedure}`, "aria-label": `Throttle ${what}`, onclick: () => throttle(service, target) }, "Throttle");
   };
   const age = (seconds) => (seconds == null ? "none heard" : span(seconds));
-  const rest = (list) => list.omitted > 0 && note(`And ${number(list.omitted)} more, with less traffic.`);
+  const rest = (list) => list.omitted > 0 && note(`And ${number(list.omitted)} more.`);
   const parties = (id, title, key, list) => card(id, `${title}s`, table(list.rows, "No traffic.", [
     [title, (row) => name(row[key]), "lead"], ...trafficColumns, ["", (row) => throttleButton(row), "act"],
   ]), rest(list));

@@ -7,24 +7,24 @@ import (
 )
 
 const (
-	trailSeconds = 300
-	// Of each service, this many of the tightest rules have a trail, and so has
+	seriesSeconds = 300
+	// Of each service, this many of the tightest rules have a series, and so has
 	// any that someone charts.
-	trailedRules = 3
+	chartedRules = 3
 )
 
-// trails keeps the last minutes, so that a chart is full when its page opens.
-type trails map[trailKey]*trail
+// recent keeps the last minutes, so that a chart is full when its page opens.
+type recent map[seriesKey]*series
 
 // An empty rule means all of the service's traffic.
-type trailKey struct{ service, rule string }
+type seriesKey struct{ service, rule string }
 
-type trail struct {
+type series struct {
 	samples []sample
 	asked   time.Time
 }
 
-// A sample is small, as there are hundreds for each trail. No limit is -1.
+// A sample is small, as there are hundreds for each series. No limit is -1.
 type sample struct {
 	second                   uint32
 	offered, admitted, limit float32
@@ -40,12 +40,12 @@ type point struct {
 	LimitNow *float32 `json:"limit_now,omitempty"`
 }
 
-func (ts trails) record(services []service, now time.Time) {
-	add := func(key trailKey, t traffic, limit float64) {
-		if ts[key] == nil {
-			ts[key] = new(trail)
+func (rs recent) record(services []service, now time.Time) {
+	add := func(key seriesKey, t traffic, limit float64) {
+		if rs[key] == nil {
+			rs[key] = new(series)
 		}
-		ts[key].samples = append(ts[key].samples, sample{uint32(now.Unix()), t.Offered, t.Admitted, float32(limit)})
+		rs[key].samples = append(rs[key].samples, sample{uint32(now.Unix()), t.Offered, t.Admitted, float32(limit)})
 	}
 	for _, s := range services {
 		if s.Stale || s.Silent {
@@ -55,27 +55,27 @@ func (ts trails) record(services []service, now time.Time) {
 		if s.limit != nil {
 			limit = *s.limit
 		}
-		add(trailKey{service: s.Name}, s.traffic, limit)
+		add(seriesKey{service: s.Name}, s.traffic, limit)
 		for i, r := range s.rules {
-			key := trailKey{s.Name, r.Name}
-			if i < trailedRules || ts[key] != nil && now.Sub(ts[key].asked) < attention {
+			key := seriesKey{s.Name, r.Name}
+			if i < chartedRules || rs[key] != nil && now.Sub(rs[key].asked) < activeFor {
 				add(key, r.traffic, r.Limit)
 			}
 		}
 	}
-	maps.DeleteFunc(ts, func(_ trailKey, t *trail) bool {
-		t.samples = slices.DeleteFunc(t.samples, func(s sample) bool { return int64(s.second) <= now.Unix()-trailSeconds })
-		return len(t.samples) == 0 && now.Sub(t.asked) >= attention
+	maps.DeleteFunc(rs, func(_ seriesKey, t *series) bool {
+		t.samples = slices.DeleteFunc(t.samples, func(s sample) bool { return int64(s.second) <= now.Unix()-seriesSeconds })
+		return len(t.samples) == 0 && now.Sub(t.asked) >= activeFor
 	})
 }
 
-// chart returns a trail up to now, and keeps it going for a while.
-func (ts trails) chart(key trailKey, now time.Time) []point {
+// chart returns a series up to now, and keeps it going for a while.
+func (rs recent) chart(key seriesKey, now time.Time) []point {
 	const leastSeconds = 30
-	if ts[key] == nil {
-		ts[key] = new(trail)
+	if rs[key] == nil {
+		rs[key] = new(series)
 	}
-	t := ts[key]
+	t := rs[key]
 	t.asked = now
 
 	points := []point{{Time: now.Unix() - leastSeconds}}

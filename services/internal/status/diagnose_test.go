@@ -17,10 +17,10 @@ import (
 const allShards, evenShards = ^uint64(0), uint64(0x5555555555555555)
 
 // healthy has three clients of one service in us/a, and an aggregator, a controller and history.
-func healthy() *evidence {
+func healthy() *observations {
 	now := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	server := varz{Name: "n1", SlowConsumers: 7}
-	return &evidence{
+	return &observations{
 		cfg: Config{MaxLag: defaultMaxLag, MaxPlanAge: defaultMaxPlanAge}, now: now,
 		roles: []Role{
 			{Name: aggregator, Host: "h1", Report: Report{Place: "us/a", Shards: allShards, Zones: []ZoneReport{{"us/a", 3, new(Seconds(4))}}}},
@@ -40,45 +40,45 @@ func healthy() *evidence {
 }
 
 func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
-	zone := func(e *evidence) *live.Zone { return &e.services[0].Zones[0] }
+	zone := func(e *observations) *live.Zone { return &e.services[0].Zones[0] }
 	for _, c := range []struct {
 		name   string
-		change func(*evidence)
+		change func(*observations)
 		want   []string
 	}{
-		{"healthy, with a slow consumer long ago", func(*evidence) {}, nil},
-		{"idle", func(e *evidence) { e.services, e.reporting = nil, nil }, nil},
-		{"nothing runs", func(e *evidence) { *e = evidence{} }, []string{"no aggregator is running", "no controller is running"}},
-		{"controller of another region", func(e *evidence) { e.roles[1].Place = "eu" }, []string{"region us has no controller"}},
-		{"a controller that only sends ratios", func(e *evidence) { e.roles[1].Place, zone(e).RatiosAge = "eu", time.Second }, nil},
-		{"stray zone", func(e *evidence) { e.reporting["us/b"] = 1 }, []string{"zone us/b has clients but no aggregator"}},
-		{"half the shards", func(e *evidence) { e.roles[0].Shards, zone(e).Shards = evenShards, evenShards }, []string{"missing 32 of 64 shards (1, 3, 5, 7 and 28 more)"}},
-		{"silent aggregator", func(e *evidence) { e.services = nil }, []string{"an aggregator, but no totals"}},
-		{"no ratios", func(e *evidence) { zone(e).Unanswered = 2 * time.Second }, []string{"totals but no ratios for maps"}},
-		{"not ready", func(e *evidence) { e.roles[1].NotReady, e.roles[1].Troubles = "a\nb", []string{"b"} }, []string{"controller us on h2 is not ready: a; b"}},
-		{"in trouble", func(e *evidence) { e.roles[2].Troubles = []string{"disk full"} }, []string{"history on h3: disk full"}},
-		{"just cut off", func(e *evidence) { e.servers[0].closed.Connections[0].Stop = e.now }, []string{"slow consumers: grl watch at 10.0.0.1 (cut off)"}},
-		{"slow route", func(e *evidence) { e.servers[0].after.SlowConsumers++ }, []string{"slow consumers: a route"}},
-		{"unwell server", func(e *evidence) { e.servers[0].health.Error = "no meta leader" }, []string{"is unwell: no meta leader"}},
-		{"named monitor down", func(e *evidence) { e.servers[0].err = errors.New("refused") }, []string{"http://n1 cannot be read"}},
-		{"guessed monitor down", func(e *evidence) { e.servers[0].err, e.cfg.MonitorsGuessed = errors.New("refused"), true }, nil},
-		{"lag", func(e *evidence) { e.archive.readers[0].Lag = 90 }, []string{"history is 1m30s behind, with 1 record waiting"}},
-		{"reader just stopped", func(e *evidence) { e.roles = e.roles[:2] }, []string{"no history is running"}},
-		{"somebody's own reader", func(e *evidence) { e.archive.readers[0].Reader = "audit" }, nil},
-		{"history has moved to Kafka", func(e *evidence) { e.archive.readers[0].Lag, e.roles[2].Reads = 90, "" }, nil},
-		{"configurator just gone", func(e *evidence) { e.rules = ruleState{generated: 1, planned: e.now.Add(-time.Hour)} }, nil},
-		{"configurator long gone", func(e *evidence) { e.rules = ruleState{generated: 1, planned: e.now.Add(-25 * time.Hour)} }, []string{"the configurator is stale"}},
-		{"configurator with nothing to change", func(e *evidence) {
+		{"healthy, with a slow consumer long ago", func(*observations) {}, nil},
+		{"idle", func(e *observations) { e.services, e.reporting = nil, nil }, nil},
+		{"nothing runs", func(e *observations) { *e = observations{} }, []string{"no aggregator is running", "no controller is running"}},
+		{"controller of another region", func(e *observations) { e.roles[1].Place = "eu" }, []string{"region us has no controller"}},
+		{"a controller that only sends ratios", func(e *observations) { e.roles[1].Place, zone(e).RatiosAge = "eu", time.Second }, nil},
+		{"stray zone", func(e *observations) { e.reporting["us/b"] = 1 }, []string{"zone us/b has clients but no aggregator"}},
+		{"half the shards", func(e *observations) { e.roles[0].Shards, zone(e).Shards = evenShards, evenShards }, []string{"missing 32 of 64 shards (1, 3, 5, 7 and 28 more)"}},
+		{"silent aggregator", func(e *observations) { e.services = nil }, []string{"an aggregator, but no totals"}},
+		{"no ratios", func(e *observations) { zone(e).Unanswered = 2 * time.Second }, []string{"totals but no ratios for maps"}},
+		{"not ready", func(e *observations) { e.roles[1].NotReady, e.roles[1].Troubles = "a\nb", []string{"b"} }, []string{"controller us on h2 is not ready: a; b"}},
+		{"in trouble", func(e *observations) { e.roles[2].Troubles = []string{"disk full"} }, []string{"history on h3: disk full"}},
+		{"just cut off", func(e *observations) { e.servers[0].closed.Connections[0].Stop = e.now }, []string{"slow consumers: grl watch at 10.0.0.1 (cut off)"}},
+		{"slow route", func(e *observations) { e.servers[0].after.SlowConsumers++ }, []string{"slow consumers: a route"}},
+		{"unwell server", func(e *observations) { e.servers[0].health.Error = "no meta leader" }, []string{"is unwell: no meta leader"}},
+		{"named monitor down", func(e *observations) { e.servers[0].err = errors.New("refused") }, []string{"http://n1 cannot be read"}},
+		{"guessed monitor down", func(e *observations) { e.servers[0].err, e.cfg.MonitorsGuessed = errors.New("refused"), true }, nil},
+		{"lag", func(e *observations) { e.archive.readers[0].Lag = 90 }, []string{"history is 1m30s behind, with 1 record waiting"}},
+		{"reader just stopped", func(e *observations) { e.roles = e.roles[:2] }, []string{"no history is running"}},
+		{"somebody's own reader", func(e *observations) { e.archive.readers[0].Reader = "audit" }, nil},
+		{"history has moved to Kafka", func(e *observations) { e.archive.readers[0].Lag, e.roles[2].Reads = 90, "" }, nil},
+		{"configurator just gone", func(e *observations) { e.rules = ruleState{generated: 1, planned: e.now.Add(-time.Hour)} }, nil},
+		{"configurator long gone", func(e *observations) { e.rules = ruleState{generated: 1, planned: e.now.Add(-25 * time.Hour)} }, []string{"the configurator is stale"}},
+		{"configurator with nothing to change", func(e *observations) {
 			e.rules, e.roles = ruleState{generated: 1}, append(e.roles, Role{Name: configurator})
 		}, nil},
-		{"no JetStream", func(e *evidence) {
+		{"no JetStream", func(e *observations) {
 			e.archive, e.rules.err, e.roles[1].NotReady = archiveState{err: nats.ErrNoResponders}, nats.ErrNoResponders, "no rules"
 		}, []string{"NATS has no JetStream", "not ready: no rules"}},
-		{"not permitted", func(e *evidence) { e.refused = errors.New("violation") }, []string{"these credentials"}},
+		{"not permitted", func(e *observations) { e.refused = errors.New("violation") }, []string{"these credentials"}},
 	} {
 		e := healthy()
 		c.change(e)
-		if got := e.judge().Problems; !slices.EqualFunc(got, c.want, strings.Contains) {
+		if got := e.diagnose().Problems; !slices.EqualFunc(got, c.want, strings.Contains) {
 			t.Errorf("%s: problems = %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -100,7 +100,7 @@ func TestAZoneCountsEachClientOnce(t *testing.T) {
 		Name: "us/a", Clients: 6, Services: 1, Aggregators: 3, Controllers: 1, Shards: 64, Offered: 50,
 		TotalsAge: new(Seconds(0.5)), RatiosAge: new(Seconds(6.5)), ArchiveLag: new(Seconds(2)),
 	}}
-	if got := e.judge().Zones; !reflect.DeepEqual(got, want) {
+	if got := e.diagnose().Zones; !reflect.DeepEqual(got, want) {
 		t.Errorf("zones = %+v, want %+v", got, want)
 	}
 }
@@ -111,7 +111,7 @@ func TestAZoneCountsTheReplicaThatHearsMost(t *testing.T) {
 		return Role{Name: aggregator, Report: Report{Shards: shards, Zones: []ZoneReport{{Zone: "us/a", Clients: clients}}}}
 	}
 	e.roles = []Role{hearing(evenShards, 5), hearing(evenShards, 10), hearing(^evenShards, 5), hearing(^evenShards, 10)}
-	if got := e.judge().Zones[0].Clients; got != 20 {
+	if got := e.diagnose().Zones[0].Clients; got != 20 {
 		t.Errorf("%d clients, want 20", got)
 	}
 }

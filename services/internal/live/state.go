@@ -17,8 +17,8 @@ const (
 	maxStreams = 100_000
 )
 
-// A board is the pure part of a View. The zero value is empty.
-type board struct {
+// A state is the pure part of a View. The zero value is empty.
+type state struct {
 	services map[string]map[schema.Zone]*stream
 	streams  int
 	lags     pace.Lags
@@ -38,11 +38,11 @@ type stream struct {
 	asking, asked time.Duration
 }
 
-func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
-	if b.lags.Late(now, t.Stamp.Source, t.Stamp.UptimeMs) {
+func (st *state) hearTotals(now time.Duration, t *wire.Totals) {
+	if st.lags.Late(now, t.Stamp.Source, t.Stamp.UptimeMs) {
 		return
 	}
-	s := b.stream(t.Service, schema.Zone(t.Zone))
+	s := st.stream(t.Service, schema.Zone(t.Zone))
 	if s == nil || !s.totals.Add(now, t) {
 		return
 	}
@@ -55,11 +55,11 @@ func (b *board) hearTotals(now time.Duration, t *wire.Totals) {
 	}
 }
 
-func (b *board) hearRatios(now time.Duration, m *schema.Ratios) {
-	if m.Source != "" && b.lags.Late(now, m.Source, m.UptimeMillis) {
+func (st *state) hearRatios(now time.Duration, m *schema.Ratios) {
+	if m.Source != "" && st.lags.Late(now, m.Source, m.UptimeMillis) {
 		return
 	}
-	s := b.stream(m.Service, m.Zone)
+	s := st.stream(m.Service, m.Zone)
 	if s == nil {
 		return
 	}
@@ -69,36 +69,36 @@ func (b *board) hearRatios(now time.Duration, m *schema.Ratios) {
 	}
 }
 
-func (b *board) stream(service string, zone schema.Zone) *stream {
-	s := b.services[service][zone]
-	if s != nil || b.streams >= maxStreams {
+func (st *state) stream(service string, zone schema.Zone) *stream {
+	s := st.services[service][zone]
+	if s != nil || st.streams >= maxStreams {
 		return s
 	}
-	if b.services == nil {
-		b.services = map[string]map[schema.Zone]*stream{}
+	if st.services == nil {
+		st.services = map[string]map[schema.Zone]*stream{}
 	}
-	if b.services[service] == nil {
-		b.services[service] = map[schema.Zone]*stream{}
+	if st.services[service] == nil {
+		st.services[service] = map[schema.Zone]*stream{}
 	}
 	s = &stream{totalled: Never, asking: Never}
-	b.services[service][zone] = s
-	b.streams++
+	st.services[service][zone] = s
+	st.streams++
 	return s
 }
 
 // sweep forgets what has been silent, at most once an interval.
-func (b *board) sweep(now time.Duration) {
-	if now-b.swept < pace.Interval {
+func (st *state) sweep(now time.Duration) {
+	if now-st.swept < pace.Interval {
 		return
 	}
-	b.swept, b.streams = now, 0
-	b.lags.Sweep(now)
-	maps.DeleteFunc(b.services, func(_ string, zones map[schema.Zone]*stream) bool {
+	st.swept, st.streams = now, 0
+	st.lags.Sweep(now)
+	maps.DeleteFunc(st.services, func(_ string, zones map[schema.Zone]*stream) bool {
 		maps.DeleteFunc(zones, func(_ schema.Zone, s *stream) bool {
 			s.choose(now)
 			return now-max(s.totalled, s.sender.Heard) > memory
 		})
-		b.streams += len(zones)
+		st.streams += len(zones)
 		return len(zones) == 0
 	})
 }
@@ -110,8 +110,8 @@ func (s *stream) choose(now time.Duration) {
 	}
 }
 
-func (b *board) service(now time.Duration, name string) Service {
-	service, zones := Service{Name: name}, b.services[name]
+func (st *state) service(now time.Duration, name string) Service {
+	service, zones := Service{Name: name}, st.services[name]
 	for _, zone := range slices.Sorted(maps.Keys(zones)) {
 		service.Zones = append(service.Zones, zones[zone].describe(now, zone))
 	}

@@ -27,36 +27,38 @@ func (s *Status) note(format string, args ...any) {
 	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
 }
 
-// judge puts causes before their effects, and the loop before the archive.
-func (e *evidence) judge() Status {
-	s := newStatus(e.now)
-	if e.refused != nil {
-		s.problem("these credentials may not see the whole fleet, so what follows may be wrong: %v", e.refused)
+// diagnose puts causes before their effects, and the loop before the archive.
+func (o *observations) diagnose() Status {
+	s := newStatus(o.now)
+	if o.refused != nil {
+		s.problem("these credentials may not see the whole fleet, so what follows may be wrong: %v", o.refused)
 	}
-	if e.missed != nil {
-		s.note("the rates may be low: %v", e.missed)
+	if o.missed != nil {
+		s.note("the rates may be low: %v", o.missed)
 	}
-	noJetStream := isNoJetStream(e.archive.err)
+	noJetStream := isNoJetStream(o.archive.err)
 	if noJetStream {
 		s.problem("NATS has no JetStream, so rules cannot be loaded or changed, and nothing is archived")
 	}
-	e.judgeZones(&s)
-	e.judgeRoles(&s)
-	e.judgeServers(&s)
+	o.diagnoseZones(&s)
+	o.diagnoseRoles(&s)
+	o.diagnoseServers(&s)
 	if !noJetStream {
-		e.judgeRules(&s)
-		e.judgeArchive(&s)
+		o.diagnoseRules(&s)
+		o.diagnoseArchive(&s)
 	}
-	limited := live.WhoIsLimited(e.services...)
+	limited := live.WhoIsLimited(o.services...)
 	s.Limited = append(s.Limited, limited[:min(len(limited), maxLimited)]...)
 	return s
 }
 
-func (e *evidence) running(match func(Role) bool) bool { return slices.ContainsFunc(e.roles, match) }
+func (o *observations) running(match func(Role) bool) bool {
+	return slices.ContainsFunc(o.roles, match)
+}
 
-func (e *evidence) judgeRoles(s *Status) {
-	s.Roles = append(s.Roles, e.roles...)
-	for _, r := range e.roles {
+func (o *observations) diagnoseRoles(s *Status) {
+	s.Roles = append(s.Roles, o.roles...)
+	for _, r := range o.roles {
 		who := strings.TrimSpace(r.Name+" "+string(r.Place)) + " on " + r.Host
 		if r.NotReady != "" {
 			s.problem("%s is not ready: %s", who, oneLine(r.NotReady))
