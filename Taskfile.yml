@@ -114,7 +114,8 @@ tasks:
     cmds:
       - defer: rm -rf ../../.task/generated
       - buf generate --output ../../.task/generated
-      - diff -u wire.pb.go ../../.task/generated/wire.pb.go
+      - for: [wire, quota]
+        cmd: diff -u {{.ITEM}}.pb.go ../../.task/generated/{{.ITEM}}.pb.go
 
   bench:
     desc: Time Decide beside its peer and its floor

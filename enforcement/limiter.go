@@ -4,6 +4,8 @@
 // A Limiter counts requests, reports the counts over NATS, and spends the share
 // of each limit that the controllers give it. Deciding does no I/O, and without live
 // ratios it admits everything, so the control plane can never fail a request.
+//
+// Decide judges by limits alone. Check also judges by quotas, which may need a call.
 package enforcement
 
 import (
@@ -20,6 +22,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/grl/grl/enforcement/core"
+	"github.com/grl/grl/enforcement/internal/quota"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
@@ -67,6 +70,7 @@ type Decision struct {
 // for concurrent use.
 type Limiter struct {
 	meter   *core.Meter
+	quotas  *quota.Client
 	clock   pace.Clock
 	link    *link
 	metrics *metrics
@@ -74,7 +78,9 @@ type Limiter struct {
 
 	stop  context.CancelFunc
 	ended chan struct{}
-	close func() error
+	// leasesReturned closes once the quotas have made their last call.
+	leasesReturned chan struct{}
+	close          func() error
 }
 
 // startWait bounds New. It covers the warm-up of a controller that starts at the
@@ -88,20 +94,28 @@ func New(cfg Config) (*Limiter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("enforcement: %w", err)
 	}
-	l := &Limiter{clock: pace.NewClock(), log: cmp.Or(cfg.Logger, slog.Default()), ended: make(chan struct{})}
-	l.metrics = newMetrics()
+	l := &Limiter{clock: pace.NewClock(), log: cmp.Or(cfg.Logger, slog.Default()), ended: make(chan struct{}), leasesReturned: make(chan struct{})}
+	id := rand.Text()[:16]
+	l.metrics, l.quotas = newMetrics(), quota.New(zone, l.clock.Mono)
 	l.meter = core.New(core.Config{
-		ID: rand.Text()[:16], Zone: zone, Services: cfg.Services,
-		Clock: l.clock.Mono, Counted: l.metrics.count,
+		ID: id, Zone: zone, Services: cfg.Services,
+		Clock: l.clock.Mono, Rules: l.quotas.SetRules, Counted: l.metrics.count,
 	}, l.clock.Now())
-	l.metrics.meter = l.meter
-	l.link, err = newLink(cfg, zone, l.log, l.metrics, func(m *wire.Broadcast) { l.meter.Apply(l.clock.Now(), m) })
+	l.metrics.meter, l.metrics.quotas = l.meter, l.quotas
+	l.link, err = newLink(cfg, zone, l.log, l.metrics, func(m *wire.Broadcast) {
+		l.meter.Apply(l.clock.Now(), m)
+		l.quotas.SetFleet(m.Service, m.Control)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("enforcement: %w", err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop, l.close = stop, sync.OnceValue(l.shutDown)
 	go l.run(ctx)
+	go func() {
+		defer close(l.leasesReturned)
+		l.quotas.Run(ctx, (&quotaLink{link: l.link, id: id, client: l.quotas}).send)
+	}()
 	for _, service := range cfg.Services {
 		l.Follow(service, startWait)
 	}
@@ -129,8 +143,8 @@ func (l *Limiter) Follow(service string, wait time.Duration) {
 	}
 }
 
-// Decide counts a request and says whether to serve it. It does no I/O and, for
-// a bucket that it has seen, allocates nothing.
+// Decide counts a request and says whether its limits allow it. It does no I/O and,
+// for a bucket that it has seen, allocates nothing. Quotas need Check.
 func (l *Limiter) Decide(r Request) Decision {
 	return decision(l.meter.Decide(r.Service, r.Caller, r.Procedure, countOf(r.Cost)))
 }
@@ -153,6 +167,10 @@ func (l *Limiter) Close() error { return l.close() }
 func (l *Limiter) shutDown() error {
 	l.stop()
 	<-l.ended
+	select {
+	case <-l.leasesReturned:
+	case <-time.After(closeTimeout): // closing the connection will end it
+	}
 	l.link.close(func() core.Effects { return core.Effects{Reports: l.meter.Close(l.clock.Now())} })
 	return nil
 }

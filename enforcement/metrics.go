@@ -9,6 +9,7 @@ import (
 
 	"github.com/grl/grl/enforcement/core"
 	"github.com/grl/grl/enforcement/httprpc/pass"
+	"github.com/grl/grl/enforcement/internal/quota"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 )
@@ -37,6 +38,7 @@ var (
 
 type metrics struct {
 	meter                 *core.Meter
+	quotas                *quota.Client
 	sent, lost, malformed prometheus.Counter
 
 	mu     sync.Mutex
@@ -91,6 +93,7 @@ func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
 	ch <- m.sent.Desc()
 	ch <- m.lost.Desc()
 	ch <- m.malformed.Desc()
+	m.quotas.Describe(ch)
 }
 
 func (m *metrics) Collect(ch chan<- prometheus.Metric) {
@@ -113,6 +116,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	ch <- m.sent
 	ch <- m.lost
 	ch <- m.malformed
+	m.quotas.Collect(ch)
 }
 
 // snapshot copies the series, so that a slow scrape holds no lock, and drops

@@ -1,13 +1,18 @@
 package schema
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unique"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // The longest names, in bytes. A rule with a longer one is refused; a request
-// with a longer one is counted under the name cut to this length.
+// with a longer one is counted under its start, # and a digest of the whole.
 const (
 	MaxServiceLen   = 128
 	MaxCallerLen    = 128
@@ -29,8 +34,8 @@ type Bucket struct {
 
 // Clean returns the bucket that a request with these names is counted under.
 // An empty name becomes Unknown, invalid UTF-8 and control characters become
-// U+FFFD, a long name is cut, and a final * becomes %2A so that no request can
-// pose as an overflow bucket. The sign ↳, which marks a request that another
+// U+FFFD, a long name ends in a digest, and a final * becomes %2A so that no
+// request can pose as an overflow bucket. The sign ↳, which marks a request that another
 // bucket has counted, becomes U+FFFD too.
 func (b Bucket) Clean() Bucket {
 	return Bucket{
@@ -44,15 +49,22 @@ func cleanName(name string, limit int) string {
 	if name == "" {
 		return Unknown
 	}
-	name = cut(name, limit)
-	if !plainASCII(name) {
-		name = cut(strings.Map(printable, name), limit)
+	clean := cut(name, limit)
+	if !plainASCII(clean) {
+		clean = strings.Map(printable, clean)
 	}
-	if stem, starred := strings.CutSuffix(name, "*"); starred {
-		const star = "%2A"
-		return cut(stem, limit-len(star)) + star
+	if stem, starred := strings.CutSuffix(clean, "*"); starred {
+		clean = stem + "%2A"
 	}
-	return name
+	if max(len(name), len(clean)) <= limit {
+		return clean
+	}
+	// Merely cut, names that start alike would share one budget.
+	var sum [8]byte
+	binary.BigEndian.PutUint64(sum[:], xxhash.Sum64String(name))
+	short := append(make([]byte, 0, MaxProcedureLen), cut(clean, limit-len("#")-hex.EncodedLen(len(sum)))...)
+	short = hex.AppendEncode(append(short, '#'), sum[:])
+	return unique.Make(string(short)).Value() // so that a name that recurs allocates nothing
 }
 
 func plainASCII(s string) bool {

@@ -1,10 +1,13 @@
 package schema_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/grl/grl/schema"
 )
@@ -17,12 +20,15 @@ var cleanCallers = map[string]string{
 	"a\r\n\x1b\xff": "a\uFFFD\uFFFD\uFFFD\uFFFD",
 	"*":             "%2A",
 	"a*b**":         "a*b*%2A",
-	xs + "y":        xs,
-	xs[1:] + "é":    xs[1:],
-	xs[1:] + "\n":   xs[1:],
-	xs[1:] + "*y":   xs[3:] + "%2A",
-	xs[2:] + "*\n":  xs[3:] + "%2A",
+	xs:              xs,
+	xs + "y":        shortened(xs + "y"),
+	xs[1:] + "é":    shortened(xs[1:] + "é"),
+	xs[1:] + "\n":   shortened(xs[1:] + "\n"),
+	xs[1:] + "*":    shortened(xs[1:] + "*"),
+	xs[2:] + "*\n":  shortened(xs[2:] + "*\n"),
 }
+
+func shortened(name string) string { return fmt.Sprintf("%s#%016x", xs[17:], xxhash.Sum64String(name)) }
 
 func TestClean(t *testing.T) {
 	for raw, want := range cleanCallers {
@@ -58,6 +64,10 @@ func TestPatternMatches(t *testing.T) {
 		{"eats", "Eats", false},
 		{"eats*", "eats", true},
 		{"eats*", "eat", false},
+		{"/files/*", "/files", true},
+		{"/files/*", "/files*", false},
+		{"/files/*", "/filesystem", false},
+		{"spiffe://us/*", "spiffe://us", false},
 		{"*", "*", true},
 		// An overflow bucket matches only if all of its names would.
 		{"ea*", "eats*", true},

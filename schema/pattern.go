@@ -2,16 +2,25 @@ package schema
 
 import "strings"
 
-// A Pattern is a name, or a prefix followed by *.
+// A Pattern is a name, or a prefix followed by *. Since a path is counted without
+// its final slash, /files/* also covers /files.
 type Pattern string
 
 // Matches reports whether the pattern covers name. Given an overflow bucket's
 // name, it reports whether it covers every name in that bucket.
 func (p Pattern) Matches(name string) bool {
 	if stem, ok := strings.CutSuffix(string(p), "*"); ok {
-		return strings.HasPrefix(strings.TrimSuffix(name, "*"), stem)
+		folder, isFolder := p.Folder()
+		return strings.HasPrefix(strings.TrimSuffix(name, "*"), stem) || isFolder && name == string(folder)
 	}
 	return string(p) == name
+}
+
+// Folder returns /files for /files/*: the one name that the pattern covers and
+// that does not start with its prefix.
+func (p Pattern) Folder() (Pattern, bool) {
+	folder, ok := strings.CutSuffix(string(p), "/*")
+	return Pattern(folder), ok && strings.HasPrefix(folder, "/")
 }
 
 // IsPrefix reports whether the pattern ends in *.

@@ -1,6 +1,9 @@
 package schema
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // A RuleSet is the rules of one service.
 type RuleSet struct {
@@ -8,12 +11,16 @@ type RuleSet struct {
 	Rules   []Rule `json:"rules"`
 }
 
-// A Rule limits the sum of the buckets that it matches. The zero value of each
-// optional field is its default.
+// A Rule is a limit on the rate of the buckets that it matches or, if Quota is set,
+// a quota. The zero value of each optional field is its default.
 type Rule struct {
 	Name       string   `json:"name"`
 	Callers    Patterns `json:"callers,omitempty"`
 	Procedures Patterns `json:"procedures,omitempty"`
+	// Except lists traffic that the rule neither counts nor drops.
+	Except []Exception `json:"except,omitempty"`
+	// Quota, if set, takes the place of Limit, Schedule, Per, Shed and Priority.
+	Quota *Quota `json:"quota,omitempty"`
 	// Limit is in requests a second. Zero blocks.
 	Limit float64 `json:"limit"`
 	// Schedule, where it covers the time, takes the place of Limit. Limit is then
@@ -79,9 +86,24 @@ type Tier struct {
 	Procedures Patterns `json:"procedures,omitempty"`
 }
 
-// Matches reports whether the rule covers this caller and procedure.
+// An Exception is traffic that meets all of its fields. Only a quota's has Match.
+type Exception struct {
+	Callers    Patterns   `json:"callers,omitempty"`
+	Procedures Patterns   `json:"procedures,omitempty"`
+	Match      Conditions `json:"match,omitempty"`
+}
+
+// Matches reports whether the rule covers this caller and procedure. A quota may
+// also look at a request's other attributes.
 func (r *Rule) Matches(caller, procedure string) bool {
-	return r.Callers.Matches(caller) && r.Procedures.Matches(procedure)
+	return r.Callers.Matches(caller) && r.Procedures.Matches(procedure) && !r.Excepts(caller, procedure)
+}
+
+// Excepts reports whether these names alone put a request among the rule's exceptions.
+func (r *Rule) Excepts(caller, procedure string) bool {
+	return slices.ContainsFunc(r.Except, func(e Exception) bool {
+		return len(e.Match) == 0 && e.Callers.Matches(caller) && e.Procedures.Matches(procedure)
+	})
 }
 
 // LimitAt returns the limit in force at a time.

@@ -15,6 +15,7 @@ import (
 const (
 	maxListLen     = 256 // patterns or places in one list
 	maxTiers       = 16
+	maxExceptions  = 256
 	maxRuleNameLen = bounds.MaxRuleNameLen
 	maxLimit       = 1e12
 	maxSteps       = 1000 // of one schedule
@@ -67,6 +68,7 @@ func (r *Rule) fieldFaults() []fault {
 		{"where", checkEach(r.Where, checkPlace)},
 		{"enforce_in", checkEach(r.EnforceIn, checkPlace)},
 		{"priority", checkCount(len(r.Priority), maxTiers, "tiers")},
+		{"except", checkCount(len(r.Except), maxExceptions, "exceptions")},
 	}
 	if !r.Expires.IsZero() {
 		faults = append(faults, fault{"expires", checkYear(r.Expires)})
@@ -79,13 +81,26 @@ func (r *Rule) fieldFaults() []fault {
 			fault{"priority", checkEach(t.Callers, checkCaller)},
 			fault{"priority", checkEach(t.Procedures, checkProcedure)})
 	}
-	return slices.DeleteFunc(faults, func(f fault) bool { return f.err == nil })
+	for _, e := range r.Except {
+		if len(e.Callers)+len(e.Procedures)+len(e.Match) == 0 {
+			faults = append(faults, fault{"except", errEmptyException})
+		}
+		faults = append(faults,
+			fault{"except", checkEach(e.Callers, checkCaller)},
+			fault{"except", checkEach(e.Procedures, checkProcedure)},
+			fault{"except", e.Match.check()})
+	}
+	return slices.DeleteFunc(append(faults, r.Quota.faults()...), func(f fault) bool { return f.err == nil })
 }
 
-var errEmptyTier = errors.New("a tier needs callers or procedures")
+var (
+	errEmptyTier      = errors.New("a tier needs callers or procedures")
+	errEmptyException = errors.New("an exception needs callers, procedures or match")
+)
 
 // conflicts finds fields that are each valid and together mean nothing.
-func (r *Rule) conflicts() (faults []fault) {
+func (r *Rule) conflicts() []fault {
+	faults := r.mixedKinds()
 	refuse := func(field, format string, args ...any) {
 		faults = append(faults, fault{field, fmt.Errorf(format, args...)})
 	}
@@ -182,8 +197,16 @@ func checkRuleName(name string) error {
 	return nil
 }
 
-func checkCaller(p Pattern) error    { return checkPattern(p, MaxCallerLen) }
-func checkProcedure(p Pattern) error { return checkPattern(p, MaxProcedureLen) }
+func checkCaller(p Pattern) error    { return checkCounted(p, MaxCallerLen) }
+func checkProcedure(p Pattern) error { return checkCounted(p, MaxProcedureLen) }
+
+func checkCounted(p Pattern, longest int) error {
+	err := checkPattern(p, longest)
+	if err != nil && len(p) > longest && !p.IsPrefix() {
+		return fmt.Errorf("%w; requests with that name are counted as %q, so write that", err, cleanName(string(p), longest))
+	}
+	return err
+}
 
 func checkPattern(p Pattern, longest int) error {
 	if strings.Contains(strings.TrimSuffix(string(p), "*"), "*") {
@@ -203,7 +226,7 @@ func checkLimit(limit float64) error {
 	switch {
 	case limit > 0 && limit < 1:
 		return fmt.Errorf("%.3g a second is below the least limit of 1 a second (60/min): "+
-			"GRL protects against overload second by second, and is not a billing quota; 0 blocks", limit)
+			"for less, write quota in place of limit; 0 blocks", limit)
 	case limit >= 0 && limit <= maxLimit: // false for NaN
 		return nil
 	}

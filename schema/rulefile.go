@@ -71,8 +71,8 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 }
 
 func (s *serviceRules) add(item yamlfile.Node) {
-	fields, ok := item.Fields("name", "callers", "procedures", "limit", "schedule", "scope", "mode",
-		"per", "where", "enforce_in", "expires", "shed", "priority")
+	fields, ok := item.Fields("name", "callers", "procedures", "except", "limit", "quota", "match", "counts",
+		"schedule", "scope", "mode", "per", "where", "enforce_in", "expires", "shed", "priority")
 	if !ok {
 		return
 	}
@@ -97,17 +97,16 @@ func readRule(f yamlfile.Fields) Rule {
 		Schedule:   readSchedule(f.Get("schedule")),
 		Scope:      cmp.Or(yamlfile.Word(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
 		Mode:       readMode(f.Get("mode")),
-		Per:        yamlfile.Word(f.Get("per"), PerCaller, PerProcedure),
+		Except:     readExceptions(f.Get("except")),
 		Where:      readPlaces(f.Get("where")),
 		EnforceIn:  readPlaces(f.Get("enforce_in")),
 		Shed:       cmp.Or(yamlfile.Word(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
 		Priority:   readTiers(f.Get("priority")),
 	}
-	rule.Limit = rule.Schedule.highest()
-	if f.Get("limit").Present() || !f.Get("schedule").Present() {
-		if limit, ok := readLimit(f.Need("limit")); ok {
-			rule.Limit = limit
-		}
+	if f.Get("quota").Present() {
+		rule.Quota = readQuota(f)
+	} else {
+		rule.readAsLimit(f)
 	}
 	if expires, ok := f.Get("expires").Time(); ok && f.Get("expires").Check(checkYear(expires)) {
 		rule.Expires = expires
@@ -115,8 +114,24 @@ func readRule(f yamlfile.Fields) Rule {
 	return rule
 }
 
+// readAsLimit reads the fields that make a rule a limit.
+func (r *Rule) readAsLimit(f yamlfile.Fields) {
+	r.Per, r.Limit = readPerOfLimit(f.Get("per")), r.Schedule.highest()
+	if f.Get("limit").Present() || !f.Get("schedule").Present() {
+		if limit, ok := readLimit(f.Need("limit")); ok {
+			r.Limit = limit
+		}
+	}
+	if f.Get("match").Present() {
+		f.Get("match").Check(errOnlyQuotas)
+	}
+	if f.Get("counts").Present() {
+		f.Get("counts").Problemf("only a quota takes this; a limit always counts costs")
+	}
+}
+
 func readLimit(n yamlfile.Node) (float64, bool) {
-	limit, ok := n.Rate()
+	limit, ok := n.Limit()
 	return limit, ok && n.Check(checkLimit(limit))
 }
 

@@ -41,6 +41,9 @@ type Config struct {
 	// Clock reads the time that Tick gets as Mono. Decide calls it only when a
 	// gate runs dry, and then at most once a look for a gate that stays so.
 	Clock func() time.Duration
+	// Rules, if set, is given a service's rules whenever they arrive, quotas among
+	// them. It must not call the Meter, or keep the list.
+	Rules func(service string, rules []schema.Rule, control *wire.Control)
 	// Counted, if set, is given each ordinary bucket's new counts, about once a
 	// second and on Flush. It must not call the Meter.
 	Counted func(schema.Bucket, wire.Counts)

@@ -43,6 +43,19 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 		p.Outcome, p.Rule = m.Decide(service, p.Caller, p.Procedure, p.Cost)
 		return
 	}
+	m.decideParts(service, parts, false, nil)
+}
+
+// DecidePartsThen is DecideParts with a further judge, which is asked only if the
+// limits allow the request. The buckets record the worse of the two outcomes.
+func (m *Meter) DecidePartsThen(service string, parts []Part, further func() Outcome) {
+	m.decideParts(service, parts, false, further)
+}
+
+// Refuse counts a request as dropped, without taking anything from its limits.
+func (m *Meter) Refuse(service string, parts []Part) { m.decideParts(service, parts, true, nil) }
+
+func (m *Meter) decideParts(service string, parts []Part, refusedAlready bool, further func() Outcome) {
 	var whole wire.Key
 	for _, p := range parts {
 		if p.Cost > 0 {
@@ -53,7 +66,6 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 		return wire.Key{Caller: cmp.Or(p.Caller, whole.Caller), Procedure: cmp.Or(p.Procedure, whole.Procedure)}
 	}
 	tallies := append(make([]tally, 0, 8), m.newTally(service, whole, wire.Ordinary))
-	refusedAlready := false
 	for i := range parts {
 		p, key := &parts[i], keyOf(&parts[i])
 		if p.Cost == 0 {
@@ -71,6 +83,9 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 	worst := Dropped
 	if !refusedAlready {
 		worst = m.judge(tallies)
+	}
+	if worst != Dropped && further != nil {
+		worst = max(worst, further())
 	}
 	for _, t := range tallies {
 		m.add(t.name, t.bucket, worst, t.cost)

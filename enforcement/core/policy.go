@@ -70,6 +70,9 @@ func (m *Meter) applyControl(s *service, now time.Duration, c *wire.Control) {
 	if old := s.rules.Load(); old == nil || old.digest != c.Rules.Digest {
 		rules, whole := s.joiner.Add(c.Rules)
 		if whole {
+			if m.cfg.Rules != nil {
+				m.cfg.Rules(s.name, rules, c)
+			}
 			m.setRules(s, m.newRuleSet(c.Rules.Digest, rules, old))
 			s.inherit(!s.everKnown && now-s.born < pace.Interval)
 		}

@@ -35,7 +35,7 @@ type ruleSet struct {
 
 // newRuleSet takes over the gates of the rules in old that still count alike.
 func (m *Meter) newRuleSet(digest string, rules []schema.Rule, old *ruleSet) *ruleSet {
-	rules = slices.DeleteFunc(rules, func(r schema.Rule) bool { return !r.Where.Contains(m.cfg.Zone) })
+	rules = slices.DeleteFunc(rules, func(r schema.Rule) bool { return r.Quota != nil || !r.Where.Contains(m.cfg.Zone) })
 	rs := &ruleSet{digest: digest, rules: rules, index: match.NewIndex(rules), byGroup: map[wire.Group]*gate{}}
 	if old == nil {
 		return rs

@@ -4,21 +4,17 @@ package match
 
 import (
 	"iter"
-	"math/bits"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/bounds"
 	"github.com/grl/grl/schema/wire"
 )
 
-// An Index finds the rules that count a bucket, in a time that does not grow
+// An Index finds the limits that count a bucket, in a time that does not grow
 // with the names that they list. It is safe for concurrent use.
 type Index struct {
-	rules               []indexed
-	callers, procedures names
+	rules []indexed
+	sides sides
 }
 
 type indexed struct {
@@ -26,14 +22,16 @@ type indexed struct {
 	byCaller, byProcedure bool
 }
 
-// NewIndex indexes rules, which are in the order that they apply.
+// NewIndex indexes rules, which are in the order that they apply. Quotas keep their
+// numbers, and are never found.
 func NewIndex(rules []schema.Rule) *Index {
 	x := new(Index)
 	for i, r := range rules {
 		byCaller, byProcedure := wire.Names(&r)
 		x.rules = append(x.rules, indexed{r, byCaller, byProcedure})
-		x.callers.add(i, r.Callers)
-		x.procedures.add(i, r.Procedures)
+		if r.Quota == nil {
+			x.sides.add(i, &r)
+		}
 	}
 	return x
 }
@@ -42,20 +40,13 @@ func NewIndex(rules []schema.Rule) *Index {
 // the bucket's group under it. Places are left to the caller.
 func (x *Index) Groups(key wire.Key) iter.Seq2[int, wire.Group] {
 	return func(yield func(int, wire.Group) bool) {
-		var room [2][bounds.MaxRules/64 + 1]uint64
-		words := (len(x.rules) + 63) / 64
-		callers := x.callers.find(key.Caller, slices.Grow(room[0][:0], words)[:words])
-		procedures := x.procedures.find(key.Procedure, slices.Grow(room[1][:0], words)[:words])
-		for w := range words {
-			for both := callers[w] & procedures[w]; both != 0; both &= both - 1 {
-				i := 64*w + bits.TrailingZeros64(both)
-				r := &x.rules[i]
-				if !key.Kind.AddsTo(r.byCaller, r.byProcedure) {
-					continue
-				}
-				if g, ok := groupOf(&r.Rule, key.Caller, key.Procedure); ok && !yield(i, g) {
-					return
-				}
+		for i := range x.sides.matching(key.Caller, key.Procedure) {
+			r := &x.rules[i]
+			if !key.Kind.AddsTo(r.byCaller, r.byProcedure) || r.Excepts(key.Caller, key.Procedure) {
+				continue
+			}
+			if g, ok := groupOf(&r.Rule, key.Caller, key.Procedure); ok && !yield(i, g) {
+				return
 			}
 		}
 	}
@@ -100,47 +91,4 @@ func Alike(a, b schema.Rule) bool {
 		b.Limit = a.Limit
 	}
 	return reflect.DeepEqual(a, b)
-}
-
-// names lists, for each pattern of one side, the rules that have it.
-type names struct {
-	exact, prefixes map[string][]int
-	lengths         []int // of the prefixes
-}
-
-func (n *names) add(rule int, patterns schema.Patterns) {
-	if n.exact == nil {
-		n.exact, n.prefixes = map[string][]int{}, map[string][]int{}
-	}
-	if len(patterns) == 0 {
-		patterns = schema.Patterns{"*"}
-	}
-	for _, p := range patterns {
-		stem, isPrefix := strings.CutSuffix(string(p), "*")
-		if !isPrefix {
-			n.exact[stem] = append(n.exact[stem], rule)
-			continue
-		}
-		n.prefixes[stem] = append(n.prefixes[stem], rule)
-		if !slices.Contains(n.lengths, len(stem)) {
-			n.lengths = append(n.lengths, len(stem))
-		}
-	}
-}
-
-// find sets the bit of each rule that matches name, as schema.Patterns does.
-func (n *names) find(name string, set []uint64) []uint64 {
-	include := func(rules []int) {
-		for _, i := range rules {
-			set[i/64] |= 1 << (i % 64)
-		}
-	}
-	include(n.exact[name])
-	name = strings.TrimSuffix(name, "*")
-	for _, length := range n.lengths {
-		if length <= len(name) {
-			include(n.prefixes[name[:length]])
-		}
-	}
-	return set
 }

@@ -109,6 +109,9 @@ func newClasses(patterns schema.Patterns) classes {
 	lengths := map[int]bool{}
 	for _, p := range patterns {
 		if stem, ok := strings.CutSuffix(string(p), "*"); ok {
+			if folder, ok := p.Folder(); ok {
+				c.exact[string(folder)] = string(folder)
+			}
 			c.prefixes[stem] = string(p)
 			lengths[len(stem)] = true
 		} else {

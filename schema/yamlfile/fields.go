@@ -1,6 +1,7 @@
 package yamlfile
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -57,6 +58,24 @@ func (n Node) Fields(keys ...string) (Fields, bool) {
 		}
 	}
 	return f, true
+}
+
+// Pairs yields the keys and values of a mapping whose keys are not known ahead.
+func (n Node) Pairs() iter.Seq2[Node, Node] {
+	return func(yield func(Node, Node) bool) {
+		if !n.Present() {
+			return
+		}
+		if n.yaml.Kind != yaml.MappingNode || len(n.yaml.Content) == 0 {
+			n.Problemf("want one or more key: value pairs, found %s", n.describe())
+			return
+		}
+		for pair := range slices.Chunk(n.yaml.Content, 2) {
+			if n.reader.stopped || !yield(n.child(n.key, pair[0]), n.child(n.key, pair[1])) {
+				return
+			}
+		}
+	}
 }
 
 // Get returns a field that may be left out.

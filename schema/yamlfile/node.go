@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -129,11 +130,14 @@ func (n Node) List() ([]Node, bool) {
 	return items, true
 }
 
+// A route with a method, such as POST /orders, is one name.
+var methodOfRoute = regexp.MustCompile(`^[A-Z]+ /`)
+
 // Name is Text for an item of a list of names. It refuses a, b without quotes,
 // which YAML reads as one name where the writer most likely meant two.
 func (n Node) Name() (string, bool) {
 	text, ok := n.Text()
-	if ok && n.yaml.Style == 0 && strings.ContainsAny(text, ",; \t") {
+	if ok && n.yaml.Style == 0 && strings.ContainsAny(methodOfRoute.ReplaceAllString(text, "/"), ",; \t") {
 		n.Problemf("%.60q reads as one name; write several as [a, b], or put quotes around it if it is one", text)
 		return "", false
 	}

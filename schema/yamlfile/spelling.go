@@ -24,8 +24,26 @@ func match(text string, words []string) (string, bool) {
 
 // hint ends a message about a word that is not among the known ones.
 func hint(word string, known []string) string {
+	if best := nearest(word, known, 2); best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "want one of: " + strings.Join(known, ", ")
+}
+
+// Misspelling returns the known word that word most likely stands for, or "". It
+// is for open sets of words, so it is stricter with short ones: cost is not host.
+func Misspelling(word string, known []string) string {
+	const short = 6
+	best := nearest(word, known, 1+min(1, len(word)/short))
+	if best == "" || fold(word)[0] != best[0] {
+		return ""
+	}
+	return best
+}
+
+func nearest(word string, known []string, within int) string {
 	const longestTypo = 32
-	best, least := "", 3
+	best, least := "", within+1
 	word = fold(word)
 	if len(word) <= longestTypo {
 		for _, k := range known {
@@ -34,10 +52,7 @@ func hint(word string, known []string) string {
 			}
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "want one of: " + strings.Join(known, ", ")
+	return best
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -58,9 +58,14 @@ func (s *service) setRules(rules []schema.Rule, now pace.Instant) bool {
 // the same traffic keeps its budgets.
 func (s *service) applyRules(now pace.Instant) {
 	old, inForce := s.byName, []schema.Rule{}
+	var quotas []schema.Rule // only passed on, and clients see to their expiry
 	s.rules, s.byName, s.changed = nil, map[string]*rule{}, true
 	for _, given := range s.given {
 		if given.Expired(now.Wall) {
+			continue
+		}
+		if given.Quota != nil {
+			quotas = append(quotas, given)
 			continue
 		}
 		r := &rule{Rule: given, byKey: map[budgetKey]*budget{}, since: now.Mono}
@@ -71,7 +76,7 @@ func (s *service) applyRules(now pace.Instant) {
 		}
 		s.rules, s.byName[r.Name], inForce = append(s.rules, r), r, append(inForce, r.Rule)
 	}
-	s.index, s.parts = match.NewIndex(inForce), wire.SplitRules(inForce)
+	s.index, s.parts = match.NewIndex(inForce), wire.SplitRules(append(inForce, quotas...))
 	s.callers, s.procedures = mentioned(inForce)
 	for _, z := range s.zones {
 		z.prompted, z.news = true, now.Mono
@@ -82,7 +87,7 @@ func (s *service) applyRules(now pace.Instant) {
 func (s *service) outdated(now time.Time) bool {
 	return slices.ContainsFunc(s.given, func(given schema.Rule) bool {
 		r := s.byName[given.Name]
-		return given.Expired(now) != (r == nil) || r != nil && r.Limit != given.LimitAt(now)
+		return given.Quota == nil && given.Expired(now) != (r == nil) || r != nil && r.Limit != given.LimitAt(now)
 	})
 }
 

@@ -152,6 +152,11 @@ func withKinds(keys []wire.Key, kinds []wire.Kind) []wire.Key {
 // that decide how the rule treats a bucket.
 func (r *rule) distinctions() (callers, procedures schema.Patterns) {
 	callers, procedures = patternsOf(&r.Rule)
+	for _, p := range procedures {
+		if folder, ok := p.Folder(); ok {
+			procedures = append(procedures, folder) // a reader may know only prefixes
+		}
+	}
 	if len(r.Callers) == 0 {
 		callers = append(callers, "*")
 	}
@@ -180,6 +185,9 @@ func patternsOf(r *schema.Rule) (callers, procedures schema.Patterns) {
 	callers, procedures = slices.Clone(r.Callers), slices.Clone(r.Procedures)
 	for _, t := range r.Priority {
 		callers, procedures = append(callers, t.Callers...), append(procedures, t.Procedures...)
+	}
+	for _, e := range r.Except {
+		callers, procedures = append(callers, e.Callers...), append(procedures, e.Procedures...)
 	}
 	return callers, procedures
 }

@@ -49,7 +49,7 @@ var policies = []struct {
 	{"both rules hold, and the one that drops more is named", []string{"name: all, limit: 1000", "name: a, callers: [a], limit: 1000"},
 		[]outcome{of("a", "/x", 5000).drops(0.9, "a"), of("b", "/x", 1000).drops(0.5, "all")}},
 	{"a prefix is one budget", []string{`name: r, procedures: ["/files/*"], limit: 1000`},
-		[]outcome{of("a", "/files/1", 1000).drops(0.5, "r"), of("a", "/files/2", 1000).drops(0.5, "r"), of("a", "/files", 9000), of("b", "/files/3", 0).drops(0.5, "r")}},
+		[]outcome{of("a", "/files/1", 1000).drops(0.5, "r"), of("a", "/files", 1000).drops(0.5, "r"), of("a", "/filesystem", 9000), of("b", "/files/3", 0).drops(0.5, "r")}},
 
 	{"global", []string{"name: r, limit: 1000"},
 		[]outcome{in("us/a", "a", "/x", 2000).drops(0.75, "r"), in("us/b", "a", "/x", 1200).drops(0.75, "r"), in("eu/a", "a", "/x", 800).drops(0.75, "r")}},

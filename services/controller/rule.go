@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 )
@@ -28,25 +29,13 @@ type rule struct {
 
 func isGlobal(r *schema.Rule) bool { return r.Scope == "" || r.Scope == schema.ScopeGlobal }
 
-// place returns where the traffic of a zone is summed.
-func (r *rule) place(zone schema.Zone) string {
-	switch r.Scope {
-	case schema.ScopeZonal:
-		return string(zone)
-	case schema.ScopeRegional:
-		return zone.Region()
-	default:
-		return ""
-	}
-}
-
 // find returns a zone's budget and group, and adds them if need be. Both are nil
 // if the rule keeps no count of it, as when a client's rules are out of date.
 func (r *rule) find(now time.Duration, zone schema.Zone, g wire.Group) (*budget, *group) {
 	if r.Limit == 0 || !r.Where.Contains(zone) || (g.Name == "") != (r.Per == "") {
 		return nil, nil
 	}
-	key := budgetKey{r.place(zone), g.Name}
+	key := budgetKey{match.Place(&r.Rule, zone), g.Name}
 	b := r.byKey[key]
 	if b == nil {
 		if len(r.budgets) >= maxNames {
@@ -71,7 +60,7 @@ func (r *rule) ratio(zone schema.Zone, g wire.Group) float64 {
 	if r.Limit == 0 {
 		return 0
 	}
-	b := r.byKey[budgetKey{r.place(zone), g.Name}]
+	b := r.byKey[budgetKey{match.Place(&r.Rule, zone), g.Name}]
 	if b == nil {
 		return 1
 	}
@@ -110,7 +99,7 @@ func (r *rule) appendAllowances(list []wire.Allowance, zone schema.Zone) []wire.
 		return list
 	}
 	for _, b := range r.budgets {
-		if b.key.place != r.place(zone) {
+		if b.key.place != match.Place(&r.Rule, zone) {
 			continue
 		}
 		for g := range b.groups {

@@ -58,7 +58,7 @@ func (s *service) send(now time.Duration) (out []*wire.Broadcast, retry time.Dur
 		if z.prompted {
 			parts = s.parts
 		}
-		resized := s.beat && len(s.rules) > 0 && z.resized(m.Control)
+		resized := s.beat && len(s.given) > 0 && z.resized(m.Control)
 		if z.due(now, s.beat, s.changed && limiting || m.Control.Ask || resized, limiting) {
 			z.clientsTold, z.zoneClientsTold = m.Control.Clients, z.clients
 			for _, part := range parts {

@@ -16,15 +16,19 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/counting"
 	"github.com/grl/grl/services/internal/loop"
 	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/bus"
+	"github.com/grl/grl/streams/counters"
 )
 
 // Config says which zones a controller serves.
 type Config struct {
 	// Region is empty for every region.
 	Region string
+	// Counters says how quotas are stored.
+	Counters counters.Config
 }
 
 // Rules is where a controller gets its rules.
@@ -42,6 +46,7 @@ type Service struct {
 	log    *slog.Logger
 	core   *Core
 	loop   *loop.Loop[*wire.Broadcast]
+	quotas *counting.Service
 
 	hasRules atomic.Bool
 	remote   map[string]*nats.Subscription // by service
@@ -56,7 +61,11 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 			return nil, fmt.Errorf("region %q: want a name such as us, of letters, digits, - or _", cfg.Region)
 		}
 	}
-	s.core = NewCore(rand.Text()[:16], string(s.region), pace.Instant{})
+	quotas, err := counting.New(counting.Config{Region: string(s.region), Config: cfg.Counters}, nc, log, reg)
+	if err != nil {
+		return nil, err
+	}
+	s.quotas, s.core = quotas, NewCore(rand.Text()[:16], string(s.region), pace.Instant{})
 	s.loop = loop.New("controller", s.core, func(m *wire.Broadcast) error { return bus.Broadcasts.Publish(nc, m) }, nc, log, reg)
 	s.loop.Counter("totals_total", "Totals received.", func() int { return s.core.Stats().Totals })
 	s.loop.Counter("stale_totals_total", "Totals that were out of order, or too late to use.", func() int { return s.core.Stats().Stale })
@@ -82,6 +91,7 @@ func (s *Service) Run(ctx context.Context) error {
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.rules.Follow(running, s.setRules) })
+	group.Go(func() error { return s.quotas.Run(running) })
 	s.loop.Run(running)
 	err = group.Wait()
 	if ctx.Err() == nil {
@@ -97,6 +107,7 @@ func (s *Service) handler() nats.MsgHandler {
 }
 
 func (s *Service) setRules(sets []schema.RuleSet) {
+	s.quotas.SetRules(sets)
 	var global []string
 	first := !s.hasRules.Swap(true)
 	s.loop.Do(func(now pace.Instant) {

@@ -10,16 +10,26 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/controller"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/streams/counters"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 type controllerCmd struct {
 	Region        string `required:"" help:"Region whose zones to serve, such as us."`
 	Listen        string `default:"127.0.0.1:8422" help:"Address of /metrics, /healthz and /readyz."`
-	StoreReplicas int    `default:"1" help:"NATS servers that hold a copy of the rules, if this controller creates the store."`
+	StoreReplicas int    `default:"1" help:"NATS servers that hold a copy of the rules and of quotas' counters, if this controller creates their streams."`
+	quotaFlags
 	app.NATSFlags
 
 	config controller.Config
+}
+
+type quotaFlags struct {
+	MaxQuotaKeys uint32 `default:"2000000" help:"Most counters that NATS holds for quotas with windows of about one length. 0 means the default."`
+}
+
+func (f quotaFlags) counters(replicas int) counters.Config {
+	return counters.Config{Replicas: replicas, MaxKeys: int64(f.MaxQuotaKeys)}
 }
 
 func (c *controllerCmd) Run(ctx context.Context, env *app.Env) error {
@@ -30,7 +40,7 @@ func (c *controllerCmd) Run(ctx context.Context, env *app.Env) error {
 	if strings.Contains(string(region), "/") {
 		return fmt.Errorf("%s is a zone; a controller serves a whole region, such as %s", region, schema.Zone(region).Region())
 	}
-	c.config.Region = string(region)
+	c.config = controller.Config{Region: string(region), Counters: c.counters(c.StoreReplicas)}
 	return app.Run(ctx, env, c.parts())
 }
 

@@ -29,6 +29,7 @@ type standaloneCmd struct {
 	NATSConfig    string     `name:"nats-config" type:"existingfile" placeholder:"FILE" help:"NATS config file that gives that server TLS, users and permissions."`
 	MonitorListen string     `default:"127.0.0.1:8222" help:"Address of the NATS monitoring pages; empty for none."`
 	consoleFlags
+	quotaFlags
 	retentionFlags
 	streamFlags
 	app.KafkaFlags
@@ -64,7 +65,7 @@ func (c *standaloneCmd) parts() fx.Option {
 		ruleFilesRole(c.Rules),
 		// Roles stop in reverse, so each hands its last seconds to one that still runs.
 		c.archiveRoles(),
-		controllerRole(controller.Config{}),
+		controllerRole(controller.Config{Counters: c.counters(1)}),
 		aggregatorRole(aggregator.Config{Archive: c.stream}),
 		configuratorRole(c.Policies, configurator.Config{Interval: c.RLCInterval.Duration, Guest: true}),
 		c.consoleRole(ownMonitor(c.MonitorListen)...),

@@ -192,7 +192,9 @@ func (d Document) restoring(lost Document) Document {
 		write := lost.Writes[source]
 		current, wrote := d.Writes[source]
 		startedOver := current.First.After(write.At)
-		if wrote && !startedOver && (!current.Restored || !write.At.After(current.At)) {
+		// A follower of the first release restores a write without the rules that it cannot see.
+		fuller := write.At.Equal(current.At) && len(lost.RulesOf(source)) > len(d.RulesOf(source))
+		if wrote && !startedOver && (!current.Restored || !write.At.After(current.At) && !fuller) {
 			continue
 		}
 		taken := map[string]bool{}
@@ -235,7 +237,26 @@ func canonical(r schema.Rule) schema.Rule {
 		r.Priority[i].Callers = append(schema.Patterns(nil), t.Callers...)
 		r.Priority[i].Procedures = append(schema.Patterns(nil), t.Procedures...)
 	}
+	r.Except = append([]schema.Exception(nil), r.Except...)
+	for i, e := range r.Except {
+		r.Except[i] = schema.Exception{
+			Callers: append(schema.Patterns(nil), e.Callers...), Procedures: append(schema.Patterns(nil), e.Procedures...),
+			Match: canonicalConditions(e.Match),
+		}
+	}
+	if r.Quota != nil {
+		q := *r.Quota
+		q.Per, q.Match, q.Counts = append([]schema.Attribute(nil), q.Per...), canonicalConditions(q.Match), cmp.Or(q.Counts, schema.CountsCost)
+		r.Quota = &q
+	}
 	return r
+}
+
+func canonicalConditions(c schema.Conditions) schema.Conditions {
+	if len(c) == 0 {
+		return nil
+	}
+	return maps.Clone(c)
 }
 
 func (c Change) validate() error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 func (d Document) encode() ([]byte, error) {
@@ -12,7 +13,7 @@ func (d Document) encode() ([]byte, error) {
 	if err := set.Validate(); err != nil {
 		return nil, refusal{err}
 	}
-	data, err := json.Marshal(d)
+	data, err := json.Marshal(d.stored())
 	if err != nil {
 		return nil, refusal{err}
 	}
@@ -27,8 +28,9 @@ func (d Document) encode() ([]byte, error) {
 // a writer must be strict, because writing the document back would lose them.
 func decode(service string, data []byte, strict bool) (Document, error) {
 	var outline struct {
-		Version int
-		Rules   []struct{ Limit *float64 }
+		Version   int
+		Rules     []struct{ Limit *float64 }
+		MoreRules []struct{ Limit *float64 } `json:"more_rules"`
 	}
 	err := json.Unmarshal(data, &outline)
 	if outline.Version > documentVersion {
@@ -44,19 +46,21 @@ func decode(service string, data []byte, strict bool) (Document, error) {
 	if strict {
 		decoder.DisallowUnknownFields()
 	}
-	var doc Document
-	if err := decoder.Decode(&doc); err != nil {
+	var stored storedDocument
+	if err := decoder.Decode(&stored); err != nil {
 		return Document{}, err
 	}
+	doc := stored.document()
 	if doc.Service != service {
 		return Document{}, fmt.Errorf("it is for the service %.60q", doc.Service)
 	}
 	if doc.Writes == nil {
 		doc.Writes = map[Source]Write{}
 	}
-	for i, e := range doc.Rules {
+	limits := slices.Concat(outline.Rules, outline.MoreRules)
+	for i, e := range slices.Concat(stored.Rules, stored.MoreRules) {
 		// A missing limit would read as 0, which blocks.
-		if _, wrote := doc.Writes[e.Source]; !wrote || outline.Rules[i].Limit == nil {
+		if _, wrote := doc.Writes[e.Source]; !wrote || limits[i].Limit == nil {
 			return Document{}, fmt.Errorf("rule %.60q lacks a limit or a recorded source", e.Name)
 		}
 	}

@@ -30,22 +30,11 @@ func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Bud
 		for _, b := range z.Buckets {
 			for i, group := range index.Groups(b.Key) {
 				if b.Rate > 0 && rules[i].Where.Contains(z.Name) {
-					budget := Budget{place(rules[i].Scope, z.Name), group.Name}
+					budget := Budget{match.Place(&rules[i], z.Name), group.Name}
 					sums[i][budget] = sums[i][budget].Plus(b.Traffic)
 				}
 			}
 		}
 	}
 	return sums
-}
-
-func place(scope schema.Scope, zone schema.Zone) string {
-	switch scope {
-	case schema.ScopeZonal:
-		return string(zone)
-	case schema.ScopeRegional:
-		return zone.Region()
-	default:
-		return ""
-	}
 }

@@ -24,7 +24,7 @@ func (t Target) throttle() rulestore.Throttle {
 // ParseThrottle reads a limit such as 600/min, and a length such as 10m.
 func ParseThrottle(target Target, limit, length string) (t rulestore.Throttle, err error) {
 	t = target.throttle()
-	if t.Limit, err = units.ParseRate(limit); err != nil {
+	if t.Limit, err = units.ParseLimit(limit); err != nil {
 		return t, fmt.Errorf("the throttle's limit: %w", err)
 	}
 	if t.For, err = units.ParseDuration(length); err != nil {

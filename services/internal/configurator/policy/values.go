@@ -62,7 +62,7 @@ func readShare(n yamlfile.Node, into *float64, least, most float64) {
 func percent(share float64) string { return fmt.Sprintf("%.4g%%", 100*share) }
 
 func readLimit(n yamlfile.Node, into *float64) {
-	switch limit, ok := n.Rate(); {
+	switch limit, ok := n.Limit(); {
 	case !ok:
 	case limit == 0:
 		n.Problemf("want at least 1 a second; to block traffic, write a rule with limit: 0")

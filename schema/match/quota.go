@@ -1,0 +1,174 @@
+package match
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"iter"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
+)
+
+// A Request is what quotas look at. Its names are as Bucket.Clean returns them,
+// and its attributes go by schema.Attribute.Name.
+type Request struct {
+	Caller, Procedure string
+	Attributes        map[string]string
+}
+
+// Value returns the one spelling of an attribute's value, or "" if it has none.
+func (r *Request) Value(a schema.Attribute) string {
+	value := r.Attributes[a.Name()]
+	switch schema.Attribute(a.Name()) {
+	case schema.AttributeCaller:
+		return r.Caller
+	case schema.AttributeProcedure:
+		return r.Procedure
+	case schema.AttributeMethod:
+		return strings.ToUpper(value)
+	case schema.AttributeHost:
+		if host, _, err := net.SplitHostPort(value); err == nil {
+			value = host
+		}
+		return strings.ToLower(strings.TrimSuffix(value, "."))
+	case schema.AttributeAddress:
+		return addressOf(value)
+	default:
+		return value
+	}
+}
+
+// addressOf counts IPv6 by its /64, since one host commonly has the whole of one.
+func addressOf(value string) string {
+	addr, err := netip.ParseAddr(value)
+	if err != nil {
+		withPort, err := netip.ParseAddrPort(value)
+		if err != nil {
+			return value
+		}
+		addr = withPort.Addr()
+	}
+	if addr = addr.Unmap(); addr.Is4() {
+		return addr.String()
+	}
+	return netip.PrefixFrom(addr, 64).Masked().String()
+}
+
+// Quotas finds the quotas that a request meets. It is safe for concurrent use.
+type Quotas struct {
+	// Rules are the quotas among those that it was given.
+	Rules []schema.Rule
+	sides sides
+}
+
+// NewQuotas indexes the quotas among rules.
+func NewQuotas(rules []schema.Rule) *Quotas {
+	q := new(Quotas)
+	for _, r := range rules {
+		if r.Quota != nil {
+			q.sides.add(len(q.Rules), &r)
+			q.Rules = append(q.Rules, r)
+		}
+	}
+	return q
+}
+
+// Met yields the number in Rules of each quota that counts the request. Places and
+// expiry are left to the caller.
+func (q *Quotas) Met(r *Request) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range q.sides.matching(r.Caller, r.Procedure) {
+			if subject(&q.Rules[i], r) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+func subject(rule *schema.Rule, r *Request) bool {
+	lacks := func(a schema.Attribute) bool { return r.Value(a) == "" }
+	excepts := func(e schema.Exception) bool {
+		return e.Callers.Matches(r.Caller) && e.Procedures.Matches(r.Procedure) && holds(e.Match, r)
+	}
+	return holds(rule.Quota.Match, r) && !slices.ContainsFunc(rule.Quota.Per, lacks) && !slices.ContainsFunc(rule.Except, excepts)
+}
+
+func holds(conditions schema.Conditions, r *Request) bool {
+	for a, patterns := range conditions {
+		value := r.Value(a)
+		if value == "" || !slices.ContainsFunc(patterns, func(p schema.Pattern) bool { return covers(a, p, value) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func covers(a schema.Attribute, p schema.Pattern, value string) bool {
+	if schema.IsDigest(string(p)) {
+		// Only a caller comes as a digest. Anyone may know one, so it must not pass for the secret.
+		return string(p) == schema.Digest(value) || a == schema.AttributeCaller && string(p) == value
+	}
+	if a == schema.AttributeAddress {
+		if within, ok := p.Addresses(); ok {
+			own, _ := schema.Pattern(value).Addresses()
+			return within.Contains(own.Addr())
+		}
+	}
+	return p.Matches(value)
+}
+
+// Needs returns the attributes that a quota looks at, each once and in order.
+func Needs(rule *schema.Rule) []schema.Attribute {
+	list := slices.Concat(rule.Quota.Per, rule.Quota.Match.Attributes())
+	for _, e := range rule.Except {
+		list = append(list, e.Match.Attributes()...)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
+
+// NamedByLimit reports whether a limit tells values of a descriptor's key apart, in
+// the procedure that Envoy's entries are joined into.
+func NamedByLimit(rules []schema.Rule, key schema.Attribute) bool {
+	names := func(p schema.Pattern) bool {
+		_, value, found := strings.Cut(string(p), key.Name()+"=")
+		return found && value != "*"
+	}
+	return slices.ContainsFunc(rules, func(r schema.Rule) bool { return r.Quota == nil && slices.ContainsFunc(r.Procedures, names) })
+}
+
+// CounterOf returns the counter that a request draws on under a quota. A change to
+// the quota's count, mode or matchers keeps it.
+func CounterOf(service string, rule *schema.Rule, zone schema.Zone, r *Request, now time.Time) wire.Counter {
+	text := make([]byte, 0, 256)
+	add := func(s string) { text = append(binary.AppendUvarint(text, uint64(len(s))), s...) }
+	place := Place(rule, zone)
+	add(service)
+	add(rule.Name)
+	add(place)
+	text = binary.AppendVarint(text, int64(rule.Quota.Window))
+	for _, a := range rule.Quota.Per {
+		add(a.Name())
+		add(r.Value(a))
+	}
+	sum := sha256.Sum256(text)
+	start, _ := rule.Quota.Window.Around(now)
+	return wire.Counter{Key: wire.QuotaKey(sum[:len(wire.QuotaKey{})]), Window: rule.Quota.Window, Start: start.Unix(), Global: place == ""}
+}
+
+// Place returns where a rule sums the traffic of a zone: "" if it is global.
+func Place(rule *schema.Rule, zone schema.Zone) string {
+	switch rule.Scope {
+	case schema.ScopeZonal:
+		return string(zone)
+	case schema.ScopeRegional:
+		return zone.Region()
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,112 @@
+package schema
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/grl/grl/schema/yamlfile"
+)
+
+// readQuota reads the fields that make a rule a quota.
+func readQuota(f yamlfile.Fields) *Quota {
+	if f.Get("limit").Present() {
+		f.Get("quota").Check(errBothKinds)
+	}
+	q := &Quota{Window: Second, Match: readConditions(f.Get("match"))}
+	if text, ok := f.Get("quota").Text(); ok {
+		if count, window, err := parseQuota(text); f.Get("quota").Check(err) {
+			q.Count, q.Window = count, window
+		}
+	}
+	q.Counts = cmp.Or(yamlfile.Word(f.Get("counts"), CountsCost, CountsRequests), CountsCost)
+	items, _ := f.Get("per").List()
+	for _, item := range items {
+		if a, ok := readAttribute(item); ok {
+			q.Per = append(q.Per, a)
+		}
+	}
+	f.Get("per").Check(checkAttributes(q.Per))
+	return q
+}
+
+func readAttribute(n yamlfile.Node) (Attribute, bool) {
+	name, ok := n.Name()
+	a := spellAttribute(name)
+	return a, ok && n.Check(a.check())
+}
+
+func readConditions(n yamlfile.Node) Conditions {
+	var c Conditions
+	var given []Attribute
+	for key, value := range n.Pairs() {
+		a, ok := readAttribute(key)
+		if !ok {
+			continue
+		}
+		if given = append(given, a); !key.Check(checkAttributes(given)) {
+			break
+		}
+		patterns := readPatterns(value, a.checkValue)
+		for i, p := range patterns {
+			patterns[i] = a.spellValue(p)
+		}
+		if c == nil {
+			c = Conditions{}
+		}
+		c[a] = patterns
+	}
+	return c
+}
+
+// spellValue gives methods and hosts the case that requests have them in, and keeps
+// a credential out of the rule store.
+func (a Attribute) spellValue(p Pattern) Pattern {
+	switch {
+	case IsDigest(string(p)):
+	case IsCredential(a.Name()) && !p.IsPrefix():
+		return Pattern(Digest(string(p)))
+	case a == AttributeMethod:
+		return Pattern(strings.ToUpper(string(p)))
+	case a == AttributeHost:
+		return Pattern(strings.ToLower(string(p)))
+	}
+	return p
+}
+
+// readPerOfLimit explains the slip of giving a limit what only a quota takes.
+func readPerOfLimit(n yamlfile.Node) Per {
+	items, _ := n.List()
+	if len(items) == 0 {
+		return ""
+	}
+	text, ok := items[0].Text()
+	a := spellAttribute(text)
+	switch {
+	case !ok:
+		return ""
+	case len(items) > 1 || a.OfHTTP() && !slices.Contains([]Attribute{AttributeCaller, AttributeProcedure}, a):
+		n.Problemf("a limit is for each caller or each procedure; for other attributes, or several, write quota in place of limit")
+		return ""
+	}
+	return yamlfile.Word(items[0], PerCaller, PerProcedure)
+}
+
+func readExceptions(n yamlfile.Node) (list []Exception) {
+	items, _ := n.List()
+	if !n.Check(checkCount(len(items), maxExceptions, "exceptions")) {
+		return nil
+	}
+	for _, item := range items {
+		f, ok := item.Fields("callers", "procedures", "match")
+		if ok && !f.Get("callers").Present() && !f.Get("procedures").Present() && !f.Get("match").Present() {
+			item.Check(errEmptyException)
+		}
+		list = append(list, Exception{
+			Callers:    readPatterns(f.Get("callers"), checkCaller),
+			Procedures: readPatterns(f.Get("procedures"), checkProcedure),
+			Match:      readConditions(f.Get("match")),
+		})
+	}
+	return list
+}

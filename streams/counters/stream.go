@@ -1,0 +1,182 @@
+package counters
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/grl/grl/schema"
+)
+
+const (
+	identityKey = "grl.identity"
+	// A counter outlives its window by this much, which covers Skew and the clocks
+	// of other controllers.
+	margin = 5 * time.Second
+	// Old counters are removed so many at a time, since the stream stands still meanwhile.
+	trimStep = 2000
+)
+
+// A Stream holds the counters of windows up to some length.
+type Stream struct {
+	// Name is its name in JetStream.
+	Name    string
+	window  schema.Window
+	longest time.Duration
+	prefix  string
+	js      jetstream.JetStream
+	cfg     Config
+
+	making singleflight.Group
+	made   atomic.Pointer[made] // nil until it is known to exist
+	keys   atomic.Int64
+	// lastBefore has, for the end of each window, a number from shortly before it.
+	lastBefore map[time.Time]uint64
+}
+
+type made struct {
+	jetstream.Stream
+	identity string
+}
+
+func newStreams(js jetstream.JetStream, cfg Config) (streams []*Stream) {
+	const day = 24 * time.Hour
+	cfg.Replicas, cfg.MaxKeys = max(cfg.Replicas, 1), cmp.Or(cfg.MaxKeys, DefaultMaxKeys)
+	add := func(unit string, window schema.Window, longest time.Duration) {
+		streams = append(streams, &Stream{
+			Name: "GRL_QUOTA_" + strings.ToUpper(unit), prefix: "grl.counters." + unit + ".",
+			window: window, longest: longest, js: js, cfg: cfg, lastBefore: map[time.Time]uint64{},
+		})
+	}
+	add("second", schema.Second, time.Second)
+	add("minute", schema.Minute, time.Minute)
+	add("hour", schema.Hour, time.Hour)
+	add("day", schema.Day, day)
+	add("week", schema.Week, 7*day)
+	add("month", schema.Month, 31*day)
+	add("year", schema.Year, 366*day)
+	return streams
+}
+
+// Identity returns a name that lasts as long as the stream's contents do, or "" if
+// the stream has not been needed or cannot be reached.
+func (s *Stream) Identity() string {
+	if m := s.made.Load(); m != nil {
+		return m.identity
+	}
+	return ""
+}
+
+// Keys returns about how many counters the stream holds, and how many it may.
+func (s *Stream) Keys() (held, most int64) { return s.keys.Load(), s.cfg.MaxKeys }
+
+// admit keeps the bound. A stream of counters can only discard its oldest, which
+// would give a live key a fresh quota, so it has no bound of its own.
+func (s *Stream) admit(ctx context.Context, subject string) error {
+	if s.made.Load() == nil {
+		if _, err := s.provision(ctx); err != nil {
+			return err
+		}
+	}
+	if s.keys.Load() < s.cfg.MaxKeys {
+		return nil
+	}
+	_, err := s.made.Load().GetLastMsgForSubject(ctx, subject)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return ErrFull
+	}
+	return err
+}
+
+// provision leaves a stream that exists as it is, so an operator's settings hold.
+func (s *Stream) provision(ctx context.Context) (jetstream.StreamState, error) {
+	if !s.js.Conn().IsConnected() {
+		return jetstream.StreamState{}, errors.New("not connected to NATS")
+	}
+	state, err, _ := s.making.Do("", func() (any, error) {
+		stream, err := s.js.Stream(ctx, s.Name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			stream, err = s.js.CreateStream(ctx, s.config())
+		}
+		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			stream, err = s.js.Stream(ctx, s.Name) // another controller was first
+		}
+		if err != nil {
+			return jetstream.StreamState{}, fmt.Errorf("stream %s: %w", s.Name, err)
+		}
+		info := stream.CachedInfo()
+		s.keys.Store(int64(info.State.Msgs))
+		s.made.Store(&made{stream, cmp.Or(info.Config.Metadata[identityKey], fmt.Sprint(info.Created.UnixNano()))})
+		return info.State, nil
+	})
+	return state.(jetstream.StreamState), err
+}
+
+func (s *Stream) config() jetstream.StreamConfig {
+	cfg := jetstream.StreamConfig{
+		Name: s.Name, Description: "What GRL's quotas have used.", Subjects: []string{s.prefix + ">"},
+		AllowMsgCounter: true, MaxMsgsPerSubject: 1, MaxAge: s.longest + margin, Replicas: s.cfg.Replicas,
+		Metadata: map[string]string{identityKey: rand.Text()[:16]},
+	}
+	if cfg.Replicas == 1 {
+		// The server syncs each write for the rules' sake, which no request should wait for.
+		cfg.PersistMode = jetstream.AsyncPersistMode
+	}
+	return cfg
+}
+
+// Maintain makes the stream if need be, counts its keys, and removes those whose
+// windows have ended. windows are those that it serves. Call it from one goroutine,
+// about once a second; without it, counters last a whole window past their last use.
+func (s *Stream) Maintain(ctx context.Context, windows []schema.Window) error {
+	was := s.Identity()
+	state, err := s.provision(ctx)
+	if err != nil {
+		return err
+	}
+	if s.Identity() != was {
+		clear(s.lastBefore)
+	}
+	now := time.Now() // after the state was read, so that a slow answer is on the safe side
+	oldestStart, _ := s.window.Around(now.Add(-Skew))
+	for _, w := range append(windows, s.window) {
+		if start, _ := w.Around(now.Add(-Skew)); start.Before(oldestStart) {
+			oldestStart = start
+		}
+		if _, end := w.Around(now); now.Before(end.Add(-margin)) {
+			s.lastBefore[end] = state.LastSeq
+		}
+	}
+	var dead uint64
+	for end, seq := range s.lastBefore {
+		if !end.After(oldestStart) {
+			dead = max(dead, seq)
+			delete(s.lastBefore, end)
+		}
+	}
+	return s.trim(ctx, state, dead)
+}
+
+// trim removes the counters that were last written at or before a number.
+func (s *Stream) trim(ctx context.Context, state jetstream.StreamState, last uint64) error {
+	if state.Msgs == 0 || last < state.FirstSeq {
+		return nil
+	}
+	step := max(trimStep, (state.LastSeq-state.FirstSeq)/(state.Msgs/trimStep+1))
+	for next := state.FirstSeq; next <= last; {
+		next = min(next+step, last+1)
+		if err := s.made.Load().Purge(ctx, jetstream.WithPurgeSequence(next)); err != nil {
+			return fmt.Errorf("stream %s: %w", s.Name, err)
+		}
+	}
+	_, err := s.provision(ctx)
+	return err
+}
