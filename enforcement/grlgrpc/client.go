@@ -3,6 +3,7 @@ package grlgrpc
 import (
 	"context"
 	"fmt"
+	"path"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -51,37 +52,64 @@ type client struct {
 }
 
 func (c *client) unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, next grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	return c.send(ctx, method, request, options, func(ctx context.Context) error {
+	answer, err := c.send(ctx, conn, method, request, options, func(ctx context.Context) error {
 		return next(ctx, method, request, reply, conn, options...)
 	})
+	for _, option := range options {
+		if wanted, ok := option.(grpc.HeaderCallOption); ok && answer.Allowed {
+			*wanted.HeaderAddr = withBalance(*wanted.HeaderAddr, answer)
+		}
+	}
+	return err
 }
 
 func (c *client) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, next grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 	var stream grpc.ClientStream
-	err := c.send(ctx, method, nil, options, func(ctx context.Context) (err error) {
+	answer, err := c.send(ctx, conn, method, nil, options, func(ctx context.Context) (err error) {
 		stream, err = next(ctx, desc, conn, method, options...)
 		return err
 	})
+	if err == nil && answer.Quota.Rule != "" {
+		stream = answeredStream{stream, answer}
+	}
 	return stream, err
 }
 
+// An answeredStream has a balance that the server may not know of.
+type answeredStream struct {
+	grpc.ClientStream
+	answer enforcement.Answer
+}
+
+func (s answeredStream) Header() (metadata.MD, error) {
+	md, err := s.ClientStream.Header()
+	if md != nil { // nil tells that the stream ended without any
+		md = withBalance(md, s.answer)
+	}
+	return md, err
+}
+
 // send returns the error of next or, without calling it, a refusal.
-func (c *client) send(ctx context.Context, method string, request any, options []grpc.CallOption, next func(context.Context) error) (err error) {
+func (c *client) send(ctx context.Context, conn *grpc.ClientConn, method string, request any, options []grpc.CallOption, next func(context.Context) error) (_ enforcement.Answer, err error) {
 	call := describe(c.point, c.cfg.Caller, method)
 	if c.cfg.Cost != nil {
 		call.Cost = c.cfg.Cost(ctx, method, request)
 	}
-	d := c.point.Send(ctx, call, func(ctx context.Context, issued string) { err = next(c.stamp(ctx, issued)) })
-	if d.Allowed {
-		return err
+	if needs := c.point.Needs(); needs != nil {
+		md, _ := metadata.FromOutgoingContext(c.stamp(ctx, ""))
+		call.Readings = c.point.Readings(needs, httprpc.Request{Method: call.Method, Host: path.Base(conn.CanonicalTarget()), Target: method, Header: headerOf(md)})
 	}
-	trailers, err := refusal(d.Rule)
+	answer := c.point.Send(ctx, call, func(ctx context.Context, issued string) { err = next(c.stamp(ctx, issued)) })
+	if answer.Allowed {
+		return answer, err
+	}
+	trailers, err := refusal(answer)
 	for _, option := range options {
 		if wanted, ok := option.(grpc.TrailerCallOption); ok {
 			*wanted.TrailerAddr = trailers
 		}
 	}
-	return err
+	return answer, err
 }
 
 // stamp replaces, not appends: a handler may be passing on the metadata it got.

@@ -22,8 +22,8 @@ type ClientConfig struct {
 	Caller string
 	// CallerHeader carries Caller to the server. The default is Rpc-Caller.
 	CallerHeader string
-	// Routes, such as /users/{id}, name the paths that match them. Give those that
-	// the server uses. Other requests are named by their cleaned path.
+	// Routes, such as /users/{id} and POST /orders, name the requests that match them.
+	// Give those that the server uses. Others are named by their cleaned path.
 	Routes []string
 	// Cost, if set, says how many requests this one counts as. Zero means 1.
 	Cost func(*http.Request) uint32
@@ -60,21 +60,29 @@ func (t *transport) RoundTrip(r *http.Request) (res *http.Response, err error) {
 	if redirectedAway(r) {
 		return t.cfg.Base.RoundTrip(r)
 	}
-	target := r.URL.RequestURI()
-	d := t.point.Send(r.Context(), point.Request{
+	method, target := cmp.Or(r.Method, http.MethodGet), r.URL.RequestURI()
+	request := point.Request{
 		Caller:    t.cfg.Caller,
-		Procedure: t.point.Procedure(nil, target),
-		Method:    cmp.Or(r.Method, http.MethodGet),
+		Procedure: t.point.Procedure(nil, method, target),
+		Method:    method,
 		Target:    target,
 		Cost:      cost(t.cfg.Cost, r),
-	}, func(ctx context.Context, issued string) {
-		res, err = t.cfg.Base.RoundTrip(t.stamp(ctx, r, issued)) //nolint:bodyclose // it is returned
+	}
+	if needs := t.point.Needs(); needs != nil {
+		request.Readings = t.point.Readings(needs, httprpc.Request{Method: method, Host: cmp.Or(r.Host, r.URL.Host), Target: target, Header: t.stamp(r.Header, "")})
+	}
+	answer := t.point.Send(r.Context(), request, func(ctx context.Context, issued string) {
+		out := r.WithContext(ctx)
+		out.Header = t.stamp(r.Header, issued)
+		res, err = t.cfg.Base.RoundTrip(out) //nolint:bodyclose // it is returned
 	})
-	if !d.Allowed {
+	if !answer.Allowed {
 		if r.Body != nil {
 			_ = r.Body.Close() // a RoundTripper must, and the refusal is the answer
 		}
-		res = refusal(r, d.Rule)
+		res = refusal(r, answer)
+	} else if res != nil && res.Header != nil {
+		httprpc.SetAnswer(res.Header, answer, false)
 	}
 	if res != nil {
 		res.Request = r // and not the copy, which holds the pass
@@ -87,15 +95,16 @@ func (t *transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.cfg.Base}).CloseIdleConnections()
 }
 
-func (t *transport) stamp(ctx context.Context, r *http.Request, issued string) *http.Request {
-	out := r.WithContext(ctx)
-	if out.Header = r.Header.Clone(); out.Header == nil {
-		out.Header = http.Header{}
+// stamp returns a copy of h with the caller and the pass.
+func (t *transport) stamp(h http.Header, issued string) http.Header {
+	out := h.Clone()
+	if out == nil {
+		out = http.Header{}
 	}
-	out.Header.Set(t.point.CallerHeader(), t.cfg.Caller)
-	out.Header.Del(pass.Header)
+	out.Set(t.point.CallerHeader(), t.cfg.Caller)
+	out.Del(pass.Header)
 	if issued != "" {
-		out.Header.Set(pass.Header, issued)
+		out.Set(pass.Header, issued)
 	}
 	return out
 }
@@ -110,9 +119,9 @@ func redirectedAway(r *http.Request) bool {
 	return first.URL.Host != r.URL.Host
 }
 
-func refusal(r *http.Request, rule string) *http.Response {
+func refusal(r *http.Request, answer enforcement.Answer) *http.Response {
 	w := recorder{header: http.Header{}}
-	httprpc.Refuse(&w, r, rule)
+	httprpc.Refuse(&w, r, answer)
 	return &http.Response{
 		Status:     fmt.Sprintf("%d %s", w.status, http.StatusText(w.status)),
 		StatusCode: w.status,

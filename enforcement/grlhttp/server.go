@@ -1,4 +1,4 @@
-// Package grlhttp enforces global rate limits in net/http servers and clients.
+// Package grlhttp enforces global rate limits and quotas in net/http servers and clients.
 //
 // A dropped request gets 429 with Retry-After and Grl-Rule, as from grl proxy.
 // One that meets this package twice in a process is counted once. So is one that
@@ -7,6 +7,7 @@ package grlhttp
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 
@@ -21,13 +22,18 @@ type ServerConfig struct {
 	// Service is the name that rules know this server by.
 	Service string
 	// CallerHeader names the caller, and is believed. The default is Rpc-Caller.
+	// One that holds a credential, such as Authorization, names it by a digest.
 	CallerHeader string
 	// CallerFromCertificate names the caller by the client certificate that the
 	// TLS handshake verified, and never by a header: its SPIFFE ID, else its first
 	// DNS name, else its common name. Without one the caller is unknown.
 	CallerFromCertificate bool
 	// Routes, such as /users/{id}, name the requests that no ServeMux pattern does.
+	// One with a method, such as POST /orders, goes before the pattern.
 	Routes []string
+	// TrustedProxies are the addresses and ranges, such as 10.0.0.0/8, whose
+	// X-Forwarded-For gives a request's address. Otherwise that is the peer's.
+	TrustedProxies []string
 	// Cost, if set, says how many requests this one counts as. Zero means 1.
 	Cost func(*http.Request) uint32
 	// PassKeyFile holds the key that earlier points of enforcement share. A request
@@ -44,7 +50,7 @@ type ServerConfig struct {
 func Middleware(limiter *enforcement.Limiter, cfg ServerConfig) (func(http.Handler) http.Handler, error) {
 	p, err := point.NewServer(limiter, point.Config{
 		Service:     cfg.Service,
-		Naming:      httprpc.Naming{CallerHeader: cfg.CallerHeader, Routes: cfg.Routes},
+		Naming:      httprpc.Naming{CallerHeader: cfg.CallerHeader, Routes: cfg.Routes, TrustedProxies: cfg.TrustedProxies},
 		PassKeyFile: cfg.PassKeyFile,
 	}, cfg.CallerFromCertificate)
 	if err != nil {
@@ -53,6 +59,12 @@ func Middleware(limiter *enforcement.Limiter, cfg ServerConfig) (func(http.Handl
 	return func(next http.Handler) http.Handler { return &handler{cfg, p, next} }, nil
 }
 
+// Charge adds n to what the request that is being served under ctx has cost its
+// quotas, for a cost that only the handler knows. It never waits, and may take a
+// key past its quota, so that the next request is refused. Limits are not charged.
+// Outside Middleware it does nothing.
+func Charge(ctx context.Context, n uint32) { point.Charge(ctx, n) }
+
 type handler struct {
 	cfg   ServerConfig
 	point *point.Point
@@ -60,17 +72,20 @@ type handler struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, d := h.point.Receive(r.Context(), point.Request{
+	request := point.Request{
 		Caller:    h.caller(r),
 		Procedure: h.procedure(r),
 		Method:    r.Method,
 		Target:    target(r),
 		Cost:      cost(h.cfg.Cost, r),
-	}, r.Header.Get(pass.Header))
-	if !d.Allowed {
-		httprpc.Refuse(w, r, d.Rule)
+	}
+	request.Readings = h.point.Readings(h.point.Needs(), httprpc.Request{Method: r.Method, Host: r.Host, Target: request.Target, Peer: r.RemoteAddr, Header: r.Header})
+	ctx, answer := h.point.Receive(r.Context(), request, r.Header.Get(pass.Header))
+	if !answer.Allowed {
+		httprpc.Refuse(w, r, answer)
 		return
 	}
+	httprpc.SetAnswer(w.Header(), answer, false)
 	admitted := r.WithContext(ctx)
 	if _, shown := r.Header[pass.Header]; shown {
 		admitted.Header = r.Header.Clone()
@@ -86,11 +101,9 @@ func (h *handler) caller(r *http.Request) string {
 	if h.cfg.CallerFromCertificate {
 		return httprpc.CertificateCaller(r.TLS)
 	}
-	return h.point.Caller(r.Header)
+	return r.Header.Get(h.point.CallerHeader())
 }
 
-// procedure prefers the mux's word, since no spelling of a path can then reach
-// one handler under the name of another.
 func (h *handler) procedure(r *http.Request) string {
 	pattern := r.Pattern
 	for mux, ok := h.next.(*http.ServeMux); ok; {
@@ -100,10 +113,7 @@ func (h *handler) procedure(r *http.Request) string {
 		}
 		mux, ok = next.(*http.ServeMux)
 	}
-	if route := httprpc.MuxRoute(pattern); route != "" {
-		return route
-	}
-	return h.point.Procedure(nil, httprpc.RawPath(r.URL))
+	return h.point.MuxProcedure(pattern, r.Method, httprpc.RawPath(r.URL))
 }
 
 // target is the path and query as they were sent, which http.StripPrefix and the

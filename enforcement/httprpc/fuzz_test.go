@@ -33,7 +33,7 @@ func FuzzRoute(f *testing.F) {
 	f.Add("/", "/x")
 	f.Add("/users/:id", "/users/7")
 	f.Fuzz(func(t *testing.T, pattern, target string) {
-		r, err := parseRoute(pattern)
+		r, err := parsePath(pattern)
 		if err != nil {
 			return
 		}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"regexp"
-	"strings"
+	"sync"
 
 	"github.com/grl/grl/schema"
 )
@@ -14,44 +15,58 @@ import (
 // DefaultCallerHeader names the caller unless Naming gives another header.
 const DefaultCallerHeader = "Rpc-Caller"
 
-// Naming says where a request's caller and procedure come from.
+// Naming says where a request's caller, procedure and address come from. A header
+// that holds a credential gives the digest of its value as the name.
 type Naming struct {
 	// CallerHeader defaults to DefaultCallerHeader.
 	CallerHeader string
 	// ProcedureHeader, if set, names the procedure of requests that carry it.
 	// The others are still named by their path.
 	ProcedureHeader string
-	// Routes are patterns such as /users/{id}/orders and /files/{rest...}. A
-	// path that matches one is named by the pattern.
+	// Routes are patterns such as /files/{rest...} and POST /users/{id}/orders. A
+	// request that matches one is named by the pattern.
 	Routes []string
+	// TrustedProxies are the addresses and ranges whose X-Forwarded-For is believed.
+	TrustedProxies []string
+	// Logger is told once of an X-Forwarded-For that a quota could not use. It
+	// defaults to slog.Default().
+	Logger *slog.Logger
 }
 
-// A Namer finds the caller and procedure of requests. It is safe for
+// A Namer finds the names and attributes of requests. It is safe for
 // concurrent use.
 type Namer struct {
-	callerHeader    string
-	procedureHeader string
-	routes          routes
+	caller, procedure namingHeader
+	routes            routes
+	trusted           ranges
+	log               *slog.Logger
+	warnOfPeer        sync.Once
 }
 
 var headerSyntax = regexp.MustCompile("^[0-9A-Za-z!#$%&'*+.^_`|~-]*$")
 
 // NewNamer checks n and reports all its problems together.
 func NewNamer(n Naming) (*Namer, error) {
-	routes, err := parseRoutes(n.Routes)
-	for _, header := range []string{n.CallerHeader, n.ProcedureHeader} {
-		if !headerSyntax.MatchString(header) {
-			err = errors.Join(err, fmt.Errorf("%q is not a header name, such as %s", header, DefaultCallerHeader))
-		}
-	}
-	if err != nil {
+	routes, routesErr := parseRoutes(n.Routes)
+	trusted, trustedErr := parseRanges(n.TrustedProxies)
+	if err := errors.Join(routesErr, trustedErr, CheckHeader(n.CallerHeader), CheckHeader(n.ProcedureHeader)); err != nil {
 		return nil, err
 	}
 	return &Namer{
-		callerHeader:    http.CanonicalHeaderKey(cmp.Or(n.CallerHeader, DefaultCallerHeader)),
-		procedureHeader: http.CanonicalHeaderKey(n.ProcedureHeader),
-		routes:          routes,
+		caller:    newNamingHeader(cmp.Or(n.CallerHeader, DefaultCallerHeader)),
+		procedure: newNamingHeader(n.ProcedureHeader),
+		routes:    routes,
+		trusted:   trusted,
+		log:       cmp.Or(n.Logger, slog.Default()),
 	}, nil
+}
+
+// CheckHeader refuses a name that no header can have. It allows none to be given.
+func CheckHeader(name string) error {
+	if !headerSyntax.MatchString(name) {
+		return fmt.Errorf("%q is not a header name, such as %s", name, DefaultCallerHeader)
+	}
+	return nil
 }
 
 // CheckService refuses a name that requests would not be counted under as it is.
@@ -63,36 +78,49 @@ func CheckService(service string) error {
 }
 
 // CallerHeader returns the header that names the caller.
-func (n *Namer) CallerHeader() string { return n.callerHeader }
+func (n *Namer) CallerHeader() string { return n.caller.name }
 
 // Caller returns the caller that h names, or "", which is counted as unknown.
-func (n *Namer) Caller(h http.Header) string { return first(h[n.callerHeader]) }
+func (n *Namer) Caller(h http.Header) string { return n.caller.nameFor(n.caller.value(h)) }
 
-// Procedure names a request from its headers and its target, which is the path
-// as it was sent: still escaped, with or without a query.
-func (n *Namer) Procedure(h http.Header, target string) string {
-	if procedure := first(h[n.procedureHeader]); procedure != "" {
-		return procedure
+// CallerNamedBy returns the caller that a value of the caller header names.
+func (n *Namer) CallerNamedBy(value string) string { return n.caller.nameFor(value) }
+
+// Procedure names a request from its headers, its method and its target, which is
+// as it was sent: still escaped, with or without a query. With no method, only
+// routes that have none can match.
+func (n *Namer) Procedure(h http.Header, method, target string) string {
+	if procedure := n.procedure.value(h); procedure != "" {
+		return n.procedure.nameFor(procedure)
 	}
-	// Servers disagree on whether %2F ends a segment, so a route may match
-	// either reading.
-	if len(n.routes) > 0 && strings.Contains(target, "%2") {
-		if pattern, ok := n.routes.match(cleanPath(keepEscapedSlash.Replace(target))); ok {
-			return pattern
-		}
-	}
-	cleaned := cleanPath(target)
-	if pattern, ok := n.routes.match(cleaned); ok {
-		return pattern
+	r, cleaned := n.routes.find(method, originForm(target))
+	if r != nil {
+		return r.pattern
 	}
 	return cleaned
 }
 
-var keepEscapedSlash = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
+// A namingHeader gives a request one of its names.
+type namingHeader struct {
+	name       string
+	credential bool
+}
 
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
+func newNamingHeader(name string) namingHeader {
+	return namingHeader{http.CanonicalHeaderKey(name), schema.IsCredential(name)}
+}
+
+func (nh namingHeader) value(h http.Header) string {
+	if values := h[nh.name]; len(values) > 0 {
+		return values[0]
 	}
-	return values[0]
+	return ""
+}
+
+// nameFor keeps a credential out of names, which go to metrics, NATS and history.
+func (nh namingHeader) nameFor(value string) string {
+	if !nh.credential || value == "" {
+		return value
+	}
+	return schema.Digest(spellHeader(nh.name, value))
 }

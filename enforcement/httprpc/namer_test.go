@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/grl/grl/schema"
 )
 
 func newNamer(t *testing.T, n Naming) *Namer {
@@ -33,7 +35,7 @@ func TestSpellingsOfAPathShareOneProcedure(t *testing.T) {
 		"/maps.v1.Maps/Get": {"/maps.v1.Maps/Get"},
 	} {
 		for _, target := range targets {
-			if got := namer.Procedure(nil, target); got != want {
+			if got := namer.Procedure(nil, "GET", target); got != want {
 				t.Errorf("%q is named %q, want %q", target, got, want)
 			}
 		}
@@ -63,7 +65,7 @@ func TestTheMostSpecificRouteWinsInAnyOrder(t *testing.T) {
 			"/staticky":             "/staticky",
 			"/":                     "/",
 		} {
-			if got := namer.Procedure(nil, target); got != want {
+			if got := namer.Procedure(nil, "GET", target); got != want {
 				t.Errorf("%q is named %q, want %q", target, got, want)
 			}
 		}
@@ -74,7 +76,10 @@ func TestTheMostSpecificRouteWinsInAnyOrder(t *testing.T) {
 func TestBadNamingIsRefusedWithEveryCause(t *testing.T) {
 	causes := map[string]string{
 		"users/{id}":                   "starts with /",
-		"GET /users":                   "starts with /",
+		"GET|POST /users":              "at most one method",
+		"GET maps.example/users":       "starts with /",
+		"post /users":                  `write "POST /users"`,
+		"POST /users/:id":              `":id": write a wildcard`,
 		"/users/:id":                   `":id": write a wildcard`,
 		"/users/<id>":                  `"<id>": write a wildcard`,
 		"/files/*":                     `"*": write a wildcard`,
@@ -112,9 +117,9 @@ func TestHeadersNameTheRequest(t *testing.T) {
 	plain := newNamer(t, Naming{})
 	custom := newNamer(t, Naming{CallerHeader: "x-app", ProcedureHeader: "rpc-procedure"})
 	got := []string{
-		plain.Caller(h), plain.Procedure(h, "/a"),
-		custom.Caller(h), custom.Procedure(h, "/a"),
-		custom.Caller(nil), custom.Procedure(nil, "/a"),
+		plain.Caller(h), plain.Procedure(h, "GET", "/a"),
+		custom.Caller(h), custom.Procedure(h, "GET", "/a"),
+		custom.Caller(nil), custom.Procedure(nil, "GET", "/a"),
 	}
 	if want := []string{"eats", "/a", "rides", "Maps::geocode", "", "/a"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -124,9 +129,53 @@ func TestHeadersNameTheRequest(t *testing.T) {
 func TestNamingACleanPathAllocatesNothing(t *testing.T) {
 	namer := newNamer(t, Naming{Routes: []string{"/users/{id}/orders"}})
 	if n := testing.AllocsPerRun(100, func() {
-		namer.Procedure(nil, "/users/7/orders?page=2")
-		namer.Procedure(nil, "/geocode")
+		namer.Procedure(nil, "GET", "/users/7/orders?page=2")
+		namer.Procedure(nil, "GET", "/geocode")
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestARouteMayHaveAMethod(t *testing.T) {
+	patterns := []string{"POST  /orders", "/orders", "GET /orders/{id}", "/orders/new", "GET /files/{rest...}", "HEAD /files/{rest...}"}
+	for range 2 {
+		namer := newNamer(t, Naming{Routes: patterns})
+		for request, want := range map[string]string{
+			"POST //orders/":            "POST /orders",
+			"post /orders":              "POST /orders",
+			"POST http://shop/orders?a": "POST /orders",
+			"POST http:/orders":         "POST /orders",
+			"GET /orders":               "/orders",
+			" /orders":                  "/orders",
+			"GET /orders/7":             "GET /orders/{id}",
+			"HEAD /orders/7":            "GET /orders/{id}",
+			"PUT /orders/7":             "/orders/7",
+			"GET /orders/new":           "/orders/new",
+			"HEAD /files/a":             "HEAD /files/{rest...}",
+			"GET /files/a":              "GET /files/{rest...}",
+		} {
+			method, target, _ := strings.Cut(request, " ")
+			if got := namer.Procedure(nil, method, target); got != want {
+				t.Errorf("%q is named %q, want %q", request, got, want)
+			}
+		}
+		slices.Reverse(patterns)
+	}
+}
+
+func TestACredentialIsNamedByItsDigest(t *testing.T) {
+	namer := newNamer(t, Naming{CallerHeader: "authorization", ProcedureHeader: "X-Job-Token"})
+	for _, value := range []string{"Bearer s3cret", "bearer \t s3cret "} {
+		if got := namer.Caller(http.Header{"Authorization": {value}}); got != schema.Digest("Bearer s3cret") {
+			t.Errorf("%q is named %q", value, got)
+		}
+	}
+	// Anyone may know a digest, so it must not name its owner.
+	known := schema.Digest("job")
+	if got := namer.Procedure(http.Header{"X-Job-Token": {known}}, "GET", "/a"); got != schema.Digest(known) {
+		t.Errorf("the procedure is %q", got)
+	}
+	if caller, procedure := namer.Caller(nil), namer.Procedure(nil, "GET", "/a"); caller != "" || procedure != "/a" {
+		t.Errorf("without the headers the names are %q and %q", caller, procedure)
 	}
 }

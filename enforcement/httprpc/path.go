@@ -18,6 +18,7 @@ func RawPath(u *url.URL) string {
 
 var (
 	pathParameters = regexp.MustCompile(`;[^/]*`)
+	schemeAndHost  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:(//[^/?]*)?`)
 	escapes        = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)
 )
 
@@ -30,15 +31,29 @@ func cleanPath(target string) string {
 	if strings.Contains(target, ";") {
 		target = pathParameters.ReplaceAllLiteralString(target, "")
 	}
-	// Lenient servers decode around a broken escape, so one must not hide the rest.
-	if strings.Contains(target, "%") {
-		target = escapes.ReplaceAllStringFunc(target, func(run string) string {
-			decoded, _ := url.PathUnescape(run) // whole escapes cannot fail
-			return decoded
-		})
-	}
+	target = unescape(target)
 	if !strings.HasPrefix(target, "/") {
 		target = "/" + target
 	}
 	return path.Clean(target)
+}
+
+// unescape decodes around a broken escape, as lenient servers do, so that one
+// cannot hide the rest.
+func unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	return escapes.ReplaceAllStringFunc(text, func(run string) string {
+		decoded, _ := url.PathUnescape(run) // whole escapes cannot fail
+		return decoded
+	})
+}
+
+// originForm takes the scheme and host off a target such as http://host/path.
+func originForm(target string) string {
+	if strings.HasPrefix(target, "/") {
+		return target
+	}
+	return target[len(schemeAndHost.FindString(target)):]
 }

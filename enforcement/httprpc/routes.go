@@ -1,8 +1,10 @@
 package httprpc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -29,6 +31,7 @@ type segment struct {
 
 type route struct {
 	pattern  string
+	method   string // "" for any
 	segments []segment
 }
 
@@ -59,23 +62,42 @@ func parseRoutes(patterns []string) (routes, error) {
 }
 
 func bySpecificity(a, b route) int {
-	return slices.CompareFunc(a.segments, b.segments, func(x, y segment) int {
+	byPath := slices.CompareFunc(a.segments, b.segments, func(x, y segment) int {
 		if x.kind != y.kind {
 			return int(x.kind - y.kind)
 		}
 		return strings.Compare(x.text, y.text)
 	})
+	// Backwards, so that HEAD comes before GET, which covers it, and any method last.
+	return cmp.Or(byPath, strings.Compare(b.method, a.method))
 }
 
-var wildcardSyntax = regexp.MustCompile(`^\{[\w-]+(\.\.\.)?\}$`)
+var (
+	methodSyntax   = regexp.MustCompile(`^([A-Za-z][\w-]*)[ \t]+(/.*)$`)
+	wildcardSyntax = regexp.MustCompile(`^\{[\w-]+(\.\.\.)?\}$`)
+)
 
 func parseRoute(pattern string) (route, error) {
 	pattern = strings.TrimSpace(pattern)
-	if !strings.HasPrefix(pattern, "/") {
-		return route{}, errors.New("want a path that starts with /, such as /users/{id}")
-	}
 	if len(pattern) > schema.MaxProcedureLen {
 		return route{}, fmt.Errorf("longer than %d bytes", schema.MaxProcedureLen)
+	}
+	parts := methodSyntax.FindStringSubmatch(pattern)
+	if parts == nil {
+		return parsePath(pattern)
+	}
+	r, err := parsePath(parts[2])
+	r.method = strings.ToUpper(parts[1])
+	r.pattern = r.method + " " + r.pattern
+	if err == nil && r.method != parts[1] {
+		err = fmt.Errorf("methods are in upper case: write %q", r.pattern)
+	}
+	return r, err
+}
+
+func parsePath(pattern string) (route, error) {
+	if !strings.HasPrefix(pattern, "/") {
+		return route{}, errors.New("want a path that starts with /, after at most one method, such as /users/{id} or POST /orders")
 	}
 	r := route{pattern: cleanPath(pattern)}
 	if r.pattern != pattern && r.pattern+"/" != pattern {
@@ -100,16 +122,36 @@ func parseRoute(pattern string) (route, error) {
 	return r, nil
 }
 
-func (rs routes) match(cleaned string) (pattern string, ok bool) {
-	for _, r := range rs {
-		if r.matches(cleaned) {
-			return r.pattern, true
+// find returns the route of a request or, with nil, its cleaned path.
+func (rs routes) find(method, target string) (r *route, cleaned string) {
+	// Servers disagree on whether %2F ends a segment, so a route may match
+	// either reading.
+	if len(rs) > 0 && strings.Contains(target, "%2") {
+		if r := rs.match(method, cleanPath(keepEscapedSlash.Replace(target))); r != nil {
+			return r, ""
 		}
 	}
-	return "", false
+	cleaned = cleanPath(target)
+	return rs.match(method, cleaned), cleaned
 }
 
-func (r route) matches(cleaned string) bool {
+var keepEscapedSlash = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
+
+func (rs routes) match(method, cleaned string) *route {
+	for i := range rs {
+		if r := &rs[i]; r.matches(cleaned) && r.takes(method) {
+			return r
+		}
+	}
+	return nil
+}
+
+// takes ignores case, as some servers do.
+func (r *route) takes(method string) bool {
+	return r.method == "" || strings.EqualFold(method, r.method) || r.method == http.MethodGet && strings.EqualFold(method, http.MethodHead)
+}
+
+func (r *route) matches(cleaned string) bool {
 	rest := cleaned[1:]
 	for _, s := range r.segments {
 		if s.kind == remainder {

@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -16,12 +18,13 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
 	"github.com/grl/grl/streams/polltest"
 )
 
-// A Limiter drops, by the rule "no-greed", the caller greedy of the service maps.
+// A Limiter has a NATS server of its own, and rules for the service maps.
 type Limiter struct {
 	*enforcement.Limiter
 	t       *testing.T
@@ -29,8 +32,27 @@ type Limiter struct {
 	before  map[string]float64
 }
 
-// NewLimiter returns a Limiter, with a NATS server of its own, once it drops.
+// NewLimiter returns a Limiter once it drops the caller greedy, by the rule "no-greed".
 func NewLimiter(t *testing.T) *Limiter {
+	t.Helper()
+	ratios := []schema.Ratio{{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no-greed"}}
+	return start(t, ratios, nil, func(l *Limiter) bool {
+		return !l.Decide(enforcement.Request{Service: "maps", Caller: "greedy"}).Allowed
+	})
+}
+
+// WithQuotas returns a Limiter once it has the rules, which are the items of a YAML
+// list. No controller answers it, so it holds quotas by its own count.
+func WithQuotas(t *testing.T, rules ...string) *Limiter {
+	t.Helper()
+	sets := Must(schema.ParseRules("rules.yaml", []byte("{service: maps, rules: ["+strings.Join(rules, ",")+"]}")))
+	return start(t, []schema.Ratio{}, &wire.Control{Rules: wire.SplitRules(sets[0].Rules)[0], Clients: 1}, func(l *Limiter) bool {
+		l.Follow("maps", 0)
+		return l.QuotaAttributes("maps") != nil
+	})
+}
+
+func start(t *testing.T, ratios []schema.Ratio, control *wire.Control, ready func(*Limiter) bool) *Limiter {
 	t.Helper()
 	url := natstest.Start(t).URL()
 	l := &Limiter{t: t, metrics: prometheus.NewRegistry(), before: map[string]float64{}}
@@ -41,15 +63,15 @@ func NewLimiter(t *testing.T) *Limiter {
 
 	nc := Must(nats.Connect(url))
 	defer nc.Close()
-	ratios := &schema.Ratios{
-		Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 30_000,
-		Ratios: []schema.Ratio{{Caller: "greedy", Procedure: "*", Pattern: true, Drop: 1, Rule: "no-greed"}},
+	broadcast := &wire.Broadcast{
+		Ratios:  schema.Ratios{Version: schema.RatiosVersion, Service: "maps", Zone: "us/a", TTLMillis: 30_000, Ratios: ratios},
+		Control: control,
 	}
 	polltest.Until(t, "the limiter to get its ratios", func() bool {
-		if err := bus.Ratios.Publish(nc, ratios); err != nil {
+		if err := bus.Broadcasts.Publish(nc, broadcast); err != nil {
 			t.Fatal(err)
 		}
-		return !l.Decide(enforcement.Request{Service: "maps", Caller: "greedy"}).Allowed
+		return ready(l)
 	})
 	l.news()
 	return l
@@ -87,6 +109,11 @@ func (l *Limiter) news() (lines []string) {
 	slices.Sort(lines)
 	return lines
 }
+
+var reset = regexp.MustCompile(`;t=\d+`)
+
+// Balances joins the lines of a RateLimit header, without the times that they give.
+func Balances(lines []string) string { return reset.ReplaceAllString(strings.Join(lines, ", "), "") }
 
 // KeyFile returns a file with a new pass key.
 func KeyFile(t *testing.T) string { return save(t, []byte(rand.Text()+rand.Text()+"\n")) }

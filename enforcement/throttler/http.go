@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/respond"
 )
 
 // Handler guards next. It refuses with 503 and a Grl-Throttled header, or over
@@ -18,7 +18,7 @@ func (t *Throttler) Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		done, ok := t.Admit(r.Context(), cmp.Or(r.Pattern, r.URL.Path))
 		if !ok {
-			httprpc.Throttle(w, r)
+			respond.Throttle(w, r)
 			return
 		}
 		defer done()

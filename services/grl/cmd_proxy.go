@@ -23,10 +23,13 @@ type proxyCmd struct {
 
 	AdaptiveConcurrency bool `help:"Refuse with 503 what a slow upstream would only queue. Needs no rules and no NATS."`
 
-	CallerHeader    string   `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller."`
+	CallerHeader    string   `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller. One that holds a credential names it by a digest."`
 	ProcedureHeader string   `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of the path."`
-	Route           []string `group:"Naming" placeholder:"PATTERN" help:"Count the paths that match /users/{id} or /files/{rest...} as one procedure. May be repeated."`
+	Route           []string `group:"Naming" placeholder:"PATTERN" help:"Count the requests that match /users/{id}, /files/{rest...} or 'POST /orders' as one procedure. May be repeated."`
 	TLSClientCA     string   `name:"tls-client-ca" group:"Naming" placeholder:"FILE" help:"Require a client certificate signed by one of these, and name the caller by it, never by the header."`
+
+	TrustedProxies []string `group:"Quotas" placeholder:"CIDRS" help:"Take a request's address from X-Forwarded-For when it comes from one of these addresses or ranges."`
+	CostHeader     string   `group:"Quotas" placeholder:"NAME" help:"Response header or trailer in which the upstream gives a request's whole cost."`
 
 	PassKeyFile  string `group:"Counting once" placeholder:"FILE" help:"Do not count again a request that another holder of this key has admitted."`
 	PassUpstream bool   `group:"Counting once" help:"Tell the upstream which requests are counted. Only for another proxy or GRL's middleware, with the same key."`
@@ -61,7 +64,8 @@ func (c *proxyCmd) newProxy(p *app.Process, limiter *enforcement.Limiter, log *s
 	}
 	return proxy.New(proxy.Config{
 		Service:         c.Service,
-		Naming:          httprpc.Naming{CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, Routes: c.Route},
+		Naming:          httprpc.Naming{CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, Routes: c.Route, TrustedProxies: c.TrustedProxies},
+		CostHeader:      c.CostHeader,
 		TLSCert:         c.TLSCert,
 		TLSKey:          c.TLSKey,
 		TLSClientCA:     c.TLSClientCA,

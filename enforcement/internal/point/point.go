@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/enforcement/httprpc/pass"
+	"github.com/grl/grl/schema"
 )
 
 // rulesWait is how long a new Point waits for its service's rules.
@@ -25,7 +25,7 @@ type Config struct {
 	PassKeyFile string
 }
 
-// A Point enforces the limits of one service, on one side of the network.
+// A Point enforces the rules of one service, on one side of the network.
 type Point struct {
 	*httprpc.Namer
 	limiter *enforcement.Limiter
@@ -47,6 +47,9 @@ func NewClient(limiter *enforcement.Limiter, cfg Config, caller string) (*Point,
 	p, err := newPoint(limiter, cfg)
 	// Anything else would be refused or respelled on its way in a header.
 	if caller == "" || caller != strings.TrimSpace(caller) || strings.ContainsFunc(caller, func(c rune) bool { return c < ' ' || c > '~' }) {
+		if schema.IsCredential(cfg.Naming.CallerHeader) && caller != "" {
+			caller = "(a credential)"
+		}
 		err = errors.Join(err, fmt.Errorf("caller %q: want printable ASCII with no space at either end", caller))
 	}
 	return p, err
@@ -65,65 +68,61 @@ func newPoint(limiter *enforcement.Limiter, cfg Config) (*Point, error) {
 	return &Point{Namer: namer, limiter: limiter, service: cfg.Service, keys: keys}, err
 }
 
+// Needs returns the attributes that the service's quotas look at, or nil if it has none.
+func (p *Point) Needs() map[string]bool { return p.limiter.QuotaAttributes(p.service) }
+
 // A Request is one HTTP request or gRPC call.
 type Request struct {
+	// Caller is as it is sent, and so may be a credential.
 	Caller, Procedure string
 	// Method and Target are as in the request line.
 	Method, Target string
 	Cost           uint32
+	Readings       httprpc.Readings
 }
 
-// An admission, in a context, says that a request to a service was admitted.
-// Contexts are handed on to other requests, so it also says which.
-type admission struct {
-	caller, target string
-	// serving is set once a server has the request. What is sent from then on is
-	// a handler's own call.
-	serving bool
-	// sent ends a calling side's admission, which a stream's context would keep.
-	sent atomic.Bool
-}
-
-type admissionKey struct{ service string }
-
-func (p *Point) admissionOf(ctx context.Context, r Request) *admission {
-	a, ok := ctx.Value(admissionKey{p.service}).(*admission)
-	if !ok || a.caller != r.Caller || a.target != r.Target || a.sent.Load() {
-		return nil
-	}
-	return a
-}
+var allowed = enforcement.Answer{Decision: enforcement.Decision{Allowed: true}}
 
 // Receive decides a request that came with the pass shown, which may be "". If
 // it is allowed, it is to be served under the context returned.
-func (p *Point) Receive(ctx context.Context, r Request, shown string) (context.Context, enforcement.Decision) {
-	d := enforcement.Decision{Allowed: true}
+func (p *Point) Receive(ctx context.Context, r Request, shown string) (context.Context, enforcement.Answer) {
+	answer := allowed
 	redeemed := shown != "" && p.keys.Redeem(time.Now(), p.claim(r), shown)
-	if !redeemed && p.admissionOf(ctx, r) == nil {
-		if d = p.decide(r); !d.Allowed {
-			return ctx, d
+	earlier := p.admissionOf(ctx, r)
+	if earlier != nil && earlier.serving {
+		return ctx, answer
+	}
+	if !redeemed && earlier == nil {
+		// Under its own context a client could cut the wait short, and so be judged by this process's count alone.
+		if answer = r.Readings.Check(context.Background(), p.limiter, p.named(r)); !answer.Allowed { //nolint:contextcheck // as above
+			return ctx, answer
 		}
 	}
-	return context.WithValue(ctx, admissionKey{p.service}, &admission{caller: r.Caller, target: r.Target, serving: true}), d
+	a := p.newAdmission(ctx, r)
+	a.serving = true
+	if r.Readings != nil {
+		a.bill = &bill{p.named(r), r.Readings}
+	}
+	return context.WithValue(ctx, admissionKey{}, a), answer
 }
 
 // Send decides an outgoing request and, if it is allowed, calls send with the
 // context and the pass to send it with. Without a key the pass is "".
-func (p *Point) Send(ctx context.Context, r Request, send func(ctx context.Context, issued string)) enforcement.Decision {
-	d := enforcement.Decision{Allowed: true}
+func (p *Point) Send(ctx context.Context, r Request, send func(ctx context.Context, issued string)) enforcement.Answer {
+	answer := allowed
 	if earlier := p.admissionOf(ctx, r); earlier == nil || earlier.serving {
-		if d = p.decide(r); !d.Allowed {
-			return d
+		if answer = r.Readings.Check(ctx, p.limiter, p.named(r)); !answer.Allowed {
+			return answer
 		}
 	}
-	a := &admission{caller: r.Caller, target: r.Target}
+	a := p.newAdmission(ctx, r)
 	defer a.sent.Store(true)
-	send(context.WithValue(ctx, admissionKey{p.service}, a), p.keys.Issue(time.Now(), p.claim(r)))
-	return d
+	send(context.WithValue(ctx, admissionKey{}, a), p.keys.Issue(time.Now(), p.claim(r)))
+	return answer
 }
 
-func (p *Point) decide(r Request) enforcement.Decision {
-	return p.limiter.Decide(enforcement.Request{Service: p.service, Caller: r.Caller, Procedure: r.Procedure, Cost: r.Cost})
+func (p *Point) named(r Request) enforcement.Request {
+	return enforcement.Request{Service: p.service, Caller: p.CallerNamedBy(r.Caller), Procedure: r.Procedure, Cost: r.Cost}
 }
 
 func (p *Point) claim(r Request) pass.Claim {

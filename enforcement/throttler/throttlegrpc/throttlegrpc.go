@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
-	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/respond"
 	"github.com/grl/grl/enforcement/throttler"
 )
 
@@ -41,8 +41,8 @@ func StreamServerInterceptor(t *throttler.Throttler) grpc.StreamServerIntercepto
 
 func refuse(ctx context.Context) error {
 	// This fails only if the call has ended.
-	_ = grpc.SetTrailer(ctx, metadata.Pairs(httprpc.ThrottledHeader, httprpc.ThrottledValue))
-	return status.Error(codes.Unavailable, httprpc.ThrottledText)
+	_ = grpc.SetTrailer(ctx, metadata.Pairs(respond.ThrottledHeader, respond.ThrottledValue))
+	return status.Error(codes.Unavailable, respond.ThrottledText)
 }
 
 type stream struct {

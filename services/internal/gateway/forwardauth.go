@@ -42,7 +42,7 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	d := f.limiter.Decide(enforcement.Request{
 		Service:   service,
 		Caller:    f.namer.Caller(r.Header),
-		Procedure: f.namer.Procedure(r.Header, r.Header.Get(uriHeader)),
+		Procedure: f.namer.Procedure(r.Header, "", r.Header.Get(uriHeader)),
 	})
 	if d.Allowed {
 		f.answers.ok.Inc()
@@ -54,5 +54,5 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status = http.StatusForbidden // for nginx, whose auth_request turns 429 into 500
 	}
 	// Never as gRPC, whose refusals have status 200, which here means yes.
-	http.Error(w, httprpc.Refusal(w.Header(), d.Rule, false), status)
+	http.Error(w, httprpc.SetAnswer(w.Header(), enforcement.Answer{Decision: d}, false), status)
 }

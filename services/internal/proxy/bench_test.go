@@ -27,7 +27,7 @@ func BenchmarkProxy(b *testing.B) {
 	cfg := Config{Upstream: serve(b, sayProtocol).URL, ResponseTimeout: time.Minute}
 	limiter, renew := blockingLimiter(b, "greedy")
 	var bare, limited rig
-	bare.run(b, cfg, deciderFunc(func(enforcement.Request) enforcement.Decision { return enforcement.Decision{Allowed: true} }))
+	bare.run(b, cfg, deciderFunc(func(enforcement.Request) enforcement.Decision { return enforcement.Decision{Allowed: true} }).limiter())
 	limited.run(b, cfg, limiter)
 
 	none := newLoad(b, bare.addr, "eats", http.StatusOK)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -21,6 +22,9 @@ type Config struct {
 	// Service is the name that rules know the upstream by.
 	Service string
 	Naming  httprpc.Naming
+	// CostHeader is the header or trailer in which the upstream gives a request's
+	// whole cost to its quotas.
+	CostHeader string
 
 	// TLSCert and TLSKey are PEM files. With them the proxy serves only TLS.
 	TLSCert, TLSKey string
@@ -54,11 +58,13 @@ type Config struct {
 
 // settings are the parts of a Config that had to be parsed or read from files.
 type settings struct {
-	namer       *httprpc.Namer
-	upstream    *url.URL
-	upstreamTLS *tls.Config
-	serverTLS   *tls.Config   // nil for cleartext
-	keys        *pass.Keyring // nil without a key
+	namer *httprpc.Namer
+	// The headers are in net/http's spelling.
+	procedureHeader, costHeader string
+	upstream                    *url.URL
+	upstreamTLS                 *tls.Config
+	serverTLS                   *tls.Config   // nil for cleartext
+	keys                        *pass.Keyring // nil without a key
 }
 
 // load reports all the problems of c together.
@@ -69,7 +75,7 @@ func (c Config) load() (settings, error) {
 	clientCAs, clientErr := tlsfiles.Authorities("client CA", c.TLSClientCA)
 	certs, certErr := tlsfiles.Certificates("TLS", c.TLSCert, c.TLSKey)
 	keys, keysErr := pass.Load(c.PassKeyFile)
-	err := errors.Join(namerErr, upstreamErr, caErr, clientErr, certErr, keysErr, httprpc.CheckService(c.Service))
+	err := errors.Join(namerErr, upstreamErr, caErr, clientErr, certErr, keysErr, httprpc.CheckService(c.Service), httprpc.CheckHeader(c.CostHeader))
 	if c.TLSClientCA != "" && c.TLSCert == "" {
 		err = errors.Join(err, errors.New("a client CA needs a TLS certificate and key"))
 	}
@@ -82,7 +88,10 @@ func (c Config) load() (settings, error) {
 	if min(c.ResponseTimeout, c.DrainDelay, c.DrainTimeout) < 0 {
 		err = errors.Join(err, errors.New("the response timeout, drain delay and drain timeout cannot be negative"))
 	}
-	return settings{namer, upstream, &tls.Config{RootCAs: upstreamCAs}, serverConfig(certs, clientCAs), keys}, err
+	return settings{
+		namer: namer, procedureHeader: http.CanonicalHeaderKey(c.Naming.ProcedureHeader), costHeader: http.CanonicalHeaderKey(c.CostHeader),
+		upstream: upstream, upstreamTLS: &tls.Config{RootCAs: upstreamCAs}, serverTLS: serverConfig(certs, clientCAs), keys: keys,
+	}, err
 }
 
 func parseUpstream(text string) (*url.URL, error) {

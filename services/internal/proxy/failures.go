@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/grl/grl/enforcement/httprpc"
+	"github.com/grl/grl/enforcement/httprpc/respond"
 )
 
 // A reason is why the upstream gave no whole response.
@@ -61,15 +61,14 @@ func (f *failures) answer(w http.ResponseWriter, r *http.Request, err error) {
 		why, status, message = timedOut, http.StatusGatewayTimeout, "the upstream did not answer in time"
 	}
 	f.record(why, err)
-	httprpc.Fail(w, r, status, httprpc.Unavailable, message)
+	respond.Fail(w, r, status, respond.Unavailable, message)
 }
 
 // watchBody arranges to notice a response that breaks off.
-func (f *failures) watchBody(res *http.Response) error {
+func (f *failures) watchBody(res *http.Response) {
 	if res.StatusCode != http.StatusSwitchingProtocols {
 		res.Body = &download{ReadCloser: res.Body, res: res, failures: f}
 	}
-	return nil
 }
 
 // A download is the body of the upstream's response.
@@ -85,11 +84,11 @@ func (d *download) Read(p []byte) (int, error) {
 		return n, err
 	}
 	d.failures.record(cutShort, err)
-	if !httprpc.IsGRPC(d.res.Header) {
+	if !respond.IsGRPC(d.res.Header) {
 		return n, err // aborts the response, so that the client sees it is not whole
 	}
 	// An aborted stream would read as INTERNAL, which gRPC clients do not retry.
 	d.res.Trailer = http.Header{}
-	httprpc.SetGRPCStatus(d.res.Trailer, httprpc.Unavailable, "the upstream broke off")
+	respond.SetGRPCStatus(d.res.Trailer, respond.Unavailable, "the upstream broke off")
 	return n, io.EOF
 }

@@ -22,6 +22,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/enforcement/httprpc"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -31,7 +32,19 @@ const patience = 10 * time.Second
 
 type deciderFunc func(enforcement.Request) enforcement.Decision
 
-func (f deciderFunc) Decide(r enforcement.Request) enforcement.Decision { return f(r) }
+// limiter has no quotas, so nothing else of it is called.
+func (f deciderFunc) limiter() httprpc.Limiter { return decider{decide: f} }
+
+type decider struct {
+	httprpc.Limiter
+	decide deciderFunc
+}
+
+func (decider) QuotaAttributes(string) map[string]bool { return nil }
+
+func (d decider) Check(_ context.Context, r enforcement.Request, _ enforcement.Attributes) enforcement.Answer {
+	return enforcement.Answer{Decision: d.decide(r), RetryAfter: time.Second}
+}
 
 // A rig is a running proxy whose limiter drops the caller "greedy".
 type rig struct {
@@ -54,15 +67,15 @@ func start(tb testing.TB, cfg Config) *rig {
 		defer r.mu.Unlock()
 		r.asked = append(r.asked, req)
 		return enforcement.Decision{Allowed: req.Caller != "greedy", Rule: "no-greed"}
-	}))
+	}).limiter())
 	return r
 }
 
-func (r *rig) run(tb testing.TB, cfg Config, decider Decider) {
+func (r *rig) run(tb testing.TB, cfg Config, limiter httprpc.Limiter) {
 	tb.Helper()
 	ln := listen(tb)
 	cfg.Service, r.metrics = "maps", prometheus.NewRegistry()
-	r.Proxy = must(New(cfg, ln, decider, slog.New(slog.NewTextHandler(r, nil)), r.metrics))
+	r.Proxy = must(New(cfg, ln, limiter, slog.New(slog.NewTextHandler(r, nil)), r.metrics))
 	r.addr, r.url, r.stopped = ln.Addr().String(), "http://"+ln.Addr().String(), make(chan struct{})
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop

@@ -38,20 +38,16 @@ const (
 	connectionWindow = 15 * streamWindow
 )
 
-// A Decider says whether to serve a request. *enforcement.Limiter is one.
-type Decider interface {
-	Decide(enforcement.Request) enforcement.Decision
-}
-
-// A Proxy forwards to one upstream the requests that its Decider allows.
+// A Proxy forwards to one upstream the requests that its limiter allows.
 type Proxy struct {
 	cfg      Config
 	settings settings
 	listener net.Listener
-	decider  Decider
+	limiter  httprpc.Limiter
 	upstream *upstream
 	forward  http.HandlerFunc // to the upstream, through the throttler if there is one
 	log      *slog.Logger
+	badCosts *quietLog
 
 	draining atomic.Bool
 	// tunnels counts upgrades, which http.Server forgets once they are hijacked.
@@ -59,7 +55,8 @@ type Proxy struct {
 }
 
 // New checks cfg and returns a proxy that will answer on ln.
-func New(cfg Config, ln net.Listener, decider Decider, log *slog.Logger, reg prometheus.Registerer) (*Proxy, error) {
+func New(cfg Config, ln net.Listener, limiter httprpc.Limiter, log *slog.Logger, reg prometheus.Registerer) (*Proxy, error) {
+	cfg.Naming.Logger = log
 	s, err := cfg.load()
 	if err != nil {
 		return nil, err
@@ -71,7 +68,8 @@ func New(cfg Config, ln net.Listener, decider Decider, log *slog.Logger, reg pro
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{cfg: cfg, settings: s, listener: ln, decider: decider, upstream: newUpstream(cfg, s, failures), log: log}
+	p := &Proxy{cfg: cfg, settings: s, listener: ln, limiter: limiter, log: log, badCosts: newQuietLog(log, "the upstream gave a cost that cannot be charged")}
+	p.upstream = newUpstream(cfg, s, failures, p.settle)
 	p.forward = func(w http.ResponseWriter, r *http.Request) { p.upstream.forward(w, r, p.draining.Load()) }
 	if cfg.AdaptiveConcurrency {
 		err = p.throttle(reg)
@@ -176,15 +174,16 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	if d := p.admit(r); !d.Allowed {
-		p.refuse(w, r, d.Rule)
+	a := p.admit(r)
+	if !a.answer.Allowed {
+		p.refuse(w, r, a.answer)
 		return
 	}
 	if wantsUpgrade(r) {
 		p.tunnels.Add(1)
 		defer p.tunnels.Done()
 	}
-	p.forward(w, r)
+	p.forward(w, openTab(w, r, a))
 }
 
 // malformed finds what the server lets in but cannot be forwarded, and would be
@@ -195,7 +194,7 @@ func malformed(r *http.Request) bool {
 		strings.ContainsFunc(r.Header.Get("Upgrade"), func(c rune) bool { return c < ' ' || c > '~' })
 }
 
-func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, rule string) {
+func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, answer enforcement.Answer) {
 	if r.ProtoMajor == 1 {
 		if p.draining.Load() {
 			w.Header().Set("Connection", "close")
@@ -204,5 +203,5 @@ func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, rule string) {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardTimeout))
 		}
 	}
-	httprpc.Refuse(w, r, rule)
+	httprpc.Refuse(w, r, answer)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/enforcement/throttler"
 )
 
@@ -15,7 +14,7 @@ func (p *Proxy) throttle(reg prometheus.Registerer) error {
 	guarded := t.Handler(p.forward)
 	p.forward = func(w http.ResponseWriter, r *http.Request) {
 		// The throttler then tells procedures apart as the limiter does.
-		r.Pattern = p.settings.namer.Procedure(r.Header, httprpc.RawPath(r.URL))
+		r.Pattern = p.procedure(r)
 		guarded.ServeHTTP(w, r)
 	}
 	return reg.Register(t.Collector())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/enforcement/httprpc/pass"
+	"github.com/grl/grl/enforcement/httprpc/respond"
 )
 
 const (
@@ -29,13 +30,19 @@ const (
 type upstream struct {
 	target              *url.URL
 	plain, tunnel, grpc *httputil.ReverseProxy
+	namer               *httprpc.Namer
 	transports          []*http.Transport
 	// vouched are the headers that admit has set or signed.
 	vouched []string
 }
 
-func newUpstream(cfg Config, s settings, failures *failures) *upstream {
-	u := &upstream{target: s.upstream}
+func newUpstream(cfg Config, s settings, failures *failures, settle func(*http.Response)) *upstream {
+	u := &upstream{target: s.upstream, namer: s.namer}
+	onResponse := func(res *http.Response) error {
+		failures.watchBody(res)
+		settle(res)
+		return nil
+	}
 	if cfg.TLSClientCA != "" || cfg.PassUpstream {
 		u.vouched = []string{s.namer.CallerHeader(), pass.Header}
 	}
@@ -64,7 +71,7 @@ func newUpstream(cfg Config, s settings, failures *failures) *upstream {
 			Transport:      transport,
 			FlushInterval:  flush,
 			BufferPool:     copyBuffers{},
-			ModifyResponse: failures.watchBody,
+			ModifyResponse: onResponse,
 			ErrorHandler:   failures.answer,
 			ErrorLog:       log.New(io.Discard, "", 0), // watchBody reports the same errors
 		}
@@ -83,7 +90,7 @@ func (u *upstream) forward(w http.ResponseWriter, r *http.Request, last bool) {
 	switch {
 	case wantsUpgrade(r):
 		u.tunnel.ServeHTTP(e, r)
-	case httprpc.IsGRPC(r.Header):
+	case respond.IsGRPC(r.Header):
 		u.grpc.ServeHTTP(e, r)
 	default:
 		u.plain.ServeHTTP(e, r)
@@ -119,7 +126,10 @@ func (u *upstream) rewrite(pr *httputil.ProxyRequest) {
 		out.Header.Del("Upgrade")
 	}
 
-	restore(pr, "X-Forwarded-For")
+	// The upstream trusts this proxy, and must not take a stranger's word for its own.
+	if !u.namer.Distrusts(in.RemoteAddr) {
+		restore(pr, httprpc.ForwardedFor)
+	}
 	pr.SetXForwarded()
 	// A sidecar stands behind an edge that knows these better.
 	restore(pr, "Forwarded", "X-Forwarded-Host", "X-Forwarded-Proto")

@@ -118,7 +118,7 @@ var (
 
 func (m *Mapper) procedure(value string) string {
 	if strings.HasPrefix(value, "/") {
-		return valueEscapes.Replace(m.paths.Procedure(nil, value))
+		return valueEscapes.Replace(m.paths.Procedure(nil, "", value))
 	}
 	return escapeHead(value)
 }

@@ -1,4 +1,4 @@
-package httprpc
+package respond
 
 import (
 	"net/http"
