@@ -116,6 +116,9 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 		}
 		return nil
 	})
+	if status := rlc("status"); !regexp.MustCompile(`limit of 120/s would have dropped .* from "eats"`).MatchString(status) || strings.Contains(status, `from "rides"`) {
+		t.Errorf("whoever approves should be shown whom the surge would have hurt:\n%s", status)
+	}
 	rlc("approve", "--service", "maps")
 	standalone.terminate()
 	standalone.start()

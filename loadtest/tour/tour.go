@@ -112,7 +112,7 @@ func (t *tour) startFleet(ctx context.Context) error {
 }
 
 func (t *tour) plan(ctx context.Context) error {
-	t.step("Write a policy, and see what it would do. The attack teaches no higher limit.")
+	t.step("Write a policy, and see what it would do. The attack is named, and teaches no higher limit.")
 	t.say("\n$ cat policies.yaml\n%s", policies)
 	if err := os.WriteFile(t.path("policies.yaml"), []byte(policies), 0o600); err != nil {
 		return err
@@ -130,7 +130,7 @@ func (t *tour) shadow(ctx context.Context) (err error) {
 }
 
 func (t *tour) enforce(ctx context.Context) (err error) {
-	t.step("The next run ends the soak, since only a surge was over a limit. Approve, and send the surge again.")
+	t.step("The next run ends the soak, and shows whom each limit would have hurt. Those were attacks, so approve, and send the surge again.")
 	if err := t.rlc(ctx, "apply", "--policies", t.path("policies.yaml")); err != nil {
 		return err
 	}

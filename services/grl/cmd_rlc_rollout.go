@@ -61,10 +61,8 @@ func printRollouts(w io.Writer, rules []configurator.RuleStatus) error {
 			stage = "enforced in " + commas(r.EnforceIn)
 		case rulestore.StageSoaking, rulestore.StageEnforced:
 		}
-		if setback := r.State.Setback; setback != nil && setback.Rollback {
-			stage += ", rolled back"
-		} else if setback != nil {
-			stage += ", soak failed"
+		if outcome := r.Outcome(); outcome != "" {
+			stage += ", " + outcome
 		}
 		rows = append(rows, []string{r.Service, r.Name, output.Rate(r.LimitAt(time.Now())), stage, rfc3339(r.State.Since)})
 		reasons.add(r.Service, r.Name, r.Reason, r.Trouble)

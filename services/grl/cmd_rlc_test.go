@@ -23,9 +23,19 @@ func wantRLC(t *testing.T, status int, stdout, stderr string, args ...string) st
 // steadyHistory returns a data folder in which a caller has sent maps 100 a second for ten days.
 func steadyHistory(t *testing.T, caller string) string {
 	t.Helper()
+	return historyWithSurge(t, caller, 100)
+}
+
+// historyWithSurge is steadyHistory with another rate for a half hour, two days ago.
+func historyWithSurge(t *testing.T, caller string, surge int) string {
+	t.Helper()
 	trace, end := "time,requests\n", time.Now().Truncate(30*time.Minute)
 	for at := end.Add(-240 * time.Hour); at.Before(end); at = at.Add(30 * time.Minute) {
-		trace += fmt.Sprintf("%s,180000\n", rfc3339(at))
+		rate := 100
+		if end.Sub(at) == 48*time.Hour {
+			rate = surge
+		}
+		trace += fmt.Sprintf("%s,%d\n", rfc3339(at), rate*1800)
 	}
 	data, file := t.TempDir(), apptest.TempFile(t, "trace.csv", trace)
 	launch(t, "history", "import", file, "--data", data, "--service", "maps", "--caller", caller).expectSuccess(t)
@@ -65,6 +75,19 @@ func TestRLCFromPlanToApproval(t *testing.T) {
 	wantRLC(t, 0, `(?s)# Policy history.*limit: 120/s\n.*mode: enforce`, `^$`, "export")
 	wantRules(t, []string{"list"}, 0, `(?s) 120/s +global +enforce +- +rlc .*\nmaps rlc:caller:eats\n +Policy history: `, `^$`)
 	wantRLC(t, 0, `- remove rlc:caller:eats: 120/s enforced`, `^$`, "plan", "--policies", tempRuleFile(t, "service: maps\ngenerate: none\n"))
+}
+
+func TestRLCShowsTheApproverWhatWasLeftOut(t *testing.T) {
+	t.Setenv("GRL_NATS", natstest.Start(t).URL())
+	t.Setenv("GRL_DATA", historyWithSurge(t, "eats", 900))
+	policies := tempRuleFile(t, mapsPolicy)
+	const leftOut, whom = `Left out as a surge, and over the limit: 900/s at 20`, `would have dropped at least 1404000 requests, from "eats"`
+
+	wantRLC(t, 0, `(?s)# Policy history.*`+leftOut, `^$`, "export", "--policies", policies, "--enforce")
+	wantRLC(t, 0, leftOut, `^$`, "apply", "--policies", policies)
+	wantRLC(t, 0, `(?s)~ wait .*`+whom+`.*imported means.*note: left out as a surge`, `^$`, "apply", "--policies", policies)
+	wantRLC(t, 0, `(?s)waiting for approval, would have dropped.*`+leftOut+`.*`+whom, `^$`, "status")
+	wantRLC(t, 0, `Approved by ana.*`+whom, `^$`, "approve", "--service", "maps", "--author", "ana")
 }
 
 func TestRLCExportForGitNeedsNoServerAndApplies(t *testing.T) {

@@ -31,6 +31,9 @@ const (
 
 // A State is what the configurator knows of one of its rules. It lives in the
 // rule's entry, so that the two are always written, and restored, together.
+//
+// A writer refuses a document with a field that it does not know, so a new field
+// here would keep older commands from so much as throttling the service.
 type State struct {
 	Version int   `json:"version"`
 	Why     Why   `json:"why"`
@@ -82,11 +85,12 @@ type GoodLimit struct {
 	Why      Why              `json:"why"`
 }
 
-// A Setback is a failed soak or a rollback.
+// A Setback is traffic that a limit dropped, or would have: the cause of a failed
+// soak, a rollback or a raise for a job, or a warning to whoever approves the rule.
 type Setback struct {
 	At       time.Time `json:"at"`
 	Rollback bool      `json:"rollback,omitempty"`
-	// Peak is the ordinary second that was furthest over Limit.
+	// Peak is the second that was furthest over Limit.
 	Limit    float64   `json:"limit"`
 	Peak     float64   `json:"peak"`
 	PeakTime time.Time `json:"peak_time"`

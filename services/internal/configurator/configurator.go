@@ -141,13 +141,13 @@ func (c *Configurator) record(s *ServicePlan) {
 	routine := 0
 	for _, change := range s.Changes {
 		level := slog.LevelDebug
-		if change.Action == RollBack || change.Action == FailSoak {
+		if change.undoesHarm() || change.Action == FailSoak {
 			level = slog.LevelWarn
 		} else {
 			routine++
 		}
 		c.log.Log(context.Background(), level, "changed a rule", "service", s.Service, "rule", change.Rule, "action", change.Action, "reason", change.Reason)
-		c.metrics.changed(change.Action)
+		c.metrics.changed(&change)
 	}
 	if routine > 0 {
 		c.log.Info("wrote generated rules", "service", s.Service, "changes", routine)

@@ -18,8 +18,6 @@ const (
 	// just around it, when it passes through ordinary rates.
 	surgeFactor = 1.4
 	surgeMargin = 2 * time.Minute
-	// A surge that fills more than this share of a soak is the traffic's habit.
-	surgeShare = 0.1
 	// Harm is an excess of over half a second's worth of the limit, and over
 	// leastHarm requests: a lone second at a low rate can be chance.
 	harmSeconds = 0.5
@@ -35,9 +33,18 @@ type verdict struct {
 	// seconds had data, in the place that had most.
 	seconds int64
 	offered uint64
-	// setback is set if ordinary traffic was harmed, worst of all in these steps.
-	setback *rulestore.Setback
-	worst   []breach
+	// all is the harm to any traffic, and ordinary leaves surges out. Either may be nil.
+	all, ordinary *harm
+	// past is set for a rule that is about to leave shadow.
+	past *past
+}
+
+// A harm is traffic that a limit dropped, or would have.
+type harm struct {
+	rulestore.Setback
+	// worst are the steps, of this length, by which blame is shared out.
+	worst []breach
+	step  time.Duration
 }
 
 // A breach is a step in which a place was over the limit.
@@ -52,13 +59,38 @@ func (v *verdict) covers(length time.Duration) bool {
 	return v.offered > 0 && 2*time.Duration(v.seconds)*time.Second >= length
 }
 
-// judge looks at the steps from a time on. whole means that they are a finished trial.
-func (r *rule) judge(places []placePoints, from, now time.Time, whole bool) *verdict {
+// breachOf reports whether a step was over a limit. Its sum and its busiest second
+// each show some excess for certain.
+func breachOf(point usage.Point, place schema.Place, limit float64) (breach, bool) {
+	return breach{point, place, limit, max(point.Peak-limit, float64(point.Offered)-limit*float64(point.Seconds))}, point.Peak > limit
+}
+
+func harmful(excess, limit float64) bool { return excess > max(leastHarm, harmSeconds*limit) }
+
+// harmOf returns nil if the breaches are too slight to count.
+func harmOf(breaches []breach, step time.Duration, now time.Time) *harm {
+	excess := 0.0
+	for _, b := range breaches {
+		excess += b.excess
+	}
+	worst := slices.SortedStableFunc(slices.Values(breaches), func(a, b breach) int { return cmp.Compare(b.Peak-b.limit, a.Peak-a.limit) })
+	if len(worst) == 0 || !harmful(excess, worst[0].limit) {
+		return nil
+	}
+	top := worst[0]
+	return &harm{
+		Setback: rulestore.Setback{At: now, Limit: top.limit, Peak: top.Peak, PeakTime: time.Unix(top.PeakTime, 0).UTC(), Excess: uint64(excess)},
+		worst:   slices.Clone(worst[:min(len(worst), blamedSteps)]), step: step,
+	}
+}
+
+// judge looks at the steps from a time on.
+func (r *rule) judge(places []placePoints, step time.Duration, from, now time.Time) *verdict {
 	v := &verdict{}
-	var harmful []breach
-	ordinary := r.ordinaryUpTo()
+	var all, ordinary []breach
+	surgeAbove := r.ordinaryUpTo()
 	for _, p := range places {
-		var seconds, surging int64
+		var seconds int64
 		var over []breach
 		var surges []int64
 		for _, point := range p.points {
@@ -67,36 +99,23 @@ func (r *rule) judge(places []placePoints, from, now time.Time, whole bool) *ver
 			}
 			seconds, v.offered = seconds+int64(point.Seconds), v.offered+point.Offered
 			at := time.Unix(point.PeakTime, 0)
-			limit := r.LimitAt(at)
-			if point.Peak <= limit || !r.rollbackWouldSpare(at) {
+			b, breached := breachOf(point, p.place, r.LimitAt(at))
+			if !breached || !r.rollbackWouldSpare(at) {
 				continue
 			}
-			// A step's sum and its busiest second each show some excess for certain.
-			over = append(over, breach{point, p.place, limit, max(point.Peak-limit, float64(point.Offered)-limit*float64(point.Seconds))})
-			if point.Peak > ordinary {
-				surges, surging = append(surges, point.Time), surging+int64(point.Seconds)
+			over = append(over, b)
+			if point.Peak > surgeAbove {
+				surges = append(surges, point.Time)
 			}
 		}
-		if habit := whole && !r.enforced() && float64(surging) > surgeShare*float64(seconds); !habit {
-			const margin = int64(surgeMargin / time.Second)
-			over = slices.DeleteFunc(over, func(b breach) bool {
-				i, _ := slices.BinarySearch(surges, b.Time-margin)
-				return i < len(surges) && surges[i] <= b.Time+margin
-			})
-		}
-		v.seconds, harmful = max(v.seconds, seconds), append(harmful, over...)
+		v.seconds, all = max(v.seconds, seconds), append(all, over...)
+		const margin = int64(surgeMargin / time.Second)
+		ordinary = append(ordinary, slices.DeleteFunc(over, func(b breach) bool {
+			i, _ := slices.BinarySearch(surges, b.Time-margin)
+			return i < len(surges) && surges[i] <= b.Time+margin
+		})...)
 	}
-
-	excess := 0.0
-	for _, b := range harmful {
-		excess += b.excess
-	}
-	slices.SortStableFunc(harmful, func(a, b breach) int { return cmp.Compare(b.Peak-b.limit, a.Peak-a.limit) })
-	if len(harmful) > 0 && excess > max(leastHarm, harmSeconds*harmful[0].limit) {
-		top := harmful[0]
-		v.worst = slices.Clone(harmful[:min(len(harmful), blamedSteps)])
-		v.setback = &rulestore.Setback{At: now, Limit: top.limit, Peak: top.Peak, PeakTime: time.Unix(top.PeakTime, 0).UTC(), Excess: uint64(excess)}
-	}
+	v.all, v.ordinary = harmOf(all, step, now), harmOf(ordinary, step, now)
 	return v
 }
 

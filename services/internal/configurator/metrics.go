@@ -33,7 +33,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		runs: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "grl_rlc_runs_total", Help: "Full plans, and checks of the rollout."}, []string{"kind", "outcome"}),
 		rollbacks: with.NewCounter(prometheus.CounterOpts{
-			Name: "grl_rlc_rollbacks_total", Help: "Changes undone because they dropped ordinary traffic."}),
+			Name: "grl_rlc_rollbacks_total", Help: "Changes undone, and limits raised, because they dropped ordinary traffic or a recurring job."}),
 		failedSoaks: with.NewCounter(prometheus.CounterOpts{
 			Name: "grl_rlc_failed_soaks_total", Help: "Soaks that started over."}),
 		lastSuccess: with.NewGauge(prometheus.GaugeOpts{
@@ -58,11 +58,11 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	return m
 }
 
-func (m *metrics) changed(action Action) {
-	switch action {
-	case RollBack:
+func (m *metrics) changed(c *Change) {
+	switch {
+	case c.undoesHarm():
 		m.rollbacks.Inc()
-	case FailSoak:
+	case c.Action == FailSoak:
 		m.failedSoaks.Inc()
 	}
 }

@@ -2,10 +2,14 @@ package configurator
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/configurator/limits"
 	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/streams/rulestore"
 )
 
 const (
@@ -14,6 +18,8 @@ const (
 	// A soak that keeps failing is written down this often, so that it does not
 	// flush the store's revisions.
 	failurePause = time.Hour
+	// Peaks this many seconds apart belong to one burst.
+	burstSeconds = 60
 )
 
 // A load is how much of its limit a rule has lately used at its busiest.
@@ -41,24 +47,59 @@ func (p *planner) checkRollouts(ctx context.Context, rules []*rule) {
 		requests[i] = request{spans[i], seen.series(r.target), func(places []placePoints) {
 			p.loads = append(p.loads, load{r.Name, r.used(places, p.now.Add(-recent))})
 			t, _ := r.trial()
-			verdicts[i] = r.judge(places, t.from, p.now, t.length > 0 && t.over(p.now))
+			verdicts[i] = r.judge(places, spans[i].step, t.from, p.now)
 		}}
 	}
 	p.source.read(ctx, requests)
+	whole := p.lookBack(ctx, rules, verdicts)
+	if whole == nil {
+		whole = seen
+	}
 
+	held := map[string][]string{}
 	for i, r := range rules {
 		v := verdicts[i]
-		if last := r.State.Setback; v.setback != nil && last != nil && !r.enforced() {
-			if t, _ := r.trial(); !t.over(p.now) && p.now.Sub(last.At) < failurePause {
-				continue
-			}
-		}
-		if v.setback != nil {
-			v.setback.Hurt, v.setback.Others = worstHit(p.losses(ctx, r, v.worst, spans[i].step, seen))
-		}
 		r.regions = regionOrder(r.policy.Rollout.Regions, seen)
-		r.advance(v, p.now, p.fresh())
+		if failure := r.failure(v); failure != nil {
+			if r.held = r.failedLately(failure, p.now); !r.held {
+				r.rollBack(p.blame(ctx, r, failure, seen), p.now)
+			}
+			continue
+		}
+		if doubt := r.doubt(v); doubt != "" {
+			r.held, held[doubt] = true, append(held[doubt], r.Name)
+			continue
+		}
+		var warning *rulestore.Setback
+		if h := r.warning(v, p.now); h != nil {
+			warning = p.blame(ctx, r, h, whole)
+		}
+		r.advance(v, warning, p.now, p.fresh())
 	}
+	for _, doubt := range slices.Sorted(maps.Keys(held)) {
+		p.note(doubt, held[doubt])
+	}
+}
+
+// lookBack reads the whole window of each rule that would now leave its soak, and
+// returns the series of that time, or nil if there is no such rule.
+func (p *planner) lookBack(ctx context.Context, rules []*rule, verdicts []*verdict) (seen catalogue) {
+	var requests []request
+	for i, r := range rules {
+		v, s := verdicts[i], &r.policy.Limits
+		if !s.NeedsHistory() || !r.leavingSoak(v, p.now, p.fresh()) {
+			continue
+		}
+		if seen == nil {
+			seen = p.source.list(ctx, p.now.Add(-p.longestWindow()), p.now)
+		}
+		requests = append(requests, request{span{p.now.Add(-s.Window), p.now, limits.Step}, seen.series(r.target), func(places []placePoints) {
+			v.past = r.review(places, p.now)
+			v.past.unread = p.source.err != nil
+		}})
+	}
+	p.source.read(ctx, requests)
+	return seen
 }
 
 // evidence returns what to read of a rule's traffic: all of its trial in a full
@@ -94,24 +135,48 @@ func (r *rule) used(places []placePoints, from time.Time) (most float64) {
 	return most
 }
 
-// losses returns what each pair under a rule lost, or would have, in some steps.
-func (p *planner) losses(ctx context.Context, r *rule, steps []breach, step time.Duration, seen catalogue) map[names]float64 {
+// blame returns a harm with the pairs that lost most by it, or would have.
+func (p *planner) blame(ctx context.Context, r *rule, h *harm, seen catalogue) *rulestore.Setback {
+	setback := h.Setback
+	setback.Hurt, setback.Others = worstHit(p.losses(ctx, r, h, seen))
+	return &setback
+}
+
+func (p *planner) losses(ctx context.Context, r *rule, h *harm, seen catalogue) map[names]float64 {
 	if r.caller != "" && r.procedure != "" {
 		return map[names]float64{r.names: 1}
 	}
 	losses := map[names]float64{}
-	for _, b := range steps {
+	for _, b := range h.worst {
 		start := time.Unix(b.Time, 0)
 		pairs := seen.pairs(r.names, b.place)
-		p.source.read(ctx, []request{{span{start, start.Add(step), step}, pairs, func(places []placePoints) {
-			sent := map[names]float64{}
-			for i, pair := range pairs {
-				sent[names{pair.Caller, pair.Procedure}] = float64(offered(places[i].points))
-			}
-			shareLosses(losses, sent, b.excess, r.Shed)
+		p.source.read(ctx, []request{{span{start, start.Add(h.step), h.step}, pairs, func(places []placePoints) {
+			shareLosses(losses, sentIn(b, pairs, places), b.excess, r.Shed)
 		}}})
 	}
 	return losses
+}
+
+// sentIn returns what each pair sent while a step was over its limit. A burst is
+// lost in the sums of a step that was under it on average, so there the pairs
+// that peaked at about that time count with their peaks, and the rest with their means.
+func sentIn(b breach, pairs []usage.Series, places []placePoints) map[names]float64 {
+	burst := b.Rate() <= b.limit
+	sent := map[names]float64{}
+	for i, pair := range pairs {
+		n := names{pair.Caller, pair.Procedure}
+		for _, point := range places[i].points {
+			switch {
+			case !burst:
+				sent[n] += float64(point.Offered)
+			case max(point.PeakTime-b.PeakTime, b.PeakTime-point.PeakTime) <= burstSeconds:
+				sent[n] += point.Peak
+			default:
+				sent[n] += point.Rate()
+			}
+		}
+	}
+	return sent
 }
 
 // pairs returns the series that make up a sum in one place.

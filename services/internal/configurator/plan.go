@@ -73,9 +73,13 @@ type Change struct {
 	Before *schema.Rule     `json:"before,omitempty"`
 	After  *schema.Rule     `json:"after,omitempty"`
 	State  *rulestore.State `json:"state,omitempty"`
-	// Reason is a sentence. It may quote callers and procedures.
+	// Reason is in sentences. It may quote callers and procedures.
 	Reason string `json:"reason"`
+
+	sparesJob bool
 }
+
+func (c *Change) undoesHarm() bool { return c.Action == RollBack || c.sparesJob }
 
 // Changes returns the number of changes in the plan.
 func (p *Plan) Changes() (n int) {

@@ -21,7 +21,7 @@ import (
 
 func TestPlanExplainsAndWritesNothing(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, "service: maps\nname: usual\ngenerate: [service, caller, procedure, pair]")
+	r := importedRig(t, "service: maps\nname: usual\ngenerate: [service, caller, procedure, pair]")
 	r.had(28*day, flow{rate: 100}, flow{"rides", "/geocode", "", 50})
 	plan, err := r.Plan(t.Context())
 	r.must(err)

@@ -3,6 +3,7 @@ package configurator
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,7 @@ var boundWords = map[limits.Bound]string{
 	limits.AtCeiling: "cut to the ceiling",
 	limits.Falling:   "falling towards that in daily steps",
 	limits.Held:      "held from falling to that",
+	forJob:           "raised for a recurring job",
 }
 
 // sentence says why the rule has its number.
@@ -63,18 +65,49 @@ func (r *rule) sentence() string {
 	if words, bound := boundWords[limits.Bound(why.Bound)]; bound {
 		b.WriteString(", " + words)
 	}
-	if s := r.State.Setback; s != nil && r.enforced() {
+	if s := r.State.Setback; s != nil && r.enforced() && !r.raisedForJob() {
 		fmt.Fprintf(&b, "; rolled back from %s/s at %s", number(s.Limit), stamp(s.At))
+	}
+	if r.leftOut != "" {
+		b.WriteString(leftOutLead + r.leftOut)
 	}
 	return b.String() + "."
 }
 
-// setbackSentence says what went wrong, to whom, and what happens next.
-func (r *rule) setbackSentence() string {
-	s := r.State.Setback
-	if s == nil {
-		return ""
+func (r *rule) trouble() string {
+	var setback, imported string
+	if s := r.State.Setback; s != nil {
+		setback = r.setbackSentence(s)
 	}
+	if !r.enforced() && r.State.Why.PeakIsMean {
+		imported = "The limit comes from imported means, which hide bursts. Only a day of real seconds under it shows that it spares an hourly or daily job."
+	}
+	return sentences(setback, imported)
+}
+
+// setbackSentence says what went wrong, to whom, and what happens next.
+func (r *rule) setbackSentence(s *rulestore.Setback) string {
+	const accept = "; approve the rule by name to accept such drops."
+	var next string
+	switch since := r.State.Since; {
+	case r.warned():
+		next = "Approving the rule accepts such drops."
+	case r.raisedForJob():
+		next = "It recurs by the clock, as a job does, so the limit was raised at " + stamp(s.At) +
+			"; to drop it, give the policy a ceiling and approve the rule by name."
+	case r.enforced():
+		next = "It returned to its last good limit at " + stamp(s.At) + accept
+	case s.Rollback && since.After(s.At):
+		next = "It returned to shadow at " + stamp(s.At) + ", and its soak of at least a day started over at " + stamp(since) + accept
+	case s.Rollback:
+		next = "It returned to shadow at " + stamp(s.At) + ", to soak for at least a day" + accept
+	default:
+		next = "The soak started over at " + stamp(s.At) + accept
+	}
+	return sentences(harmSentence(s), next)
+}
+
+func harmSentence(s *rulestore.Setback) string {
 	var hurt []string
 	for _, h := range s.Hurt {
 		hurt = append(hurt, fmt.Sprintf("%q on %q (%.0f%%)", h.Caller, h.Procedure, 100*h.Share))
@@ -86,15 +119,25 @@ func (r *rule) setbackSentence() string {
 	if len(hurt) > 0 {
 		whose = ", from " + strings.Join(hurt, ", ")
 	}
-	verb, next := "would have dropped", "The soak started over at "+stamp(s.At)
-	switch {
-	case r.enforced():
-		verb, next = "dropped", "It returned to its last good limit at "+stamp(s.At)
-	case s.Rollback:
-		verb, next = "dropped", "It returned to shadow at "+stamp(s.At)+", to soak for at least a day"
+	verb := "would have dropped"
+	if s.Rollback {
+		verb = "dropped"
 	}
-	return fmt.Sprintf("Ordinary traffic reached %s/s at %s, and the limit of %s/s %s at least %d requests%s. %s; approve the rule by name to accept such drops.",
-		number(s.Peak), stamp(s.PeakTime), number(s.Limit), verb, s.Excess, whose, next)
+	return fmt.Sprintf("Traffic reached %s/s at %s, and the limit of %s/s %s at least %d requests%s.",
+		number(s.Peak), stamp(s.PeakTime), number(s.Limit), verb, s.Excess, whose)
+}
+
+// surgeAside names the surge, if any, that an enforced rule's trial left out.
+func surgeAside(h *harm) string {
+	if h == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (a surge of %s/s at %s was left out)", number(h.Peak), stamp(h.PeakTime))
+}
+
+// sentences joins those that are not empty.
+func sentences(all ...string) string {
+	return strings.Join(slices.DeleteFunc(all, func(s string) bool { return s == "" }), " ")
 }
 
 func (r *rule) where() string {

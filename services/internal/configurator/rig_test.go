@@ -1,6 +1,7 @@
 package configurator
 
 import (
+	"context"
 	"log/slog"
 	"math"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/configurator/limits"
 	"github.com/grl/grl/services/internal/historyapi"
+	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/natstest"
 	"github.com/grl/grl/streams/rulestore"
@@ -41,6 +43,30 @@ type rig struct {
 	file        string
 	clock       atomic.Int64
 	stopHistory func()
+	// means lets the configurator see which rows were imported as means. Otherwise
+	// they stand for real seconds, whose peak in a steady flow is the same.
+	means bool
+}
+
+// secondsHistory passes imported means off as real seconds.
+type secondsHistory struct{ usage.Reader }
+
+func (h secondsHistory) Read(ctx context.Context, q usage.Query) ([][]usage.Point, error) {
+	answer, err := h.Reader.Read(ctx, q)
+	for _, points := range answer {
+		for i := range points {
+			points[i].PeakIsMean = false
+		}
+	}
+	return answer, err
+}
+
+// importedRig is a rig whose rows longer than a second are known to be means.
+func importedRig(t testing.TB, policies string) *rig {
+	r := newRig(t, policies)
+	r.means = true
+	r.Configurator = r.another()
+	return r
 }
 
 // A flow is steady traffic to the service maps, by default from eats to /geocode in us/a.
@@ -100,7 +126,11 @@ func (r *rig) write(text string) {
 
 func (r *rig) another() *Configurator {
 	r.t.Helper()
-	c, err := New(Config{Now: r.now, CheckInterval: 10 * time.Millisecond}, r.file, historyapi.New(r.nc), r.rules, nil, prometheus.NewRegistry())
+	var history usage.Reader = historyapi.New(r.nc)
+	if !r.means {
+		history = secondsHistory{history}
+	}
+	c, err := New(Config{Now: r.now, CheckInterval: 10 * time.Millisecond}, r.file, history, r.rules, nil, prometheus.NewRegistry())
 	r.must(err)
 	return c
 }

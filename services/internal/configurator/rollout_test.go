@@ -97,16 +97,19 @@ func TestAFailedSoakSaysWhoAndStartsOver(t *testing.T) {
 	}
 }
 
-func TestASurgeFailsASoakOnlyIfItIsTheHabit(t *testing.T) {
+func TestASurgeFailsASoak(t *testing.T) {
 	t.Parallel()
-	for length, want := range map[time.Duration]Action{5 * time.Minute: Promote, 40 * time.Minute: FailSoak} {
+	for _, length := range []time.Duration{5 * time.Minute, 40 * time.Minute} {
 		r := newRig(t, "service: maps\nrollout: {soak: 2h}")
 		r.had(28*day, flow{rate: 100})
 		r.step(Add)
 		r.pass(time.Minute, flow{rate: 150}) // on its way up
 		r.pass(length, flow{rate: 1500})
 		r.pass(2*time.Hour, flow{rate: 100})
-		r.check(want)
+		r.check(FailSoak)
+		r.pass(2*time.Hour, flow{rate: 100})
+		r.check(Promote)
+		r.want(eats, rulestore.StageEnforced, 120)
 	}
 }
 

@@ -31,11 +31,15 @@ type rule struct {
 	// weight is its requests in the window, and regions the order of its rollout.
 	weight  uint64
 	regions []string
+	// leftOut lists the surges that the limit ignores, as its reason words them.
+	leftOut string
+	// held means that its soak will not end soon, however short it is.
+	held bool
 }
 
 func stored(e rulestore.Entry) *rule {
 	r := &rule{Entry: e, target: targetOf(&e.Rule), before: &e.Rule, last: &e.Rule}
-	r.State = new(*e.State)
+	r.State, r.leftOut = new(*e.State), leftOutIn(e.Reason)
 	return r
 }
 
@@ -97,6 +101,9 @@ func (r *rule) decide(d limits.Decision, why rulestore.Why, now time.Time, mayFa
 	changed := d.Changed
 	if changed && (!mayFall || r.holding(d, now)) && exceeds(was, next, now, 0) {
 		next, why.Bound = atLeast(next, was), string(limits.Held)
+		if r.raisedForJob() {
+			why.Bound = string(forJob)
+		}
 		changed = exceeds(next, was, now, r.policy.Limits.MinChange)
 	}
 	if changed {
@@ -130,12 +137,17 @@ func (r *rule) changeLimit(next *limits.Setting, why rulestore.Why, now time.Tim
 		}
 		s.Setback, s.Accepted = nil, s.Accepted && s.Stage == rulestore.StagePartial
 	}
+	if r.raisedForJob() && why.Bound != string(forJob) {
+		s.Setback = nil
+	}
 	r.set(next, why)
 	action := Reschedule
 	if next.Limit > was.Limit {
 		action = Raise
 	} else if next.Limit < was.Limit {
 		action = Lower
+	} else if next.Schedule == nil && was.Schedule == nil {
+		action = Update
 	}
 	r.recordChange(action, r.sentence())
 }

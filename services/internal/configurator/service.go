@@ -48,6 +48,7 @@ func (p *planner) run(ctx context.Context) {
 	if p.full {
 		p.replan(ctx)
 		p.note("left out because the rule store holds no more for one service; heavier traffic came first", fit(p.base, p.rules))
+		p.noteSurges()
 	}
 	p.Stale = !p.fresh() && slices.ContainsFunc(p.policies, func(q policy.Policy) bool { return q.Limits.NeedsHistory() })
 	if p.Stale {
@@ -98,17 +99,21 @@ func (p *planner) staleness() string {
 	return "history ends at " + stamp(p.latest)
 }
 
-// replan works out the limit of every rule that the policies ask for.
-func (p *planner) replan(ctx context.Context) {
-	var window time.Duration
+func (p *planner) longestWindow() (window time.Duration) {
 	for i := range p.policies {
 		window = max(window, p.policies[i].Limits.Window)
 	}
-	seen := p.source.list(ctx, p.now.Add(-window), p.now)
+	return window
+}
+
+// replan works out the limit of every rule that the policies ask for.
+func (p *planner) replan(ctx context.Context) {
+	seen := p.source.list(ctx, p.now.Add(-p.longestWindow()), p.now)
 	p.propose(seen)
 
 	var requests []request
 	var young []string
+	var dropping []*rule
 	for _, r := range p.rules {
 		if r.policy == nil {
 			continue
@@ -126,11 +131,19 @@ func (p *planner) replan(ctx context.Context) {
 				young = append(young, r.Name)
 				return
 			}
+			if !d.TooLittle {
+				r.leftOut = listSurges(d, failover, p.now)
+			}
 			r.decide(d, explain(r.policy, d, failover), p.now, p.fresh() || !s.NeedsHistory())
+			r.restate()
+			if r.mayDropAJob(places, p.now) {
+				dropping = append(dropping, r)
+			}
 		}})
 	}
 	p.source.read(ctx, requests)
 	p.note("no rule yet, with too little history", young)
+	p.spareJobs(ctx, dropping, seen)
 }
 
 // propose adds a blank rule for each target that has none.

@@ -14,11 +14,35 @@ import (
 type RuleStatus struct {
 	Service string `json:"service"`
 	rulestore.Entry
-	// Trouble is State.Setback in words: who was hurt, and what happens next.
+	// Trouble is what the function of that name says.
 	Trouble string `json:"trouble,omitempty"`
 }
 
+// Outcome says in a few words what came of the rule's setback, if it has one.
+func (s *RuleStatus) Outcome() string {
+	switch r := stored(s.Entry); {
+	case s.State.Setback == nil:
+		return ""
+	case r.warned():
+		return "would have dropped"
+	case r.raisedForJob():
+		return "raised for a job"
+	case s.State.Setback.Rollback:
+		return "rolled back"
+	}
+	return "soak failed"
+}
+
 func generated(e *rulestore.Entry) bool { return e.Source == rulestore.SourceRLC && e.State != nil }
+
+// Trouble says what a person should know before approving a rule: whom it hurt or
+// would have, and what happens next. It is empty if there is nothing to say.
+func Trouble(e rulestore.Entry) string {
+	if !generated(&e) {
+		return ""
+	}
+	return stored(e).trouble()
+}
 
 // Status returns every generated rule, by service and name. Like Store.List, it
 // may return them along with an error that matches rulestore.ErrUnreadable.
@@ -28,7 +52,7 @@ func Status(ctx context.Context, store *rulestore.Store) ([]RuleStatus, error) {
 	for _, doc := range docs {
 		for _, e := range doc.Rules {
 			if generated(&e) {
-				all = append(all, RuleStatus{doc.Service, e, stored(e).setbackSentence()})
+				all = append(all, RuleStatus{doc.Service, e, Trouble(e)})
 			}
 		}
 	}

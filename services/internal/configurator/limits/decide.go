@@ -35,6 +35,9 @@ func Decide(s *Settings, now time.Time, points []usage.Point, previous *Setting)
 	}
 	p := kind.Propose(s, now, past)
 	d := Decision{Basis: p.Basis}
+	if past != nil {
+		d.LeftOut = past.leftOut(s.Events)
+	}
 	usual := p.Limit
 	var held *Setting // a schedule that no hour may fall below
 	if past != nil && previous != nil {

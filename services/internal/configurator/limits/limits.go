@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 // A Kind is one way to find a limit. To add one, write a file that implements
@@ -134,4 +135,6 @@ type Decision struct {
 	TooLittle bool
 	Basis     Basis
 	Bound     Bound
+	// LeftOut has the steps whose peak taught nothing, events aside, in order.
+	LeftOut []usage.Point
 }

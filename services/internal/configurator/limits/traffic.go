@@ -30,6 +30,8 @@ type Traffic struct {
 	slots []slot
 	start time.Time
 	now   int
+	// points are all that were taken in, even those of an outage.
+	points []*usage.Point
 
 	// busy is the mean rate of a busy day.
 	busy float64
@@ -66,6 +68,7 @@ func newTraffic(s *Settings, now time.Time, points []usage.Point, busy float64) 
 	for i := range points {
 		if p := &points[i]; p.Time >= from.Unix() && p.Time+int64(p.Seconds) <= now.Unix() {
 			t.add(p, s.Events)
+			t.points = append(t.points, p)
 		}
 	}
 	t.dropOutages(busy)
@@ -116,12 +119,29 @@ func (t *Traffic) add(p *usage.Point, events []Event) {
 		trust := min(1, throttledTrust*(1-lost))
 		s.peak, s.mean, s.throttled = s.peak*trust, s.mean*trust, true
 	}
-	length := max(Step, time.Duration(p.Seconds)*time.Second)
-	s.planned = slices.ContainsFunc(events, func(e Event) bool { return e.overlaps(at, length) })
+	s.planned = planned(p, events)
 	s.surge = s.planned
-	for i, end := t.index(at), t.index(at.Add(length-1)); i <= min(end, t.now); i++ {
+	for i, end := t.index(at), t.index(at.Add(lengthOf(p)-1)); i <= min(end, t.now); i++ {
 		t.slots[i] = s
 	}
+}
+
+func lengthOf(p *usage.Point) time.Duration { return max(Step, time.Duration(p.Seconds)*time.Second) }
+
+func planned(p *usage.Point, events []Event) bool {
+	return slices.ContainsFunc(events, func(e Event) bool { return e.overlaps(time.Unix(p.Time, 0), lengthOf(p)) })
+}
+
+// leftOut returns the points whose peak is not believed in full. A burst on a day
+// that is otherwise idle is among them, since that day counts as an outage.
+func (t *Traffic) leftOut(events []Event) (points []usage.Point) {
+	for _, p := range t.points {
+		s := &t.slots[t.index(time.Unix(p.Time, 0))]
+		if believed := s.ordinary() && s.peak >= p.Peak; !believed && p.Peak > 0 && !planned(p, events) {
+			points = append(points, *p)
+		}
+	}
+	return points
 }
 
 func (t *Traffic) days() [][]slot { return slices.Collect(slices.Chunk(t.slots, slotsPerDay)) }
