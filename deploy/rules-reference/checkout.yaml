@@ -1,4 +1,4 @@
-# Every field of a rule, in use. docs/reference/rules.md describes them.
+# Every field of a limit, in use. docs/reference/rules.md describes them.
 service: checkout
 rules:
   # One caller on one procedure, summed over the whole world.

@@ -74,6 +74,10 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"limit: 5, callers: ['*'], procedures: ['/a/*', 404]", "limit: 5, mode: allow", "limit: 5, per: procedure, shed: fair",
 		"limit: 5, where: us, enforce_in: [us/a]", "limit: 5, expires: 2031-03-01", "limit: 5, priority: {callers: a}",
 		"schedule: {start: 2031-03-01 06:00, step: 1d12h, limits: [5, 0, 600/min]}",
+		"limit: 5, per: [caller]", "limit: 5, except: {callers: a}", "limit: 5, except: [{callers: [a, b]}, {procedures: /healthz}]",
+		"quota: 10/min", "quota: 0/s", "quota: '1,000 a day'", "quota: 5/15m", "quota: 5 per 90 seconds", "quota: 5/month, counts: requests",
+		"quota: 5/h, per: address", "quota: 5/h, per: [header.X-Api-Key, query.user, remote_address, key.ip]",
+		"quota: 5/h, match: {method: [POST, PUT], header.x-beta: true, query.v: 2}", "quota: 5/h, except: [{match: {address: 10.0.0.0/8}}]",
 	} {
 		agree(rule(fields), true)
 	}
@@ -84,7 +88,12 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"limit: 5, callers: " + strings.Repeat("a", 129), "limit: 5, where: us.east", "limit: 5, expires: 01/02/2030",
 		"limit: 5, per: caller, shed: fair", "limit: 5, per: caller, priority: [{callers: a}]", "limit: 5, mode: shadow, enforce_in: us",
 		"limit: 5, priority: [{}]", "schedule: {start: 2031-03-01, limits: [5]}", "schedule: {start: 2031-03-01, step: 60, limits: [5]}",
-		"schedule: {start: 2031-03-01, step: 1h, limits: []}",
+		"schedule: {start: 2031-03-01, step: 1h, limits: []}", "limit: 100000/day", "limit: 7200/h",
+		"limit: 5, except: [{}]", "limit: 5, except: [a]", "limit: 5, except: [{match: {method: GET}}]", "limit: 5, match: {method: GET}",
+		"limit: 5, per: address", "limit: 5, per: [caller, procedure]", "limit: 5, counts: requests", "limit: 5, quota: 5/h",
+		"quota: 10", "quota: 10/0s", "quota: 1.5/min", "quota: -1/min", "quota: 5/fortnight", "quota: 5/h, shed: fair", "quota: 5/h, priority: {callers: a}",
+		"quota: 5/h, per: ip", "quota: 5/h, per: [x-api-key]", "quota: 5/h, per: [headers.a]", "quota: 5/h, per: [host, host]", "quota: 5/h, counts: bytes",
+		"quota: 5/h, match: {method: []}", "quota: 5/h, match: {verb: GET}", "quota: 5/h, match: [method]", "quota: 5/h, match: {host: '*.example'}",
 	} {
 		agree(rule(fields), false)
 	}
@@ -97,7 +106,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 }
 
 func TestTheSchemaHasEveryFieldOfARule(t *testing.T) {
-	var want []string
+	want := []string{"counts", "match"} // in Go, they are a Quota's
 	for field := range reflect.TypeFor[rules.Rule]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		want = append(want, name)

@@ -36,7 +36,7 @@ type rulePath struct {
 func (p rulePath) load() ([]schema.RuleSet, yamlfile.Problems) {
 	sets, err := rulefiles.Load(p.Path)
 	if err == nil && len(sets) == 0 {
-		err = errors.New("the folder has no .yaml or .yml files")
+		err = yamlfile.ErrNoFiles
 	}
 	if err == nil {
 		return sets, nil

@@ -85,7 +85,14 @@ func ruleRow(service string, r schema.Rule) []string {
 			options = append(options, key+"="+value)
 		}
 	}
-	option("per", string(r.Per))
+	option("per", ruleops.Per(&r))
+	if q := r.Quota; q != nil {
+		option("match", ruleops.Conditions(q.Match, commas))
+		if q.Counts == schema.CountsRequests {
+			option("counts", string(q.Counts))
+		}
+	}
+	option("except", ruleops.Exceptions(r.Except, commas))
 	option("where", commas(r.Where))
 	option("enforce_in", commas(r.EnforceIn))
 	if r.Shed == schema.ShedFair {
@@ -104,6 +111,6 @@ func ruleRow(service string, r schema.Rule) []string {
 	}
 	return []string{
 		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
-		output.Rate(r.LimitAt(time.Now())), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
+		ruleops.Amount(&r, time.Now()), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
 	}
 }

@@ -102,11 +102,16 @@ func ruleFields(rule *schema.Rule) []ruleField {
 	for _, t := range r.Priority {
 		tiers += fmt.Sprintf("(%s on %s)", cmp.Or(everyName(t.Callers), "all"), cmp.Or(everyName(t.Procedures), "all"))
 	}
+	limit, quota, q := output.Rate(r.Limit), "", cmp.Or(r.Quota, &schema.Quota{})
+	if r.Quota != nil {
+		limit, quota = "", q.String()
+	}
 	return []ruleField{
 		field("callers", everyName(r.Callers), "all"), field("procedures", everyName(r.Procedures), "all"),
-		field("limit", output.Rate(r.Limit), ""), field("schedule", schedule, "none"),
+		field("match", ruleops.Conditions(q.Match, everyName), "all"), field("except", ruleops.Exceptions(r.Except, everyName), "none"),
+		field("limit", limit, "none"), field("quota", quota, "none"), field("counts", string(q.Counts), "cost"), field("schedule", schedule, "none"),
 		field("scope", string(r.Scope), "global"), field("mode", string(r.Mode), "enforce"),
-		field("per", string(r.Per), "none"), field("where", everyName(r.Where), "everywhere"),
+		field("per", ruleops.Per(r), "none"), field("where", everyName(r.Where), "everywhere"),
 		field("enforce_in", everyName(r.EnforceIn), "everywhere"), field("shed", string(r.Shed), "equal"),
 		field("priority", tiers, "none"), field("expires", expires, "never"),
 	}

@@ -25,7 +25,7 @@ func TestRulesCheck(t *testing.T) {
 	wantRules(t, []string{"check", exampleRules, "--json"}, 0, `^{"valid":true,"services":\[{"service":"web","rules":\[{"name":"web-total","limit":10,`, `^$`)
 
 	bad := tempRuleFile(t, "service: web\nrules:\n- name: a\n  limit: 2/min\n  mod: shadow\n")
-	wantRules(t, []string{"check", bad}, 1, `^$`, `rules.yaml:4: limit: .*not a billing quota.*\n.*rules.yaml:5: unknown key "mod"`)
+	wantRules(t, []string{"check", bad}, 1, `^$`, `rules.yaml:4: limit: .*write quota in place of limit.*\n.*rules.yaml:5: unknown key "mod"`)
 	wantRules(t, []string{"check", bad, "--json"}, 1, `^{"valid":false,"problems":\[{"file":".*","line":4,"cause":"limit: `, `not valid`)
 	wantRules(t, []string{"check", t.TempDir()}, 1, `^$`, `no .yaml or .yml files`)
 	wantRules(t, []string{"check", "missing.yaml"}, 1, `^$`, `missing.yaml: no such file`)

@@ -61,15 +61,28 @@ func YAML(comments []string, services ...FileService) ([]byte, error) {
 func comment(text string) string { return "# " + output.Text(text) }
 
 func ruleNode(r *schema.Rule) *yaml.Node {
+	limit, per := rate(r.Limit), word(r.Per)
+	var quota, match, counts *yaml.Node
+	if q := r.Quota; q != nil {
+		limit, per = nil, list(q.Per, quoted)
+		quota, match = word(q.String()), conditions(q.Match)
+		if q.Counts == schema.CountsRequests {
+			counts = word(q.Counts)
+		}
+	}
 	return mapping(
 		yamlField{"name", quoted(r.Name)},
 		yamlField{"callers", list(r.Callers, quoted)},
 		yamlField{"procedures", list(r.Procedures, quoted)},
-		yamlField{"limit", rate(r.Limit)},
+		yamlField{"match", match},
+		yamlField{"except", list(r.Except, exception)},
+		yamlField{"limit", limit},
+		yamlField{"quota", quota},
+		yamlField{"counts", counts},
 		yamlField{"schedule", schedule(r.Schedule)},
 		yamlField{"scope", word(r.Scope)},
 		yamlField{"mode", word(r.Mode)},
-		yamlField{"per", word(r.Per)},
+		yamlField{"per", per},
 		yamlField{"where", list(r.Where, quoted)},
 		yamlField{"enforce_in", list(r.EnforceIn, quoted)},
 		yamlField{"expires", moment(r.Expires)},
@@ -91,6 +104,21 @@ func schedule(s *schema.Schedule) *yaml.Node {
 
 func tier(t schema.Tier) *yaml.Node {
 	return mapping(yamlField{"callers", list(t.Callers, quoted)}, yamlField{"procedures", list(t.Procedures, quoted)})
+}
+
+func exception(e schema.Exception) *yaml.Node {
+	return mapping(yamlField{"callers", list(e.Callers, quoted)}, yamlField{"procedures", list(e.Procedures, quoted)}, yamlField{"match", conditions(e.Match)})
+}
+
+func conditions(c schema.Conditions) *yaml.Node {
+	if len(c) == 0 {
+		return nil
+	}
+	node := &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
+	for _, a := range c.Attributes() {
+		node.Content = append(node.Content, quoted(a), list(c[a], quoted))
+	}
+	return node
 }
 
 // A yamlField with no value is left out.

@@ -48,11 +48,31 @@ func TestEveryFieldComesBack(t *testing.T) {
 	}
 }
 
-func TestAnyNameReasonAndLimitComeBack(t *testing.T) {
+func TestAnyNameReasonLimitAndQuotaComeBack(t *testing.T) {
 	awkward := rapid.SampledFrom([]string{"null", "~", "<<", "007", "no", "a, b", "a: b", "#x", "x #y", "!tag", "&a", `"`, `\`, "'", "- a", "---", "{", "日本", "😀"})
 	names := rapid.OneOf(awkward, rapid.StringN(1, 20, -1))
 	reasons := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"a\n- {name: x, limit: 0}", "a\u2028b: c", "a\u0085b", "a\r---", "\xff"}))
 	limits := rapid.OneOf(rapid.Float64Range(1, 1e12), rapid.SampledFrom([]float64{0, 1.125, 100. / 60, 123.456, 1e12}))
+	windows := rapid.OneOf(rapid.Int32Range(-3, 120), rapid.Int32Range(1, 366*86400), rapid.SampledFrom([]int32{3600, 7200, 86400, 7 * 86400}))
+	rapid.Check(t, func(t *rapid.T) {
+		attribute := schema.Attribute("query." + awkward.Draw(t, "attribute"))
+		values := schema.Patterns{schema.Pattern(names.Draw(t, "value"))}
+		set := schema.RuleSet{Service: "api", Rules: []schema.Rule{{
+			Name: "q", Scope: schema.ScopeGlobal, Mode: schema.ModeEnforce, Shed: schema.ShedEqual,
+			Except: []schema.Exception{{Callers: values}, {Procedures: values, Match: schema.Conditions{attribute: values}}},
+			Quota: &schema.Quota{
+				Count: rapid.Int64Range(0, 1e15-1).Draw(t, "count"), Window: schema.Window(windows.Draw(t, "window")),
+				Per: []schema.Attribute{attribute, "caller"}, Match: schema.Conditions{attribute: values},
+				Counts: rapid.SampledFrom([]schema.Counts{schema.CountsCost, schema.CountsRequests}).Draw(t, "counts"),
+			},
+		}}}
+		if set.Validate() != nil {
+			t.Skip("no store would hold it")
+		}
+		if err := roundTrip("why", set); err != nil {
+			t.Fatal(err)
+		}
+	})
 	rapid.Check(t, func(t *rapid.T) {
 		limit := limits.Draw(t, "limit")
 		set := schema.RuleSet{Service: names.Draw(t, "service"), Rules: []schema.Rule{{
