@@ -266,8 +266,8 @@ func TestAttacksRaiseNothing(t *testing.T) {
 	for name, attack := range map[string]func(*rig){
 		"lasting": func(r *rig) { r.pass(6*time.Hour, flow{rate: 1500}) },
 		"uneven times": func(r *rig) {
-			for _, minutes := range []time.Duration{47, 83, 21, 134, 66, 52} {
-				r.job(minutes*time.Minute, 1500)
+			for _, minutes := range []int{47, 83, 21, 134, 66, 52} {
+				r.job(time.Duration(minutes)*time.Minute, 1500)
 			}
 		},
 		"uneven sizes": func(r *rig) {
