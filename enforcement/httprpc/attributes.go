@@ -21,23 +21,6 @@ type Request struct {
 // ambiguous is the one key of all requests that leave it unclear which is theirs.
 const ambiguous = "\x00ambiguous"
 
-// Attributes returns those of r's attributes that needs names, or nil if needs is
-// nil. It has room for one value of each, so requests that give a key several
-// values all share one. Readings tells them apart.
-func (n *Namer) Attributes(needs map[string]bool, r Request) enforcement.Attributes {
-	if needs == nil {
-		return nil
-	}
-	attributes, disputed := n.gather(needs, r)
-	for name, values := range disputed {
-		attributes[name] = values[0]
-		if needs[name] {
-			attributes[name] = ambiguous
-		}
-	}
-	return attributes
-}
-
 // gather sets apart the attributes for which servers could take different values.
 func (n *Namer) gather(needs map[string]bool, r Request) (settled enforcement.Attributes, disputed map[string][]string) {
 	settled = make(enforcement.Attributes, len(needs))

@@ -22,7 +22,7 @@ func TestOnlyWhatQuotasNeedIsRead(t *testing.T) {
 	for name := range want[0] {
 		needs[name] = false
 	}
-	if got := namer.Readings(needs, r); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(namer.Attributes(needs, r), want[0]) {
+	if got := namer.Readings(needs, r); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if n := testing.AllocsPerRun(10, func() { namer.Readings(nil, r) }); n != 0 {
