@@ -156,6 +156,10 @@ func (g *gate) open(l *timeline, spare float64) {
 	g.passedAt[slot(l.tick)] = g.charged
 	if g.peak > 0 {
 		spare = min(spare, g.peak-g.passedInASecond(l))
+		// What a surge was denied must not pile up, and all pass a second later.
+		if g.history.lastSecond(l) > 2*g.credit.capacity {
+			g.credit.tokens = min(g.credit.tokens, max(g.credit.rate*keptInASurge.Seconds(), spare))
+		}
 	}
 	g.spare, g.expected = spare, g.history.count(l.tick-spendLooks, l.tick)
 	g.publish()

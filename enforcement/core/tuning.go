@@ -40,5 +40,7 @@ const (
 	// Credit is spread over spendLooks, so that it does not all go to whoever comes
 	// first, and uneven traffic gets at most peakSecond times it in any second (backoff).
 	spendLooks = 2
-	peakSecond = 1.14
+	peakSecond = 1.15
+	// A surge that is held to its peak saves at most keptInASurge of its credit (pulses).
+	keptInASurge = 300 * time.Millisecond
 )

@@ -45,8 +45,9 @@ func newBudget(key budgetKey, tiers int, now time.Duration, limit float64) *budg
 }
 
 // settle decides whether the budget is over its limit, and sets each group's
-// allowance. It returns how soon time alone may change that, or 0.
-func (b *budget) settle(now time.Duration, limit float64) (recheck time.Duration) {
+// allowance. It returns how soon time alone may change that, or 0. tightened means
+// that the limit has only just been set or lowered.
+func (b *budget) settle(now time.Duration, limit float64, tightened bool) (recheck time.Duration) {
 	if !b.held(now) {
 		b.beyondCeilings = false
 	}
@@ -59,8 +60,11 @@ func (b *budget) settle(now time.Duration, limit float64) (recheck time.Duration
 	b.mean.add(now, demand, b.bucket.cost)
 
 	shut := b.bucket.shutFor()
-	b.setOver(now, shut > 0 || b.isOver(now))
-	b.beyondCeilings = b.beyondCeilings || shut > 0 || b.bucket.balance() < -b.bucket.cost || b.mean.rate > limit+b.bucket.noise()
+	// A mild overload takes seconds to empty a bucket, and whoever has just set a
+	// limit on traffic that is already flowing must not wait for that.
+	foundOver := tightened && min(b.mean.rate, b.lastSecond) > limit+b.bucket.noise()/2
+	b.setOver(now, shut > 0 || foundOver || b.isOver(now))
+	b.beyondCeilings = b.beyondCeilings || shut > 0 || foundOver || b.bucket.balance() < -b.bucket.cost || b.mean.rate > limit+b.bucket.noise()
 	b.share(now, demand)
 	b.spent, b.refused = 0, false
 

@@ -58,7 +58,7 @@ func (x *trial) pass(after time.Duration, t traffic, passed float64) {
 	x.now += after
 	x.clear(x.now)
 	x.spent, x.tiers[0][0].traffic = passed, t
-	x.recheck = x.settle(x.now, 1000)
+	x.recheck = x.settle(x.now, 1000, false)
 }
 
 func (x *trial) seconds(n int, t traffic, passed float64) {

@@ -51,6 +51,7 @@ func (s *service) setRules(rules []schema.Rule, now pace.Instant) bool {
 	}
 	s.given = rules
 	s.applyRules(now)
+	s.asking = true // or a new rule would wait a second for its first counts
 	return true
 }
 
@@ -71,7 +72,10 @@ func (s *service) applyRules(now pace.Instant) {
 		r := &rule{Rule: given, byKey: map[budgetKey]*budget{}, since: now.Mono}
 		r.Limit, r.Schedule, r.Expires = given.LimitAt(now.Wall), nil, time.Time{}
 		if was := old[r.Name]; was != nil && match.Alike(was.Rule, r.Rule) {
-			r.byKey, r.budgets, r.since = was.byKey, was.budgets, was.since
+			r.byKey, r.budgets = was.byKey, was.budgets
+			if r.Limit >= was.Limit {
+				r.since = was.since
+			}
 			delete(old, r.Name)
 		}
 		s.rules, s.byName[r.Name], inForce = append(s.rules, r), r, append(inForce, r.Rule)

@@ -18,7 +18,7 @@ type rule struct {
 	schema.Rule
 	byKey   map[budgetKey]*budget
 	budgets []*budget
-	since   time.Duration // when it began to count this traffic
+	since   time.Duration // when it began to count this traffic, or its limit last fell
 
 	// Set by each evaluation.
 	members []member
@@ -42,7 +42,6 @@ func (r *rule) find(now time.Duration, zone schema.Zone, g wire.Group) (*budget,
 			return nil, nil
 		}
 		b = newBudget(key, len(r.Priority)+1, now, r.Limit)
-		b.bucket.newRule = now < r.since+pace.Hold
 		r.byKey[key], r.budgets = b, append(r.budgets, b)
 	}
 	within := groupKey{min(g.Tier, len(r.Priority)), g.Caller}
@@ -82,7 +81,7 @@ func (r *rule) clear(now time.Duration) {
 func (r *rule) settle(now, next time.Duration) (moved bool, _ time.Duration) {
 	r.cutting, r.holding, r.unsure = r.Limit == 0, false, false
 	for _, b := range r.budgets {
-		if wait := b.settle(now, r.Limit); wait > 0 {
+		if wait := b.settle(now, r.Limit, now < r.since+pace.Hold); wait > 0 {
 			next = min(next, now+max(wait, evaluationGap))
 		}
 		r.unsure = r.unsure || b.unsure

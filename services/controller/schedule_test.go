@@ -44,3 +44,18 @@ func TestAStepDoesNotReorderRules(t *testing.T) {
 	r.expectDrop(b, 0.5)
 	r.expectDrop(a, 0.9)
 }
+
+func TestALimitSetOnFlowingTrafficActsAtOnce(t *testing.T) {
+	a, b := load{"us/a", "a", "/x", 180}, load{"eu/a", "a", "/x", 70}
+	for name, before := range map[string]string{"lowered": "name: r, limit: 1000", "new": "name: other, limit: 1000"} {
+		t.Run(name, func(t *testing.T) {
+			r := settleGrouped(t, parse(t, before), a, b)
+			r.setRules(parse(t, "name: r, limit: 200"))
+			r.run(time.Second)
+			r.expectDrop(a, 0.2)
+			if control := r.sent[len(r.sent)-1].Control; len(control.Allowances) != 1 || control.Allowances[0].Exempt {
+				t.Errorf("clients were left to their ceilings: %+v", control.Allowances)
+			}
+		})
+	}
+}

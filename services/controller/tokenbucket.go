@@ -17,7 +17,7 @@ type tokenBucket struct {
 	// cost is that of the latest requests, and costliest the largest since it was full.
 	cost, costliest  float64
 	at, solvent      time.Duration // when it was last updated, and last owed little
-	started, newRule bool
+	started bool
 }
 
 // update brings the level up to now. What was spent replaces the estimate of it.
@@ -35,11 +35,6 @@ func (b *tokenBucket) update(now time.Duration, limit, spent float64, t traffic)
 	}
 	if !b.started {
 		b.started, estimated = true, b.pending // it is from before the bucket's time
-		// A mild overload is proven only by an empty bucket, and a new rule must not
-		// wait seconds for that.
-		if b.newRule && t.recent <= b.surelyOver() && t.sustained() > limit+pace.Noise(limit, max(1, t.cost))/2 {
-			spent = limit
-		}
 	}
 	b.level = min(limit, b.level+estimated-spent-b.pending)
 
