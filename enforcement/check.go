@@ -66,10 +66,20 @@ func (l *Limiter) CheckParts(ctx context.Context, service string, parts []Part, 
 // Charge adds r.Cost to the quotas that r meets, for a cost that is known only
 // after the response. It never waits, and may take a count past its quota, so that
 // the next request is refused. A cost of zero adds nothing. Limits are not charged.
-func (l *Limiter) Charge(r Request, attributes Attributes) {
-	if s := l.quotas.Service(r.Service); s != nil && r.Cost > 0 {
-		s.Charge(appendClaims(nil, s, Part{Caller: r.Caller, Procedure: r.Procedure, Cost: r.Cost}, attributes, 0, time.Now()))
+// Given several sets of attributes, it charges each key that they meet once.
+func (l *Limiter) Charge(r Request, attributes ...Attributes) {
+	s := l.quotas.Service(r.Service)
+	if s == nil || r.Cost == 0 {
+		return
 	}
+	if len(attributes) == 0 {
+		attributes = []Attributes{nil}
+	}
+	var claims []quota.Claim
+	for _, set := range attributes {
+		claims = appendClaims(claims, s, Part{Caller: r.Caller, Procedure: r.Procedure, Cost: r.Cost}, set, 0, time.Now())
+	}
+	s.Charge(claims)
 }
 
 // QuotaAttributes returns the attributes that a service's quotas look at, so that

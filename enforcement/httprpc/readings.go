@@ -16,7 +16,7 @@ type Limiter interface {
 	QuotaAttributes(service string) map[string]bool
 	Check(context.Context, enforcement.Request, enforcement.Attributes) enforcement.Answer
 	CheckParts(context.Context, string, []enforcement.Part, []enforcement.Attributes) []enforcement.Answer
-	Charge(enforcement.Request, enforcement.Attributes)
+	Charge(enforcement.Request, ...enforcement.Attributes)
 }
 
 // Readings are the sets of attributes that servers could take one request to have.
@@ -80,7 +80,5 @@ func (rs Readings) Check(ctx context.Context, l Limiter, r enforcement.Request) 
 
 // Charge adds r.Cost to the quotas that each reading meets.
 func (rs Readings) Charge(l Limiter, r enforcement.Request) {
-	for _, reading := range rs {
-		l.Charge(r, reading)
-	}
+	l.Charge(r, rs...)
 }

@@ -122,7 +122,7 @@ func (l *leases) refuseKnown(claims []Claim) (refused bool) {
 		c.Left = c.quota.Quota.Count
 		c.Refused = c.Left < max(c.Cost, 1) && !c.Late
 		if a := l.accounts[c.counter]; a != nil && a.quota == c.quota.Quota.Count {
-			c.Left, c.Refused = max(0, a.left()), a.lacks(c.Cost, now) && !(c.Late && a.looked)
+			c.Left, c.Refused = max(0, a.left()), a.lacks(c.Cost, now) && (!c.Late || !a.looked)
 		}
 		refused = refused || c.Refused && !c.Shadow()
 	}
