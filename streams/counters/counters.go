@@ -122,8 +122,11 @@ var scopes = map[bool]string{true: "g", false: "l"}
 
 // subject is kept short, since NATS holds every one in memory.
 func (s *Stream) subject(c wire.Counter) string {
-	return s.prefix + scopes[c.Global] + "." + strconv.FormatInt(int64(c.Window), 36) + "." + strconv.FormatInt(c.Start, 36) + "." +
-		base64.RawURLEncoding.EncodeToString(c.Key[:])
+	return s.prefix + scopes[c.Global] + "." + periodOf(c.Window, c.Start) + "." + base64.RawURLEncoding.EncodeToString(c.Key[:])
+}
+
+func periodOf(w schema.Window, start int64) string {
+	return strconv.FormatInt(int64(w), 36) + "." + strconv.FormatInt(start, 36)
 }
 
 // Global yields every counter of a global quota that the stream holds.

@@ -22,7 +22,9 @@ const (
 	// of other controllers.
 	margin = 5 * time.Second
 	// Old counters are removed so many at a time, since the stream stands still meanwhile.
-	trimStep = 2000
+	trimStep = 1000
+	// The counters of a shorter window are left to expire.
+	shortestTrimmed = 10 * schema.Second
 )
 
 // A Stream holds the counters of windows up to some length.
@@ -38,8 +40,8 @@ type Stream struct {
 	making singleflight.Group
 	made   atomic.Pointer[made] // nil until it is known to exist
 	keys   atomic.Int64
-	// lastBefore has, for the end of each window, a number from shortly before it.
-	lastBefore map[time.Time]uint64
+	// trimmed has, for each length of window, the start of the one before which none is left.
+	trimmed map[schema.Window]time.Time
 }
 
 type made struct {
@@ -53,7 +55,7 @@ func newStreams(js jetstream.JetStream, cfg Config) (streams []*Stream) {
 	add := func(unit string, window schema.Window, longest time.Duration) {
 		streams = append(streams, &Stream{
 			Name: "GRL_QUOTA_" + strings.ToUpper(unit), prefix: "grl.counters." + unit + ".",
-			window: window, longest: longest, js: js, cfg: cfg, lastBefore: map[time.Time]uint64{},
+			window: window, longest: longest, js: js, cfg: cfg, trimmed: map[schema.Window]time.Time{},
 		})
 	}
 	add("second", schema.Second, time.Second)
@@ -133,50 +135,40 @@ func (s *Stream) config() jetstream.StreamConfig {
 	return cfg
 }
 
-// Maintain makes the stream if need be, counts its keys, and removes those whose
-// windows have ended. windows are those that it serves. Call it from one goroutine,
-// about once a second; without it, counters last a whole window past their last use.
+// Maintain makes the stream if need be, counts its keys, and removes those of the
+// given windows that have just ended. Call it from one goroutine, about once a
+// second. Without it, a counter lasts for the stream's longest window past its last use.
 func (s *Stream) Maintain(ctx context.Context, windows []schema.Window) error {
-	was := s.Identity()
 	state, err := s.provision(ctx)
-	if err != nil {
-		return err
-	}
-	if s.Identity() != was {
-		clear(s.lastBefore)
-	}
-	now := time.Now() // after the state was read, so that a slow answer is on the safe side
-	oldestStart, _ := s.window.Around(now.Add(-Skew))
-	for _, w := range append(windows, s.window) {
-		if start, _ := w.Around(now.Add(-Skew)); start.Before(oldestStart) {
-			oldestStart = start
+	for _, w := range windows {
+		current, _ := w.Around(time.Now().Add(-margin))
+		if err != nil || s.trimmed[w].Equal(current) || w > 0 && w < shortestTrimmed {
+			continue
 		}
-		if _, end := w.Around(now); now.Before(end.Add(-margin)) {
-			s.lastBefore[end] = state.LastSeq
+		last, _ := w.Around(current.Add(-time.Second))
+		if err = s.trim(ctx, state, s.prefix+"*."+periodOf(w, last.Unix())+".*"); err == nil {
+			s.trimmed[w] = current
+			state, err = s.provision(ctx)
 		}
 	}
-	var dead uint64
-	for end, seq := range s.lastBefore {
-		if !end.After(oldestStart) {
-			dead = max(dead, seq)
-			delete(s.lastBefore, end)
-		}
-	}
-	return s.trim(ctx, state, dead)
+	return err
 }
 
-// trim removes the counters that were last written at or before a number.
-func (s *Stream) trim(ctx context.Context, state jetstream.StreamState, last uint64) error {
-	if state.Msgs == 0 || last < state.FirstSeq {
-		return nil
-	}
+// trim removes the counters that match a filter.
+func (s *Stream) trim(ctx context.Context, state jetstream.StreamState, filter string) error {
+	stream := s.made.Load()
 	step := max(trimStep, (state.LastSeq-state.FirstSeq)/(state.Msgs/trimStep+1))
-	for next := state.FirstSeq; next <= last; {
-		next = min(next+step, last+1)
-		if err := s.made.Load().Purge(ctx, jetstream.WithPurgeSequence(next)); err != nil {
+	for next := state.FirstSeq; ; {
+		first, err := stream.GetMsg(ctx, max(next, 1), jetstream.WithGetMsgSubject(filter))
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+		if err == nil {
+			next = first.Sequence + step
+			err = stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(next))
+		}
+		if err != nil {
 			return fmt.Errorf("stream %s: %w", s.Name, err)
 		}
 	}
-	_, err := s.provision(ctx)
-	return err
 }

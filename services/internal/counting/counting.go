@@ -105,6 +105,9 @@ func (s *Service) Run(ctx context.Context) error {
 	calls.SetLimit(maxCalls)
 	subscriptions, err := s.subscribe(func(msg *nats.Msg) {
 		call, err := wire.DecodeQuotaCall(msg.Data)
+		if err == nil && slices.ContainsFunc(call.Changes, (*wire.QuotaChange).GetClear) && bus.CallerZone(msg.Subject) != bus.Tools {
+			err = errors.New("only a command may clear a counter")
+		}
 		if err != nil {
 			s.skip(msg, err)
 		} else if !calls.TryGo(func() error { s.answer(msg, call, s.change(serving, call.Changes)); return nil }) {
@@ -191,7 +194,7 @@ func (s *Service) maintain(ctx context.Context, background *sync.WaitGroup) {
 		windows, active := *s.windows.Load(), false
 		for _, stream := range s.store.Streams() {
 			if held, _ := stream.Keys(); held > 0 || len(windows[stream]) > 0 {
-				active, errs = true, append(errs, stream.Maintain(ctx, slices.Clip(windows[stream])))
+				active, errs = true, append(errs, stream.Maintain(ctx, windows[stream]))
 			}
 		}
 		if ctx.Err() == nil {
