@@ -36,6 +36,36 @@ func TestLimitsHoldAcrossReleases(t *testing.T) {
 		"today's proxies, released control plane": func(t *testing.T) { wantLimitAndBlock(t, newOnOld) },
 		"both proxies, today's control plane":     func(t *testing.T) { wantLimitAndBlock(t, mixed) },
 	})
+	t.Run("quotas and exceptions", func(t *testing.T) { playNewKindsOfRule(t, newPlane, released) })
+}
+
+const newKindsOfRule = `
+service: kinds
+rules:
+  - {name: banned, callers: [banned], limit: 0}
+  - {name: logins, callers: [app], per: [address], quota: 1000/day}
+  - {name: strangers, limit: 0, except: [{callers: [app, banned]}]}
+`
+
+// playNewKindsOfRule would see app refused if anything took the quota for a block,
+// or overlooked the exception.
+func playNewKindsOfRule(t *testing.T, f *fleet, released string) {
+	f.apply(newKindsOfRule)
+	c, old := newClient(t), f.running(released).proxies("kinds", "us/a")[0]
+	c.waitBlocked(old.url, "stranger")
+	wantPassed(t, "at a released proxy", c.inARow(old.url, "app", 20), 20)
+
+	// A region of its own on a server of its own, with the rules that today's grl stored.
+	bare, _ := bareFleet(t)
+	bare.apply(newKindsOfRule)
+	waitReady(bare.aggregator("us/a", 0, 1), bare.running(released).controller("us"))
+	for _, p := range slices.Concat(bare.proxies("kinds", "us/a"), bare.running(released).proxies("kinds", "us/a")) {
+		c.waitBlocked(p.url, "banned")
+		wantPassed(t, "under a released controller", c.inARow(p.url, "app", 20), 20)
+	}
+	if command(t, released, "throttle", "--service", "kinds", "--caller", "x", "--limit", "5", "--for", "1m", "--nats", bare.nats).Run() == nil {
+		t.Error(noExcuse + "a released command rewrote rules that it cannot see")
+	}
 }
 
 func limitAndBlock(service string) string {

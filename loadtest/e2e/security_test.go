@@ -38,7 +38,7 @@ func playOneCluster(t *testing.T, program string) {
 	waitReady(aggregator, controller)
 	history := f.role(f.as("history", "history", "serve", "--data", data)...)
 	archiver := f.role(f.as("archiver", "archiver", "--kafka", kafkatest.Start(t).Brokers[0])...)
-	f.operate("rules", "apply", rulesFile(t, capacityRule(50)))
+	f.operate("rules", "apply", rulesFile(t, capacityRule(50)+securedQuotas))
 	p := f.sidecar("us")
 	tr := send(t, stream("eats", p, "eats", 100))
 	f.waitForDrop(p, 0.5)
@@ -47,6 +47,7 @@ func playOneCluster(t *testing.T, program string) {
 	waitReady(configurator, f.role(f.as("operator", "console")...))
 	f.operate("throttle", "--service", "maps", "--caller", "bots", "--limit", "0", "--for", "1m")
 	f.wantSurveyed("proxy", "aggregator", "controller", "archiver", "history", "configurator", "console")
+	f.spend(p, "ann", 4, 4)
 	f.operate("status", "--monitor", "http://"+f.servers[0].admin)
 
 	total := tr.stopAt(secondAfter(tr.now())).Series().Total()
@@ -57,6 +58,7 @@ func playOneCluster(t *testing.T, program string) {
 	wantUnsaid(t, "Violation", f.servers...)
 	wantUnsaid(t, f.secrets.password("route"), f.servers...)
 	f.wantRefusals()
+	f.wantCountsToSurviveAServer(p)
 }
 
 func playTwoRegions(t *testing.T, program string) {
@@ -77,12 +79,13 @@ func playTwoRegions(t *testing.T, program string) {
 	_, euController := eu.loop("eu")
 	waitReady(controller, euController)
 	for _, f := range []*secured{us, eu} {
-		f.operate("rules", "apply", rulesFile(t, capacityRule(50)))
+		f.operate("rules", "apply", rulesFile(t, capacityRule(50)+securedQuotas))
 	}
 	usProxy, euProxy := us.sidecar("us"), eu.sidecar("eu")
 	send(t, stream("eats", usProxy, "eats", 100), stream("eats", euProxy, "eats", 100))
 	us.waitForDrop(usProxy, 0.75) // of 200 a second in all
 	eu.waitForDrop(euProxy, 0.75)
+	playGlobalQuota(t, us, eu, usProxy, euProxy)
 	us.operate("status", "--monitor", "http://"+us.servers[0].admin)
 	servers := slices.Concat(us.servers, eu.servers)
 	wantUnsaid(t, "Violation", servers...)
@@ -97,8 +100,9 @@ func playTwoRegions(t *testing.T, program string) {
 		p.kill()
 	}
 	controller.start()
-	us.operate("rules", "apply", rulesFile(t, capacityRule(70)))
+	us.operate("rules", "apply", rulesFile(t, capacityRule(70)+securedQuotas))
 	us.waitForDrop(usProxy, 0.3)
+	us.spend(usProxy, "alone", 10, 10)
 }
 
 func playSecuredStandalone(t *testing.T) {
@@ -108,10 +112,11 @@ func playSecuredStandalone(t *testing.T) {
 		"--data", t.TempDir(), "--listen", admin, "--nats-listen", addr, "--monitor-listen=", "--log-level", "debug")
 	standalone.waitReady()
 	f := &secured{fleet: newFleet(t, addr), secrets: s}
-	f.operate("rules", "apply", rulesFile(t, capacityRule(25)))
+	f.operate("rules", "apply", rulesFile(t, capacityRule(25)+securedQuotas))
 	p := f.sidecar("us")
 	send(t, stream("eats", p, "eats", 50))
 	f.waitForDrop(p, 0.5)
+	f.spend(p, "ann", 4, 4)
 	f.wantRefusals()
 	wantUnsaid(t, s.password("proxy-us-a"), standalone, p.process)
 }
@@ -205,6 +210,7 @@ var forbidden = map[string][]string{
 		"$JS.API.INFO", "$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.UPDATE.KV_grl-rules", "$JS.API.STREAM.PURGE.KV_grl-rules",
 		"$JS.API.STREAM.DELETE.KV_grl-rules", "$JS.API.CONSUMER.CREATE.KV_grl-rules.mine", "$JS.API.DIRECT.GET.KV_grl-rules." + rulesSubject,
 		"$JS.ACK.GRL_ARCHIVE.history.1.1.1.1.0", "_INBOX.theirs", "grl.history.v1.services", "grl.status.controller", "$SRV.PING", "$SYS.REQ.USER.INFO",
+		"grl.counters.year.g.forged", "grl.quota.us.b.any", "grl.quota.GRL.tools.any", "grl.grants.us.a.theirs", "grl.freed.maps", "grl.spent.eu",
 	},
 	"aggregator-us-a": {ratiosSubject, rulesSubject, countsSubject, "grl.totals.us.b.forged", "grl.archive.us.b.0", "$JS.API.STREAM.DELETE.GRL_ARCHIVE"},
 	"controller-us":   {totalsSubject, countsSubject, "grl.ratios.eu.a.forged", "$JS.API.STREAM.DELETE.KV_grl-rules"},
@@ -243,6 +249,7 @@ func (f *secured) wantRefusals() {
 	for _, reply := range []string{ratiosSubject, rulesSubject} {
 		must(t, nc.PublishRequest(countsSubject, reply, nil))
 		must(t, nc.PublishRequest("grl.survey.mine", reply, nil))
+		wantAnsweredOnlyOnGrants(t, nc, reply)
 	}
 	polltest.Within(t, patience, func() error {
 		must(t, operator.PublishRequest(asked.Subject, "_INBOX.operator", nil))

@@ -9,9 +9,11 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -28,12 +30,14 @@ var rows = map[string]row{
 	"envoy":    {envoyRow, 2},
 	"cpu":      {cpuRow, 3},
 	"accuracy": {accuracyRow, 4},
+	"quotas":   {quotasRow, 5},
+	"keys":     {keysRow, 0},
 }
 
 func main() {
 	log.SetFlags(0)
-	names := flag.String("rows", "decide,envoy,cpu,accuracy", "the comparisons to run")
-	seconds := flag.Uint("seconds", 0, "length of each measurement, up to 60 (default: 2 to 4, by row)")
+	names := flag.String("rows", "decide,envoy,cpu,accuracy,quotas,keys", "the comparisons to run")
+	seconds := flag.Uint("seconds", 0, "length of each measurement, up to 60 (default: 2 to 5, by row)")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -48,7 +52,7 @@ func run(ctx context.Context, names []string, seconds uint) error {
 	}
 	for _, name := range names {
 		if rows[name].run == nil {
-			return fmt.Errorf("no row is called %q: want decide, envoy, cpu or accuracy", name)
+			return fmt.Errorf("no row is called %q: want one of %v", name, slices.Sorted(maps.Keys(rows)))
 		}
 		if _, err := exec.LookPath("redis-server"); err != nil && name != "decide" {
 			return fmt.Errorf("install Debian's or conda-forge's redis-server: %w", err)

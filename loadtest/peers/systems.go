@@ -36,9 +36,13 @@ func (l *lab) floor() system {
 
 // controlPlane is all of grl standalone, history and console included.
 func (l *lab) controlPlane() (_ *process, natsPort string) {
-	l.write("rules.yaml", fmt.Sprintf("{service: %s, rules: [{name: each-caller, per: caller, limit: %d}]}", caller.Service, caller.Limit))
+	return l.controlPlaneWith(fmt.Sprintf("{service: %s, rules: [{name: each-caller, per: caller, limit: %d}]}", caller.Service, caller.Limit))
+}
+
+func (l *lab) controlPlaneWith(rules string) (_ *process, natsPort string) {
 	natsPort, admin := l.port(), l.port()
-	return l.server(admin, l.command("grl", "standalone", "--rules=rules.yaml", "--data=grl-"+natsPort,
+	l.write(natsPort+".yaml", rules)
+	return l.server(admin, l.command("grl", "standalone", "--rules="+natsPort+".yaml", "--data=grl-"+natsPort,
 		"--nats-listen="+loopback(natsPort), "--listen="+loopback(admin), "--monitor-listen=")), natsPort
 }
 

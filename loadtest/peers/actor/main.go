@@ -4,10 +4,11 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
 	"net"
-	"os"
+	"time"
 
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -21,22 +22,28 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		log.Fatal("usage: actor none|grl|redis_rate|rls|floor ADDR")
+	daily := flag.Int("daily", 0, "what redis_rate allows a key in a day, in place of the usual limit")
+	flag.Parse()
+	if flag.NArg() != 2 {
+		log.Fatal("usage: actor [-daily N] none|grl|grl_quota|redis_rate|rls|floor ADDR")
 	}
-	if err := play(os.Args[1], os.Args[2]); err != nil {
+	limit := redis_rate.PerSecond(caller.Limit)
+	if *daily > 0 {
+		limit = redis_rate.Limit{Rate: *daily, Burst: *daily, Period: 24 * time.Hour}
+	}
+	if err := play(flag.Arg(0), flag.Arg(1), limit); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func play(part, addr string) error {
+func play(part, addr string, limit redis_rate.Limit) error {
 	switch part {
 	case "none":
 		return caller.Serve(func(string) (bool, error) { return true, nil })
-	case "grl":
-		return callGRL(addr)
+	case "grl", "grl_quota":
+		return callGRL(addr, part == "grl_quota")
 	case "redis_rate":
-		return callRedis(addr)
+		return callRedis(addr, limit)
 	case "rls":
 		return callRLS(addr)
 	case "floor":
@@ -45,21 +52,27 @@ func play(part, addr string) error {
 	return fmt.Errorf("no part is called %q", part)
 }
 
-func callGRL(addr string) error {
+func callGRL(addr string, quota bool) error {
 	limiter, err := enforcement.New(enforcement.Config{NATS: "nats://" + addr, Zone: "us/a", Services: []string{caller.Service}})
 	if err != nil {
 		return err
 	}
 	defer limiter.Close()
+	if quota {
+		return caller.Serve(func(key string) (bool, error) {
+			r := enforcement.Request{Service: caller.Service, Procedure: "/geocode"}
+			return limiter.Check(context.Background(), r, enforcement.Attributes{"user": key}).Allowed, nil
+		})
+	}
 	return caller.Serve(func(key string) (bool, error) {
 		return limiter.Decide(enforcement.Request{Service: caller.Service, Caller: key, Procedure: "/geocode"}).Allowed, nil
 	})
 }
 
-func callRedis(addr string) error {
+func callRedis(addr string, limit redis_rate.Limit) error {
 	limiter := redis_rate.NewLimiter(redis.NewClient(&redis.Options{Addr: addr}))
 	return caller.Serve(func(key string) (bool, error) {
-		res, err := limiter.Allow(context.Background(), key, redis_rate.PerSecond(caller.Limit))
+		res, err := limiter.Allow(context.Background(), key, limit)
 		return err == nil && res.Allowed > 0, err
 	})
 }

@@ -31,7 +31,7 @@ type Phase struct {
 type Plan struct {
 	Start  time.Time
 	Phases []Phase
-	// Keys share the requests equally.
+	// Keys share the requests equally. With none, each request has a key that is new.
 	Keys int
 	// Tick is how often the requests that have fallen due leave together.
 	Tick time.Duration
@@ -77,6 +77,13 @@ func (p Plan) Length() (length time.Duration) {
 	return length
 }
 
+func (p Plan) keyOf(inPhase, inAll int) int {
+	if p.Keys == 0 {
+		return inAll
+	}
+	return inPhase % p.Keys
+}
+
 // schedule lists this caller's requests in order.
 func (p Plan) schedule() (requests []Outcome) {
 	var began time.Duration
@@ -84,7 +91,7 @@ func (p Plan) schedule() (requests []Outcome) {
 		for i := range int(phase.For * time.Duration(phase.Rate) / time.Second) {
 			due := (began + time.Duration(i)*time.Second/time.Duration(phase.Rate)).Truncate(p.Tick)
 			if int(due/p.Tick)%p.Callers == p.Index {
-				requests = append(requests, Outcome{Due: due, Key: i % p.Keys})
+				requests = append(requests, Outcome{Due: due, Key: p.keyOf(i, len(requests))})
 			}
 		}
 		began += phase.For

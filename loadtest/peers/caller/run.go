@@ -16,9 +16,12 @@ const workers = 256
 
 func (p Plan) run(decide Decider) ([]Outcome, error) {
 	requests := p.schedule()
-	keys := make([]string, p.Keys)
+	keys, stem := make([]string, p.Keys), "caller-"
+	if p.Keys == 0 {
+		keys, stem = make([]string, len(requests)), fmt.Sprintf("caller-%d-%d-", p.Start.UnixMilli(), p.Index)
+	}
 	for i := range keys {
-		keys[i] = fmt.Sprint("caller-", i)
+		keys[i] = fmt.Sprint(stem, i)
 	}
 	start := time.Now().Add(time.Until(p.Start)) // on the monotonic clock
 	alarm, err := newAlarm()
