@@ -27,3 +27,19 @@ func TestRuleFileVersion1(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
+
+func TestRuleFileWithQuotasVersion1(t *testing.T) {
+	want := []RuleSet{{Service: "api", Rules: []Rule{
+		withDefaults(Rule{Name: "each-caller", Limit: 50, Per: "caller", Except: []Exception{{Callers: Patterns{"big"}}, {Procedures: Patterns{"/healthz"}}}}),
+		withDefaults(Rule{
+			Name: "logins", Procedures: Patterns{"/login"}, Except: []Exception{{Match: Conditions{"address": {"10.0.0.0/8"}}}},
+			Quota: &Quota{Count: 10, Window: 60, Per: []Attribute{"address"}, Match: Conditions{"method": {"POST"}}, Counts: "cost"},
+		}),
+		withDefaults(Rule{Name: "plan", Quota: &Quota{
+			Count: 100000, Window: Month, Per: []Attribute{"header.x-api-key", "key.ip"}, Match: Conditions{"header.x-plan": {"free", "trial*"}}, Counts: "requests",
+		}}),
+	}}}
+	if got, err := LoadRules("testdata/quotas.v1.yaml"); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

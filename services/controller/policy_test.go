@@ -42,6 +42,16 @@ var policies = []struct {
 }{
 	{"within the limit", []string{"name: r, limit: 1000"},
 		[]outcome{of("a", "/x", 600), of("b", "/y", 400), of("new", "/x", 0)}},
+	{"an exception is neither counted nor dropped", []string{`name: r, limit: 1000, except: [{callers: [big, "mon*"]}, {procedures: [/healthz]}]`},
+		[]outcome{
+			of("a", "/x", 2000).drops(0.5, "r"), of("big", "/x", 9000), of("a", "/healthz", 9000),
+			of("new", "/x", 0).drops(0.5, "r"), of("monitor", "/y", 0), of("new", "/healthz", 0),
+		}},
+	{"a default with an override", []string{"name: each, limit: 100, per: caller, except: {callers: big}", "name: big, callers: big, limit: 300"},
+		[]outcome{of("a", "/x", 200).drops(0.5, "each"), of("big", "/x", 400).drops(0.25, "big"), of("big", "/y", 0).drops(0.25, "big")}},
+	{"a block spares only the pair that it excepts", []string{`name: r, limit: 0, except: {callers: a, procedures: "/files/*"}`},
+		[]outcome{of("a", "/x", 10).drops(1, "r"), of("a", "/files/1", 0), of("a", "/files", 0), of("b", "/files/1", 0).drops(1, "r")}},
+	{"a quota gives no ratio", []string{"name: q, quota: 1/day"}, []outcome{of("a", "/x", 2000), of("new", "/x", 0)}},
 	{"one budget is shed equally", []string{"name: r, limit: 1000"},
 		[]outcome{of("a", "/x", 3000).drops(0.75, "r"), of("b", "/y", 1000).drops(0.75, "r"), of("new", "/z", 0).drops(0.75, "r")}},
 	{"a capped caller cannot use up the service's budget", []string{"name: all, limit: 1000", "name: a, callers: [a], limit: 100"},

@@ -37,6 +37,9 @@ func drawRules(t *rapid.T, most int) []schema.Rule {
 	for i := range rules {
 		r := &rules[i]
 		r.Name, r.Callers, r.Procedures = fmt.Sprint("r", i), callers(), procedures()
+		for len(r.Except) < 2 && pick(t, "except", false, false, true) {
+			r.Except = append(r.Except, schema.Exception{Callers: callers(), Procedures: procedures()})
+		}
 		// No limit is a sum of others: a budget with exactly nothing left is a coin toss.
 		r.Limit = pick(t, "limit", 1e6, 3e6, 9e6, 0) * math.Pow(1.07, float64(i+1))
 		r.Scope = pick(t, "scope", "", schema.ScopeRegional, schema.ScopeZonal)

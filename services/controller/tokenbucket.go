@@ -15,9 +15,9 @@ type tokenBucket struct {
 	// pending is how many of those the level already reflects.
 	flow, pending float64
 	// cost is that of the latest requests, and costliest the largest since it was full.
-	cost, costliest  float64
-	at, solvent      time.Duration // when it was last updated, and last owed little
-	started bool
+	cost, costliest float64
+	at, solvent     time.Duration // when it was last updated, and last owed little
+	started         bool
 }
 
 // update brings the level up to now. What was spent replaces the estimate of it.

@@ -213,6 +213,20 @@ func TestFixedNeedsNoHistory(t *testing.T) {
 	contains(t, r.want("rlc:caller:partner", rulestore.StageEnforced, 500).Reason, "a quota of 500/s")
 }
 
+func TestPeoplesQuotasAndExceptionsChangeNoPlanAndAreKept(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "service: maps\nkind: fixed\nquota: 500\ngenerate: caller\ncallers: [partner]\nrollout: {soak: 0s}")
+	r.byHand(schema.Rule{Name: "daily", Callers: schema.Patterns{"partner"}, Quota: &schema.Quota{Count: 9, Window: schema.Day}},
+		schema.Rule{Name: "others", Except: []schema.Exception{{Callers: schema.Patterns{"partner"}}}})
+	before := r.document().RulesOf(rulestore.SourceFile)
+	r.step(Add)
+	r.step(Promote)
+	r.want("rlc:caller:partner", rulestore.StageEnforced, 500)
+	if edits := rulestore.Diff(before, r.document().RulesOf(rulestore.SourceFile)); len(edits) > 0 {
+		t.Errorf("it changed %+v", edits)
+	}
+}
+
 func TestRemoval(t *testing.T) {
 	t.Parallel()
 	r := enforcedRig(t)

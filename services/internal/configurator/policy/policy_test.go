@@ -232,3 +232,12 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestADaysWorthIsNotTakenForARate(t *testing.T) {
+	for _, field := range []string{"floor: 7200/h", "ceiling: 100000/day", "quota: 100000/day\nkind: fixed"} {
+		_, err := Parse("p.yaml", []byte("service: maps\n"+field))
+		if err == nil || !strings.Contains(err.Error(), "p.yaml:2:") || !strings.Contains(err.Error(), "a second; write it as a quota in a rule file") {
+			t.Errorf("%s: got %v", field, err)
+		}
+	}
+}
