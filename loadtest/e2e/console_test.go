@@ -33,13 +33,14 @@ service: maps
 rules:
   - {name: eats-geocode, callers: [eats], limit: 20}
   - {name: trial, callers: ["<img*"], limit: 2, mode: shadow}
+  - {name: exports, callers: [batch], per: [address], quota: 3/year, except: {procedures: /healthz}}
 ---
 service: billing
 rules:
   - {name: total, limit: 1000}
 `))
 	maps := f.proxies("maps", "us/a")[0]
-	traffic := send(t, stream("surge", maps, "eats", 80, "/geocode"), stream("hostile", maps, hostile, 10, "/eta"))
+	traffic := send(t, stream("surge", maps, "eats", 80, "/geocode"), stream("hostile", maps, hostile, 10, "/eta"), stream("spent", maps, "batch", 5, "/export"))
 	defer traffic.cancel()
 	b := openBrowser(t, "http://"+standalone.admin)
 
@@ -51,6 +52,8 @@ rules:
 	b.press(input.Enter)
 	b.await("#limited tbody tr", `^eats /geocode eats-geocode us/a [678]\d(\.\d)?% `)
 	b.await("#rules tbody", `eats-geocode enforced eats → all procedures 20/s global .*file`)
+	b.await("#limited tbody", `batch /export exports quota us/a 100% `)
+	b.await("#rules tbody", `exports enforced batch → all procedures, except \(procedures /healthz\) quota 3/year global, per address quota reached`)
 	b.await(".u-legend", `Offered\d+/sAdmitted\d+/sLimit20/s`)
 	b.await("#callers tbody", regexp.QuoteMeta(hostile)+` [\d.]+/s [\d.]+/s 0 Throttle`)
 	for range 8 { // over two refreshes

@@ -11,6 +11,7 @@ import (
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/rulefiles"
+	"github.com/grl/grl/services/internal/ruleops"
 )
 
 type rulesCmd struct {
@@ -54,21 +55,42 @@ type rulesCheckCmd struct {
 
 func (c *rulesCheckCmd) Run(env *app.Env) error {
 	sets, problems := c.load()
+	notes := ruleops.NotOfHTTP(sets)
 	var err error
 	switch {
 	case c.JSON:
 		err = output.JSON(env.Stdout, struct {
 			Valid    bool              `json:"valid"`
-			Services []schema.RuleSet  `json:"services,omitempty"`
+			Services []shownSet        `json:"services,omitempty"`
 			Problems yamlfile.Problems `json:"problems,omitempty"`
-		}{problems == nil, sets, problems})
+			Notes    []string          `json:"notes,omitempty"`
+		}{problems == nil, shownSets(sets), problems, notes})
 	case problems == nil:
 		err = printRuleSets(env.Stdout, sets)
+		for _, note := range notes {
+			printWarning(env.Stderr, "note: "+note)
+		}
 	}
 	if problems != nil {
 		return fmt.Errorf("the rules are not valid:\n%w", problems)
 	}
 	return err
+}
+
+type shownSet struct {
+	Service string              `json:"service"`
+	Rules   []ruleops.ShownRule `json:"rules"`
+}
+
+func shownSets(sets []schema.RuleSet) (shown []shownSet) {
+	for _, set := range sets {
+		rules := make([]ruleops.ShownRule, len(set.Rules))
+		for i, r := range set.Rules {
+			rules[i] = ruleops.ShownRule(r)
+		}
+		shown = append(shown, shownSet{set.Service, rules})
+	}
+	return shown
 }
 
 type rulesSchemaCmd struct {

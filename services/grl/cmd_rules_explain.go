@@ -19,9 +19,12 @@ import (
 )
 
 type rulesExplainCmd struct {
+	Values []string `arg:"" optional:"" sep:"none" name:"name=value" help:"Attributes of the request, as for --attribute."`
+
 	Service   string `required:"" help:"The service."`
 	Caller    string `help:"One caller, by its exact name. The default is all."`
 	Procedure string `help:"One procedure, by its exact name. The default is all."`
+	attributeFlags
 	output.Flags
 	app.NATSFlags
 }
@@ -29,6 +32,13 @@ type rulesExplainCmd struct {
 func (c *rulesExplainCmd) Run(ctx context.Context, env *app.Env) error {
 	if strings.HasSuffix(c.Caller, "*") || strings.HasSuffix(c.Procedure, "*") {
 		return errors.New("explain takes exact names, not patterns; leave the flag out to see every caller or procedure")
+	}
+	attributes, err := c.given(c.Values...)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(attributes, func(g ruleops.Given) bool { return g.Name == "" }) {
+		return errors.New("an attribute needs a name and a value, as in method=POST")
 	}
 	store, nc, err := openRuleStore(c.NATSFlags, "rules explain")
 	if err != nil {
@@ -43,7 +53,7 @@ func (c *rulesExplainCmd) Run(ctx context.Context, env *app.Env) error {
 	if err != nil {
 		return err
 	}
-	e := ruleops.Explain(time.Now(), doc, traffic[0], c.Caller, c.Procedure)
+	e := ruleops.Explain(time.Now(), doc, traffic[0], c.Caller, c.Procedure, attributes...)
 	defer printWarning(env.Stderr, e.Warning)
 	if c.JSON {
 		return errors.Join(unreadable, output.JSON(env.Stdout, e))
@@ -58,13 +68,16 @@ func printExplanation(w io.Writer, e ruleops.Explanation) error {
 	} else {
 		p.explainedRules(e)
 	}
+	for _, name := range e.Excepted {
+		p.line("%s: does not apply, because of an exception.", name)
+	}
 	p.line("")
 	var rows [][]string
 	for _, b := range e.Traffic {
 		enforced, shadow := live.DroppedBy(b.Ratio)
 		rows = append(rows, []string{
-			string(b.Zone), b.Caller, b.Procedure, output.RoughRate(b.Offered), fmt.Sprintf("%.3f", b.Drop), output.RoughRate(b.Dropped), cmp.Or(enforced, "-"),
-			fmt.Sprintf("%.3f", b.ShadowDrop), output.RoughRate(b.ShadowDropped), cmp.Or(shadow, "-"),
+			string(b.Zone), b.Caller, b.Procedure, output.RoughRate(b.Offered), fmt.Sprintf("%.3f", b.Drop), output.RoughRate(b.Dropped), causes(enforced, b.Quotas),
+			fmt.Sprintf("%.3f", b.ShadowDrop), output.RoughRate(b.ShadowDropped), causes(shadow, b.ShadowQuotas),
 		})
 	}
 	if len(rows) == 0 {
@@ -75,12 +88,23 @@ func printExplanation(w io.Writer, e ruleops.Explanation) error {
 	return p.print(w)
 }
 
+func causes(limit string, quotas []string) string {
+	if limit != "" && len(quotas) > 0 {
+		return limit + " and " + someQuota(quotas)
+	}
+	return cmp.Or(limit, someQuota(quotas), "-")
+}
+
 func (p *ruleText) explainedRules(e ruleops.Explanation) {
 	var rows [][]string
 	for i, r := range e.Rules {
 		var offered []string
 		for _, place := range slices.Sorted(maps.Keys(r.Offered)) {
-			offered = append(offered, place+"="+output.RoughRate(r.Offered[place]))
+			label := place + "="
+			if r.Quota != nil {
+				label = "at most "
+			}
+			offered = append(offered, label+output.RoughRate(r.Offered[place]))
 		}
 		rows = append(rows, slices.Concat([]string{strconv.Itoa(i + 1)}, ruleRow(e.Service, r.Rule)[1:], []string{cmp.Or(commas(offered), "0/s")}))
 	}
@@ -88,5 +112,8 @@ func (p *ruleText) explainedRules(e ruleops.Explanation) {
 	p.line("")
 	for _, r := range e.Rules {
 		p.line("%s: %s, %s", r.Name, r.Source, ruleops.Provenance(r.Changed, r.Author, r.Reason))
+		if len(r.DependsOn) > 0 {
+			p.line("  It also goes by %s; give --attribute NAME=VALUE to narrow this down.", commas(r.DependsOn))
+		}
 	}
 }

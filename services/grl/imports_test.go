@@ -97,21 +97,40 @@ func TestImportRules(t *testing.T) {
 			t.Errorf("no package is under %v", b.from)
 		}
 	}
+	for _, role := range internalRoles {
+		if packages["services/internal/"+role] == nil {
+			t.Errorf("the role %s has moved", role)
+		}
+	}
 	for pkg, deps := range packages {
 		for _, dep := range deps {
-			if a, b := roleOf(pkg), roleOf(dep); a != "" && b != "" && a != b {
+			if a, b := roleOf(pkg), roleOf(dep); a != "" && b != "" && a != b && !previews(dep, deps) {
 				t.Errorf("%s compiles %s: roles meet through streams or a small interface, so that each runs alone", pkg, dep)
 			}
 		}
 	}
 }
 
-// roleOf returns the folder under services that holds pkg, if that is a role.
+// internalRoles are the folders of services/internal that are roles. The rest are shared.
+var internalRoles = []string{"archiver", "configurator", "console", "gateway", "proxy", "rulefiles"}
+
+// roleOf returns the name of the role that pkg belongs to, if any.
 func roleOf(pkg string) string {
-	if !under(pkg, []string{"services"}) || under(pkg, []string{"services/grl", "services/internal"}) {
+	switch path := strings.Split(pkg, "/"); {
+	case path[0] != "services" || path[1] == "grl":
 		return ""
+	case path[1] != "internal":
+		return path[1]
+	case slices.Contains(internalRoles, path[2]):
+		return path[2]
 	}
-	return strings.Split(pkg, "/")[1]
+	return ""
+}
+
+// previews reports whether dep is the controller, compiled for ruleops, which
+// predicts a change's drops by the controller's own allocation.
+func previews(dep string, deps []string) bool {
+	return dep == "services/controller" && slices.Contains(deps, "services/internal/ruleops")
 }
 
 func under(pkg string, roots []string) bool {

@@ -118,8 +118,8 @@ func (a *announcer) report(r announced, stopping bool) status.Report {
 
 // otherPrefixes names a role's metrics that do not start with grl_<role>_.
 var otherPrefixes = map[string][]string{
-	"proxy":        {"grl_requests_", "grl_reports_", "grl_failing_open"},
-	"gateway":      {"grl_requests_", "grl_reports_", "grl_failing_open"},
+	"proxy":        {"grl_requests_", "grl_reports_", "grl_failing_open", "grl_quota_"},
+	"gateway":      {"grl_requests_", "grl_reports_", "grl_failing_open", "grl_quota_"},
 	"configurator": {"grl_rlc_"},
 	"rule files":   {"grl_rule_file"},
 }

@@ -46,7 +46,8 @@ type service struct {
 	FailingOpen bool    `json:"failing_open,omitempty"`
 	Throttled   bool    `json:"throttled,omitempty"`
 
-	rules []rule // tightest first
+	rules   []rule // tightest first
+	limited []live.Limited
 	// limit is the lowest that is enforced on all of its traffic together, or nil.
 	limit *float64
 }
@@ -56,6 +57,10 @@ type utilization struct {
 	Name  string      `json:"name"`
 	Mode  schema.Mode `json:"mode"`
 	Limit float64     `json:"limit_now"`
+	// Quota, such as 10/min, takes the place of Limit and Pressure. Refusing means
+	// that the quota may be the cause of drops, or in shadow of those that would be.
+	Quota    string `json:"quota,omitempty"`
+	Refusing bool   `json:"refusing,omitempty"`
 	// Pressure is offered over limit.
 	Pressure float32 `json:"pressure"`
 }
@@ -69,12 +74,16 @@ type rule struct {
 	Budget string `json:"budget,omitempty"`
 	// WouldDrop is over all of its budgets.
 	WouldDrop float32 `json:"would_drop"`
-	Stale     bool    `json:"stale,omitempty"`
+	// AtMost means that another quota may be the cause of some of WouldDrop.
+	AtMost bool `json:"at_most,omitempty"`
+	Stale  bool `json:"stale,omitempty"`
 
 	Callers    schema.Patterns  `json:"callers,omitempty"`
 	Procedures schema.Patterns  `json:"procedures,omitempty"`
 	Scope      schema.Scope     `json:"scope"`
-	Per        schema.Per       `json:"per,omitempty"`
+	Per        string           `json:"per,omitempty"`
+	Match      string           `json:"match,omitempty"`
+	Except     string           `json:"except,omitempty"`
 	Where      schema.Places    `json:"where,omitempty"`
 	EnforceIn  schema.Places    `json:"enforce_in,omitempty"`
 	Scheduled  bool             `json:"scheduled,omitempty"`
@@ -106,20 +115,29 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 	if !s.Silent && len(ages) == len(heard.Zones) {
 		s.Stale, s.Age = true, slices.Min(ages)
 	}
-	wouldDrop := map[string]float64{}
-	for _, l := range live.WhoIsLimited(heard) {
-		if l.Shadow {
-			wouldDrop[l.Rule] += l.Ratio * l.Offered
+	rules := doc.RuleSet().Rules
+	heard = heard.WithQuotas(rules, now)
+	s.limited = live.WhoIsLimited(heard)
+	wouldDrop, atMost := map[string]float64{}, map[string]bool{}
+	for _, l := range s.limited {
+		if !l.Shadow {
+			continue
+		}
+		wouldDrop[l.Rule] += l.Ratio * l.Offered
+		if l.Rule == "" {
+			for _, name := range l.Quotas {
+				wouldDrop[name], atMost[name] = wouldDrop[name]+l.Dropped, true
+			}
 		}
 	}
-	budgets := ruleops.Budgets(now, doc.RuleSet().Rules, heard)
+	budgets := ruleops.Budgets(now, rules, heard)
 	for i, e := range doc.Rules {
 		if e.Expired(now) {
 			continue
 		}
 		r := newRule(heard.Name, e, now)
 		r.measure(budgets[i])
-		r.Stale, r.WouldDrop = s.Stale, float32(wouldDrop[e.Name])
+		r.Stale, r.WouldDrop, r.AtMost = s.Stale, float32(wouldDrop[e.Name]), atMost[e.Name]
 		s.rules = append(s.rules, r)
 		s.Throttled = s.Throttled || e.Source == rulestore.SourceThrottle
 		if capsEverything(&e.Rule) && (s.limit == nil || r.Limit < *s.limit) {
@@ -135,18 +153,22 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 
 func capsEverything(r *schema.Rule) bool {
 	callers, procedures := wire.Names(r)
-	return !callers && !procedures && oneBudget(r) && r.Mode != schema.ModeShadow && len(r.Where)+len(r.EnforceIn) == 0
+	return !callers && !procedures && oneBudget(r) && r.Mode != schema.ModeShadow && len(r.Where)+len(r.EnforceIn)+len(r.Except) == 0
 }
 
 func oneBudget(r *schema.Rule) bool {
-	return r.Per == "" && cmp.Or(r.Scope, schema.ScopeGlobal) == schema.ScopeGlobal
+	return r.Quota == nil && r.Per == "" && cmp.Or(r.Scope, schema.ScopeGlobal) == schema.ScopeGlobal
 }
 
 func newRule(service string, e rulestore.Entry, now time.Time) rule {
 	r := rule{
 		Service: service, utilization: utilization{Name: e.Name, Mode: e.Mode, Limit: e.LimitAt(now)},
-		Callers: e.Callers, Procedures: e.Procedures, Scope: e.Scope, Per: e.Per, Where: e.Where, EnforceIn: e.EnforceIn,
+		Callers: e.Callers, Procedures: e.Procedures, Scope: e.Scope, Per: ruleops.Per(&e.Rule), Where: e.Where, EnforceIn: e.EnforceIn,
 		Scheduled: e.Schedule != nil, Expires: e.Expires, Source: e.Source, Changed: e.Changed, Author: e.Author, Reason: e.Reason,
+	}
+	r.Except = ruleops.Exceptions(e.Except, ruleops.EveryPattern)
+	if q := e.Quota; q != nil {
+		r.Quota, r.Match = q.String(), ruleops.Conditions(q.Match, ruleops.EveryPattern)
 	}
 	if e.State != nil {
 		r.Stage = e.State.Stage
@@ -165,15 +187,24 @@ func (r *rule) measure(budgets map[ruleops.Budget]live.Traffic) {
 		}
 	}
 	r.traffic = traffic{}.plus(busiest)
+	if r.Quota != "" {
+		r.Refusing = r.Dropped+r.ShadowDropped > 0
+		return
+	}
 	// A limit is 0, or at least 1.
 	r.Pressure = r.Offered / float32(max(r.Limit, 1))
 }
 
 // urgency orders rules. One in shadow drops nothing, however far over it is, so
-// it comes after every enforced rule that is over its limit.
+// it comes after every enforced rule that is over its limit. A quota ranks with
+// those at their limit while it refuses, and otherwise last.
 func (g *utilization) urgency() float32 {
 	switch {
 	case g == nil:
+		return -2
+	case g.Refusing:
+		return 1
+	case g.Quota != "":
 		return -1
 	case g.Mode == schema.ModeShadow:
 		return min(g.Pressure, 1)

@@ -117,7 +117,11 @@ func versionsOf(doc rulestore.Document) []rulestore.Entry {
 
 // seriesOf returns series that add up to what a rule matches.
 func (c *Console) seriesOf(ctx context.Context, q usage.Query, r *schema.Rule) ([]usage.Series, error) {
-	if len(r.Callers)+len(r.Procedures)+len(r.Where) == 0 {
+	byCaller, byProcedure := len(r.Callers) > 0, len(r.Procedures) > 0
+	for _, e := range r.Except {
+		byCaller, byProcedure = byCaller || len(e.Callers) > 0, byProcedure || len(e.Procedures) > 0
+	}
+	if !byCaller && !byProcedure && len(r.Where) == 0 {
 		return q.Series, nil // a list would cost as much as the service has names
 	}
 	service := q.Series[0].Service
@@ -125,7 +129,7 @@ func (c *Console) seriesOf(ctx context.Context, q usage.Query, r *schema.Rule) (
 	var series []usage.Series
 	for _, s := range known {
 		placed := len(r.Where) == 0 && s.Place == "" || slices.Contains(r.Where, s.Place)
-		named := (s.Caller != "") == (len(r.Callers) > 0) && (s.Procedure != "") == (len(r.Procedures) > 0)
+		named := (s.Caller != "") == byCaller && (s.Procedure != "") == byProcedure
 		inListedRegion := s.Place != schema.Place(schema.Zone(s.Place).Region()) && slices.Contains(r.Where, schema.Place(schema.Zone(s.Place).Region()))
 		if placed && named && !inListedRegion && r.Matches(s.Caller, s.Procedure) {
 			series = append(series, s)
@@ -178,6 +182,10 @@ func (p *historyPage) drawLimits(newestFirst []rulestore.Entry) {
 		return
 	}
 	latest := &newestFirst[0]
+	if latest.Quota != nil {
+		p.Notes = append(p.Notes, "History holds no keys, so the chart has all traffic of the quota's callers and procedures, and the quota is not drawn.")
+		return
+	}
 	if !oneBudget(&latest.Rule) {
 		p.Notes = append(p.Notes, "The rule has several budgets and the chart adds them up, so its limit is not drawn.")
 		return
@@ -193,7 +201,7 @@ func (p *historyPage) drawLimits(newestFirst []rulestore.Entry) {
 		at := &p.Points[i]
 		start, end := time.Unix(at.Time, 0), time.Unix(at.Time+p.Step, 0)
 		v := slices.IndexFunc(newestFirst, func(e rulestore.Entry) bool { return e.Changed.Before(end) })
-		if v >= 0 && !newestFirst[v].Expired(start) {
+		if v >= 0 && newestFirst[v].Quota == nil && !newestFirst[v].Expired(start) {
 			at.Limit = new(float32(newestFirst[v].LimitAt(start)))
 		}
 		if v != 0 {

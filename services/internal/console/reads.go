@@ -96,7 +96,7 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 	page := servicePage{frame: f, Service: describe(heard, doc, f.Now), Zones: []zone{}}
 	page.Rules, page.Charted = page.Service.rules, page.Service.choose(r.FormValue("rule"))
 	page.breakDown(heard.Zones)
-	page.Limited = topOf(live.WhoIsLimited(heard))
+	page.Limited = topOf(page.Service.limited)
 	for i := range page.Limited.Rows {
 		// A row's button throttles the caller by the name that rules know.
 		row := &page.Limited.Rows[i]
@@ -168,12 +168,16 @@ func (c *Console) readShadow(*http.Request) (shadowPage, error) {
 	page := shadowPage{frame: f}
 	var rules []rule
 	for _, s := range services {
+		for _, l := range s.limited {
+			if l.Shadow {
+				page.WouldDrop += float32(l.Ratio * l.Offered)
+			}
+		}
 		for _, r := range s.rules {
 			if r.Mode != schema.ModeShadow && len(r.EnforceIn) == 0 {
 				continue
 			}
 			rules = append(rules, r)
-			page.WouldDrop += r.WouldDrop
 			if r.WouldDrop > 0 {
 				page.Dropping++
 			}

@@ -59,7 +59,11 @@ func (rs recent) record(services []service, now time.Time) {
 		for i, r := range s.rules {
 			key := seriesKey{s.Name, r.Name}
 			if i < chartedRules || rs[key] != nil && now.Sub(rs[key].asked) < activeFor {
-				add(key, r.traffic, r.Limit)
+				limit := r.Limit
+				if r.Quota != "" {
+					limit = -1
+				}
+				add(key, r.traffic, limit)
 			}
 		}
 	}

@@ -156,8 +156,8 @@ func TestLimitedJoinsZonesAndPutsShadowLast(t *testing.T) {
 		{Name: "us/b", Buckets: []Bucket{bucket("eats", 300, 0.5, 0)}},
 	}})
 	want := []Limited{
-		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
-		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
+		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", nil, false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
+		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", nil, true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("limited = %+v, want %+v", got, want)
@@ -191,7 +191,7 @@ func TestWatchHearsItsService(t *testing.T) {
 	if got := view.Services(); !slices.Equal(got, []string{"maps"}) {
 		t.Fatalf("services = %q", got)
 	}
-	want := []Bucket{{wire.Key{Caller: "eats", Procedure: "/geocode"}, Traffic{80, 20, 10}, sent.Ratios[0]}}
+	want := []Bucket{{Key: wire.Key{Caller: "eats", Procedure: "/geocode"}, Traffic: Traffic{80, 20, 10}, Ratio: sent.Ratios[0]}}
 	if got := view.Service("maps").Zones[0].Buckets; !reflect.DeepEqual(got, want) {
 		t.Errorf("buckets = %+v, want %+v", got, want)
 	}

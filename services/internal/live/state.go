@@ -147,7 +147,7 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 	}
 	z.Buckets = make([]Bucket, 0, len(sums))
 	for _, key := range slices.SortedFunc(maps.Keys(sums), wire.Key.Compare) {
-		z.Buckets = append(z.Buckets, Bucket{key, sums[key], ratios.Lookup(key)})
+		z.Buckets = append(z.Buckets, Bucket{Key: key, Traffic: sums[key], Ratio: ratios.Lookup(key)})
 		if !key.IsExtra() {
 			z.Traffic = z.Plus(sums[key])
 		}

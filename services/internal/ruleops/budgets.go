@@ -18,12 +18,18 @@ type Budget struct {
 }
 
 // Budgets returns, for each rule in turn, the traffic of each of its budgets that has some.
+// Counts hold no keys, so a quota has one: all that it may count, and may have dropped.
 func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Budget]live.Traffic {
 	rules = slices.Clone(rules)
 	sums := make([]map[Budget]live.Traffic, len(rules))
 	for i := range rules {
 		rules[i].Limit = rules[i].LimitAt(now)
 		sums[i] = map[Budget]live.Traffic{}
+		if rules[i].Quota != nil {
+			if sum := underQuota(&rules[i], traffic); sum.Rate > 0 {
+				sums[i][Budget{}] = sum
+			}
+		}
 	}
 	index := match.NewIndex(rules)
 	for _, z := range traffic.Zones {
@@ -31,10 +37,27 @@ func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Bud
 			for i, group := range index.Groups(b.Key) {
 				if b.Rate > 0 && rules[i].Where.Contains(z.Name) {
 					budget := Budget{match.Place(&rules[i], z.Name), group.Name}
-					sums[i][budget] = sums[i][budget].Plus(b.Traffic)
+					sums[i][budget] = sums[i][budget].Plus(b.OfLimits())
 				}
 			}
 		}
 	}
 	return sums
+}
+
+func underQuota(r *schema.Rule, traffic live.Service) (sum live.Traffic) {
+	own := func(drops live.QuotaDrops) float64 {
+		if slices.Contains(drops.Rules, r.Name) {
+			return drops.Rate
+		}
+		return 0
+	}
+	for _, z := range traffic.Zones {
+		for _, b := range z.Buckets {
+			if r.Where.Contains(z.Name) && match.MayCount(r, b.Key) {
+				sum = sum.Plus(live.Traffic{Rate: b.Rate, Dropped: own(b.Quota), ShadowDropped: own(b.ShadowQuota)})
+			}
+		}
+	}
+	return sum
 }

@@ -17,8 +17,8 @@ import (
 // A Change is what an Editor did, or would do, to one service.
 type Change struct {
 	rulestore.Result
-	Edits []rulestore.Edit `json:"edits"`
-	Notes []string         `json:"notes,omitempty"`
+	Edits Edits    `json:"edits"`
+	Notes []string `json:"notes,omitempty"`
 	// Preview and Warning are set by Predict.
 	Preview *Preview `json:"preview,omitempty"`
 	Warning string   `json:"warning,omitempty"`
@@ -53,7 +53,12 @@ func (c *Change) note(format string, args ...any) {
 // Predict works out the change's effect on the service's traffic, and warns if
 // the stored rules are not being enforced.
 func (c *Change) Predict(traffic live.Service) {
-	p := compare(c.at, traffic, c.before, c.after)
+	p := compare(c.at, traffic.WithQuotas(c.before, c.at), c.before, c.after)
+	for _, e := range c.Edits {
+		if e.Before != nil && e.Before.Quota != nil || e.After != nil && e.After.Quota != nil {
+			p.Unpredicted = append(p.Unpredicted, e.Name)
+		}
+	}
 	p.Idle = slices.DeleteFunc(p.Idle, func(name string) bool {
 		return !slices.Contains(c.Added, name) && !slices.Contains(c.Changed, name)
 	})

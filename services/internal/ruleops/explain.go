@@ -17,8 +17,10 @@ type Explanation struct {
 	Service   string `json:"service"`
 	Caller    string `json:"caller,omitempty"`
 	Procedure string `json:"procedure,omitempty"`
-	// Rules are in the order that they apply.
+	// Rules are in the order that they apply: limits, and then quotas.
 	Rules []ExplainedRule `json:"rules"`
+	// Excepted names the rules that would apply, but for an exception.
+	Excepted []string `json:"excepted,omitempty"`
 	// Traffic has the most dropped first.
 	Traffic []ExplainedBucket `json:"traffic"`
 	// Warning is set if the service's rules are not being enforced.
@@ -30,7 +32,10 @@ type ExplainedRule struct {
 	ListedRule
 	Shadow bool `json:"shadow"`
 	// Offered is the rate in each place that has a budget: a zone, a region, or "global".
+	// That of a quota is the most that it can be counting, over all keys.
 	Offered map[string]float64 `json:"offered"`
+	// DependsOn lists the attributes that a quota looks at, and that were not given.
+	DependsOn []schema.Attribute `json:"depends_on,omitempty"`
 }
 
 // An ExplainedBucket has rates a second, and the ratios that are in force.
@@ -40,22 +45,35 @@ type ExplainedBucket struct {
 	Offered       float64 `json:"offered"`
 	Dropped       float64 `json:"dropped"`
 	ShadowDropped float64 `json:"shadow_dropped"`
+	// Quotas and ShadowQuotas name those that may be the cause of drops beyond the ratios.
+	Quotas       []string `json:"quotas,omitempty"`
+	ShadowQuotas []string `json:"shadow_quotas,omitempty"`
 }
 
 // Explain sets a service's rules against its traffic. The caller and the
-// procedure are exact names, or empty for all.
-func Explain(now time.Time, doc rulestore.Document, traffic live.Service, caller, procedure string) Explanation {
+// procedure are exact names, or empty for all. Any attributes narrow the quotas.
+func Explain(now time.Time, doc rulestore.Document, traffic live.Service, caller, procedure string, attributes ...Given) Explanation {
+	request := requestOf(doc.RuleSet().Rules, caller, procedure, attributes)
+	caller, procedure, traffic = request.Caller, request.Procedure, traffic.WithQuotas(doc.RuleSet().Rules, now)
 	e := Explanation{Service: traffic.Name, Caller: caller, Procedure: procedure, Rules: []ExplainedRule{}, Traffic: []ExplainedBucket{}}
-	e.addRules(now, doc, traffic)
+	e.addRules(now, doc, traffic, &request)
 	e.addTraffic(traffic)
 	e.Warning = unenforced(traffic, compare(now, traffic, nil, doc.RuleSet().Rules).After)
 	return e
 }
 
-func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic live.Service) {
+func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic live.Service, request *match.Request) {
 	budgets := Budgets(now, doc.RuleSet().Rules, traffic)
 	for i, r := range doc.Rules {
-		if r.Expired(now) || e.Caller != "" && !r.Callers.Matches(e.Caller) || e.Procedure != "" && !r.Procedures.Matches(e.Procedure) {
+		// As a quota that looks at no attribute, a limit matches the same requests.
+		asQuota := r.Rule
+		asQuota.Quota = cmp.Or(r.Quota, &schema.Quota{})
+		if r.Expired(now) {
+			continue
+		} else if !match.MayMeet(&asQuota, request) {
+			if asQuota.Except = nil; match.MayMeet(&asQuota, request) {
+				e.Excepted = append(e.Excepted, r.Name)
+			}
 			continue
 		}
 		// Of a rule with a budget for each name, a name that is asked about picks one.
@@ -69,9 +87,17 @@ func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic li
 				offered[cmp.Or(budget.Place, string(schema.ScopeGlobal))] += sum.Rate
 			}
 		}
-		e.Rules = append(e.Rules, ExplainedRule{ListedRule{r, r.LimitAt(now)}, r.Mode == schema.ModeShadow, offered})
+		e.Rules = append(e.Rules, ExplainedRule{listed(r, now), r.Mode == schema.ModeShadow, offered, lacking(request, match.Needs(&asQuota))})
 	}
-	slices.SortFunc(e.Rules, func(a, b ExplainedRule) int { return match.Compare(a.Rule, b.Rule) })
+	slices.SortFunc(e.Rules, func(a, b ExplainedRule) int {
+		switch {
+		case (a.Quota == nil) == (b.Quota == nil):
+			return match.Compare(a.Rule, b.Rule)
+		case a.Quota == nil:
+			return -1
+		}
+		return 1
+	})
 }
 
 func (e *Explanation) addTraffic(traffic live.Service) {
@@ -87,10 +113,10 @@ func (e *Explanation) addTraffic(traffic live.Service) {
 		}
 		for _, b := range buckets {
 			b.Ratio.Caller, b.Ratio.Procedure, b.Ratio.Pattern = b.MarkedCaller(), b.Procedure, false
-			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped})
+			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped, b.Quota.Rules, b.ShadowQuota.Rules})
 		}
 	}
 	slices.SortStableFunc(e.Traffic, func(a, b ExplainedBucket) int {
-		return cmp.Or(cmp.Compare(b.Drop*b.Offered, a.Drop*a.Offered), cmp.Compare(b.Offered, a.Offered))
+		return cmp.Or(cmp.Compare(max(b.Drop*b.Offered, b.Dropped), max(a.Drop*a.Offered, a.Dropped)), cmp.Compare(b.Offered, a.Offered))
 	})
 }

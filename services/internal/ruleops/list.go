@@ -29,10 +29,19 @@ type ListedService struct {
 	Rules    []ListedRule `json:"rules"`
 }
 
-// A ListedRule is a stored rule. LimitNow differs from Limit only under a schedule.
+// A ListedRule is a stored rule. Its two limits differ only under a schedule, and a
+// quota has neither.
 type ListedRule struct {
 	rulestore.Entry
-	LimitNow float64 `json:"limit_now"`
+	ShownLimit *float64 `json:"limit,omitempty"`
+	LimitNow   *float64 `json:"limit_now,omitempty"`
+}
+
+func listed(e rulestore.Entry, now time.Time) ListedRule {
+	if e.Quota != nil {
+		return ListedRule{Entry: e}
+	}
+	return ListedRule{e, &e.Limit, new(e.LimitAt(now))}
 }
 
 // List returns the rules of one service or, if that is empty, of all that have any.
@@ -42,7 +51,7 @@ func List(ctx context.Context, store *rulestore.Store, service string) ([]Listed
 	for _, doc := range docs {
 		s := ListedService{Service: doc.Service, Revision: doc.Journal.Latest()}
 		for _, e := range doc.Current(now).Rules {
-			s.Rules = append(s.Rules, ListedRule{e, e.LimitAt(now)})
+			s.Rules = append(s.Rules, listed(e, now))
 		}
 		if len(s.Rules) > 0 {
 			services = append(services, s)
@@ -75,6 +84,7 @@ func Throttles(ctx context.Context, store *rulestore.Store, service string) ([]L
 type PastChange struct {
 	Service string `json:"service"`
 	rulestore.Record
+	Edits Edits `json:"edits"` // the record's
 }
 
 // History returns the changes that people made to one service or, if that is
@@ -84,7 +94,7 @@ func History(ctx context.Context, store *rulestore.Store, service string) ([]Pas
 	changes := []PastChange{}
 	for _, doc := range docs {
 		for _, r := range slices.Backward(doc.Journal.Records) {
-			changes = append(changes, PastChange{doc.Service, r})
+			changes = append(changes, PastChange{doc.Service, r, r.Edits})
 		}
 	}
 	if service == "" { // One service's revisions give its order better than its writers' clocks.

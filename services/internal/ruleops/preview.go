@@ -22,6 +22,10 @@ type Preview struct {
 	Buckets []BucketEffect `json:"buckets"`
 	// Idle names the rules, after the change, that count none of the traffic.
 	Idle []string `json:"idle_rules"`
+	// QuotaDropped is what quotas drop now. It is in Offered, and in no other figure.
+	QuotaDropped float64 `json:"quota_dropped,omitempty"`
+	// Unpredicted names the quotas that the change adds, alters or removes.
+	Unpredicted []string `json:"unpredicted_quotas,omitempty"`
 }
 
 // A BucketEffect is the effect on one caller and procedure.
@@ -46,8 +50,9 @@ type Drops struct {
 	ShadowDropped float64 `json:"shadow_dropped"`
 }
 
-func (e *Effect) add(rate float64, before, after schema.Ratio) {
-	e.Offered += rate
+func (e *Effect) add(b *live.Bucket, before, after schema.Ratio) {
+	e.Offered += b.Rate
+	rate := b.OfLimits().Rate
 	e.Before = Drops{e.Before.Dropped + rate*before.Drop, e.Before.ShadowDropped + rate*before.ShadowDrop}
 	e.After = Drops{e.After.Dropped + rate*after.Drop, e.After.ShadowDropped + rate*after.ShadowDrop}
 }
@@ -68,12 +73,13 @@ func compare(now time.Time, traffic live.Service, before, after []schema.Rule) P
 		for _, b := range z.Buckets {
 			from, to := old.Lookup(b.Key), next.Lookup(b.Key)
 			sum := buckets[b.Key]
-			sum.add(b.Rate, from, to)
+			sum.add(&b, from, to)
 			enforced, shadow := live.DroppedBy(to)
 			sum.Rules = append(sum.Rules, enforced, shadow)
 			buckets[b.Key] = sum
 			if !b.IsExtra() {
-				p.add(b.Rate, from, to)
+				p.add(&b, from, to)
+				p.QuotaDropped += b.Quota.Rate
 			}
 		}
 	}
@@ -96,13 +102,22 @@ func compare(now time.Time, traffic live.Service, before, after []schema.Rule) P
 	return p
 }
 
-// Summary gives the preview's totals in a sentence.
+// Summary gives the preview's totals in a sentence, and says what they leave out.
 func (p *Preview) Summary(service string) string {
 	if p.Offered == 0 {
 		return service + ": no traffic was heard, so there is nothing to drop now."
 	}
-	return fmt.Sprintf("%s: of %s offered now, the rules drop %s before this change and %s (%.0f%%) after it.", service,
-		output.RoughRate(p.Offered), output.RoughRate(p.Before.Dropped), output.RoughRate(p.After.Dropped), 100*p.After.Dropped/p.Offered)
+	which, rest := "rules", ""
+	if p.QuotaDropped > 0 {
+		which, rest = "limits", fmt.Sprintf(" Quotas drop a further %s now.", output.RoughRate(p.QuotaDropped))
+	}
+	if len(p.Unpredicted) > 0 {
+		which = "limits"
+		rest += fmt.Sprintf(" The effect of the change to quota %s cannot be predicted, because it depends on what each key has used; mode: shadow tries a quota.",
+			strings.Join(p.Unpredicted, ", "))
+	}
+	return fmt.Sprintf("%s: of %s offered now, the %s drop %s before this change and %s (%.0f%%) after it.%s", service,
+		output.RoughRate(p.Offered), which, output.RoughRate(p.Before.Dropped), output.RoughRate(p.After.Dropped), 100*p.After.Dropped/p.Offered, rest)
 }
 
 // IdleWarning names the rules that miss all of the traffic, or is empty.
@@ -128,7 +143,7 @@ func steadyRatios(now time.Time, traffic live.Service, rules []schema.Rule) map[
 	for _, z := range traffic.Zones {
 		t := &wire.Totals{Zone: string(z.Name), Shards: z.Shards}
 		for _, b := range z.Buckets {
-			rate := float32(b.Rate)
+			rate := float32(b.OfLimits().Rate)
 			t.Buckets = append(t.Buckets, &wire.BucketTotal{Caller: b.MarkedCaller(), Procedure: b.Procedure, Rate: rate, LastSecond: rate})
 		}
 		zones = append(zones, t)

@@ -21,11 +21,7 @@ func Per(r *schema.Rule) string {
 	if r.Quota == nil {
 		return string(r.Per)
 	}
-	var names []string
-	for _, a := range r.Quota.Per {
-		names = append(names, string(a))
-	}
-	return strings.Join(names, ",")
+	return join(r.Quota.Per, ",")
 }
 
 // Conditions puts a quota's match in brackets, or is empty. list spells each list
@@ -54,3 +50,6 @@ func Exceptions(exceptions []schema.Exception, list func([]schema.Pattern) strin
 	}
 	return text
 }
+
+// EveryPattern spells a whole list, for Conditions and Exceptions.
+func EveryPattern(patterns []schema.Pattern) string { return join(patterns, ", ") }

@@ -47,7 +47,11 @@ func (o *observations) diagnose() Status {
 		o.diagnoseRules(&s)
 		o.diagnoseArchive(&s)
 	}
-	limited := live.WhoIsLimited(o.services...)
+	var services []live.Service
+	for _, service := range o.services {
+		services = append(services, service.WithQuotas(o.rules.services[service.Name], o.now))
+	}
+	limited := live.WhoIsLimited(services...)
 	s.Limited = append(s.Limited, limited[:min(len(limited), maxLimited)]...)
 	return s
 }
@@ -57,12 +61,13 @@ func (o *observations) running(match func(Role) bool) bool {
 }
 
 func (o *observations) diagnoseRoles(s *Status) {
-	s.Roles = append(s.Roles, o.roles...)
 	for _, r := range o.roles {
 		who := strings.TrimSpace(r.Name+" "+string(r.Place)) + " on " + r.Host
 		if r.NotReady != "" {
 			s.problem("%s is not ready: %s", who, oneLine(r.NotReady))
 		}
+		r.Troubles = slices.Concat(r.Troubles, quotaTroubles(r.Metrics))
+		s.Roles = append(s.Roles, r)
 		for _, trouble := range r.Troubles {
 			if !strings.Contains(r.NotReady, trouble) {
 				s.problem("%s: %s", who, oneLine(trouble))

@@ -41,6 +41,10 @@ func healthy() *observations {
 
 func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 	zone := func(e *observations) *live.Zone { return &e.services[0].Zones[0] }
+	const keysUsed = "grl_controller_quota_keys_used_ratio"
+	metric := func(name string, value float64) func(*observations) {
+		return func(e *observations) { e.roles[1].Metrics = map[string]float64{name: value} }
+	}
 	for _, c := range []struct {
 		name   string
 		change func(*observations)
@@ -57,6 +61,13 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 		{"no ratios", func(e *observations) { zone(e).Unanswered = 2 * time.Second }, []string{"totals but no ratios for maps"}},
 		{"not ready", func(e *observations) { e.roles[1].NotReady, e.roles[1].Troubles = "a\nb", []string{"b"} }, []string{"controller us on h2 is not ready: a; b"}},
 		{"in trouble", func(e *observations) { e.roles[2].Troubles = []string{"disk full"} }, []string{"history on h3: disk full"}},
+		{"room for keys", metric(keysUsed, 0.89), nil},
+		{"near the bound on keys", metric(keysUsed, 0.95), []string{"controller us on h2: quotas have used 95% of their bound"}},
+		{"at the bound on keys", metric(keysUsed, 1), []string{"quotas have reached their bound on keys"}},
+		{"no counters", metric("grl_controller_quota_store_unreachable", 1), []string{"counters in JetStream cannot be reached"}},
+		{"gateway on its own count", func(e *observations) {
+			e.roles = append(e.roles, Role{Name: "gateway", Host: "h4", Report: Report{Metrics: map[string]float64{"grl_quota_offline": 1}}})
+		}, []string{"gateway on h4: its calls about quotas go unanswered"}},
 		{"just cut off", func(e *observations) { e.servers[0].closed.Connections[0].Stop = e.now }, []string{"slow consumers: grl watch at 10.0.0.1 (cut off)"}},
 		{"slow route", func(e *observations) { e.servers[0].after.SlowConsumers++ }, []string{"slow consumers: a route"}},
 		{"unwell server", func(e *observations) { e.servers[0].health.Error = "no meta leader" }, []string{"is unwell: no meta leader"}},

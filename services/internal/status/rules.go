@@ -7,14 +7,16 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/rulestore"
 )
 
-// ruleState tells whether there should be a configurator.
+// ruleState tells whether there should be a configurator, and which quotas may drop.
 type ruleState struct {
 	err       error
 	generated int
 	planned   time.Time
+	services  map[string][]schema.Rule
 }
 
 func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
@@ -23,7 +25,9 @@ func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
 		return ruleState{err: err}
 	}
 	documents, err := store.List(ctx)
+	r.services = map[string][]schema.Rule{}
 	for _, d := range documents {
+		r.services[d.Service] = d.RuleSet().Rules
 		for _, e := range d.Rules {
 			if e.Source == rulestore.SourceRLC {
 				r.generated++

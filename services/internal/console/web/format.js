@@ -27,9 +27,14 @@ export const trafficColumns = [
   ["Dropped", (t) => loss(t.dropped, "bad"), "num"],
 ];
 
+// amount says how much a rule allows.
+export const amount = (rule) => (rule.quota ? `quota ${rule.quota}` : rate(rule.limit_now));
+
 // pressure shows offered traffic as a share of a rule's limit.
 export function pressure(rule) {
   if (!rule) return h("span.faint", null, "no limit");
+  if (rule.quota && !rule.refusing) return h("span.faint", null, "refuses nobody");
+  if (rule.quota) return badge(rule.mode === "shadow" ? "shadow" : "bad", "quota reached");
   if (rule.limit_now === 0) return badge(rule.mode === "shadow" ? "shadow" : "bad", "blocks");
   const tone = rule.mode === "shadow" ? "shadow" : rule.pressure > 1 ? "bad" : rule.pressure > 0.8 ? "warn" : "good";
   return h(`span.gauge.${tone}`, null,
@@ -39,7 +44,8 @@ export function pressure(rule) {
 
 export function matches(rule) {
   const list = (names, all) => (names?.length ? name(names.join(", ")) : all);
-  return small(list(rule.callers, "all callers"), " → ", list(rule.procedures, "all procedures"));
+  return small(list(rule.callers, "all callers"), " → ", list(rule.procedures, "all procedures"),
+    rule.match && [", if ", name(rule.match)], rule.except && [", except ", name(rule.except)]);
 }
 
 export function reach(rule) {

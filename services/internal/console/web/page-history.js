@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { chart } from "./chart.js";
 import { card, h, href, name, render, serviceLink, table, tile } from "./dom.js";
-import { compact, matches, mode, origin, rate, span } from "./format.js";
+import { amount, compact, matches, mode, origin, rate, span } from "./format.js";
 import { chooser } from "./page-service.js";
 
 const ranges = [[1, "1 hour"], [24, "1 day"], [168, "1 week"], [672, "4 weeks"]];
@@ -46,7 +46,7 @@ export function past(params) {
       render(caption, `Each point is ${span(data.step)}. `, data.notes.join(" "));
       render(changes, card("changes", "Limits and their reasons", table(data.changes, "No change is recorded.", [
         ["Rule", (r) => [name(r.name), " ", mode(r), matches(r)], "lead"],
-        ["Limit", (r) => rate(r.limit_now)],
+        ["Limit", amount],
         ["Change", origin, "prose"],
       ])));
     },

@@ -2,7 +2,7 @@ import { get } from "./api.js";
 import { ruleAction, throttle } from "./changes.js";
 import { chart } from "./chart.js";
 import { badge, card, h, href, name, note, render, small, table, tile } from "./dom.js";
-import { between, loss, matches, mode, number, origin, percent, pressure, rate, reach, span, state, trafficColumns } from "./format.js";
+import { amount, between, loss, matches, mode, number, origin, percent, pressure, rate, reach, span, state, trafficColumns } from "./format.js";
 
 // chooser is a list of what a chart can show. Its first option leaves the choice to the server.
 export function chooser(chosen, onchange, ...more) {
@@ -55,7 +55,7 @@ export function service(params) {
       tile("Dropped", known(s.dropped), s.dropped > 0 ? "bad" : "plain"),
       tile("Shadow would drop", known(s.shadow_dropped), s.shadow_dropped > 0 ? "shadow" : "plain"));
     choice.show(data.rules.map((r) => r.name), data.charted);
-    render(caption, data.charted?.budget && ["Its busiest budget, now ", name(data.charted.budget), "."]);
+    render(caption, data.charted?.quota && "All keys together, with any requests of its callers and procedures that it does not count.", data.charted?.budget && ["Its busiest budget, now ", name(data.charted.budget), "."]);
     ruleCard.hidden = !data.charted;
     plot.show(data.points ?? []);
     rulePlot.show(data.rule_points ?? []);
@@ -63,7 +63,7 @@ export function service(params) {
     render(limited, card("limited", "Who is being limited", table(data.limited.rows, s.stale ? "Not known: the service's totals have stopped." : "Nobody.", [
       ["Caller", (b) => name(b.caller), "lead"],
       ["Procedure", (b) => name(b.procedure)],
-      ["Rule", (b) => [name(b.rule), " ", b.shadow && badge("shadow", "shadow"), small(b.zones.join(", "))], "wide"],
+      ["Rule", (b) => [name(b.rule || b.quotas.join(" or ")), " ", b.quotas && [badge("plain", "quota"), " "], b.shadow && badge("shadow", "shadow"), small(b.zones.join(", "))], "wide"],
       ["Drop ratio", (b) => h(b.shadow ? "b.shadow" : "b.bad", null, percent(b.ratio)), "num"],
       ["Offered", (b) => rate(b.offered), "num"],
       ["Dropped", (b) => (b.shadow ? [loss(b.offered * b.ratio, "shadow"), small("if enforced")] : loss(b.dropped, "bad")), "num"],
@@ -72,7 +72,7 @@ export function service(params) {
     render(tables,
       card("rules", "Rules", table(data.rules, "The service has no rules, so nothing is dropped.", [
         ["Rule", (r) => [name(r.name), " ", mode(r), matches(r)], "lead"],
-        ["Limit", (r) => [rate(r.limit_now), reach(r), r.expires && small(`ends in ${between(data.now, r.expires)}`)]],
+        ["Limit", (r) => [amount(r), reach(r), r.expires && small(`ends in ${between(data.now, r.expires)}`)]],
         ["Pressure", pressure],
         ["Last change", origin, "prose"],
         ["", (r) => ruleAction(service, r), "act"],

@@ -1,6 +1,6 @@
 import { get } from "./api.js";
 import { h, name, render, serviceLink, small, table, tile } from "./dom.js";
-import { loss, number, pressure, rate, state, trafficColumns } from "./format.js";
+import { amount, loss, number, pressure, rate, state, trafficColumns } from "./format.js";
 
 const pageSize = 50;
 
@@ -27,7 +27,7 @@ export function services() {
       table(found.slice(0, most), all.length ? "No service has such a name." : "No service has reported yet, and none has rules. Start a proxy and send it a request.", [
         ["Service", (s) => [serviceLink(s.name), " ", state(s)], "lead"],
         ["Pressure", (s) => pressure(s.tightest)],
-        ["Tightest rule", (s) => s.tightest && [name(s.tightest.name), small(rate(s.tightest.limit_now))], "wide"],
+        ["Tightest rule", (s) => s.tightest && [name(s.tightest.name), small(amount(s.tightest))], "wide"],
         ...trafficColumns,
         ["Shadow", (s) => loss(s.shadow_dropped, "shadow"), "num"],
       ]),

@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { ruleAction } from "./changes.js";
 import { h, name, note, render, serviceLink, table, tile } from "./dom.js";
-import { loss, matches, mode, number, origin, pressure, rate, reach } from "./format.js";
+import { amount, loss, matches, mode, number, origin, pressure, rate, reach } from "./format.js";
 
 export function shadow() {
   const [tiles, list] = [h("div.tiles"), h("section.card", { id: "shadow" })];
@@ -17,9 +17,9 @@ export function shadow() {
         tile("Awaiting approval", number(waiting), waiting ? "warn" : "plain"));
       render(list, table(rules.rows, "No rule is in shadow.", [
         ["Rule", (r) => [serviceLink(r.service, r.name), " / ", name(r.name), " ", mode(r), matches(r)], "lead"],
-        ["Limit", (r) => [rate(r.limit_now), reach(r)]],
+        ["Limit", (r) => [amount(r), reach(r)]],
         ["Pressure", pressure],
-        ["Would drop", (r) => loss(r.would_drop, "shadow"), "num"],
+        ["Would drop", (r) => [r.at_most && "at most ", loss(r.would_drop, "shadow")], "num"],
         ["Last change", origin, "prose"],
         ["", (r) => ruleAction(r.service, r), "act"],
       ]), rules.omitted > 0 && note(`And ${number(rules.omitted)} more, under less pressure. Each service's page has all of its own.`));

@@ -1,0 +1,23 @@
+package status
+
+import "fmt"
+
+// nearBound is also the threshold of the alert GRLQuotaKeysNearBound.
+const nearBound = 0.9
+
+// quotaTroubles reads from a role's metrics why quotas are not exact, or soon may not be.
+func quotaTroubles(metrics map[string]float64) (troubles []string) {
+	const remedy = "look for a flood of one-off keys, or raise --max-quota-keys"
+	if used := metrics["grl_controller_quota_keys_used_ratio"]; used >= 1 {
+		troubles = append(troubles, "quotas have reached their bound on keys, so each client counts new keys by itself; "+remedy)
+	} else if used >= nearBound {
+		troubles = append(troubles, fmt.Sprintf("quotas have used %d%% of their bound on keys; %s", int(100*used), remedy))
+	}
+	if metrics["grl_controller_quota_store_unreachable"] > 0 {
+		troubles = append(troubles, "the quotas' counters in JetStream cannot be reached, so each client holds quotas on its own count")
+	}
+	if metrics["grl_quota_offline"] > 0 {
+		troubles = append(troubles, "its calls about quotas go unanswered, so it holds them on its own count")
+	}
+	return troubles
+}
