@@ -182,6 +182,7 @@ func (p *player) play(i int, scored bool) {
 			p.serve(l, client, l.offered)
 		}
 		if scored && l.offered > 0 {
+			l.judgeByQuotas(p.window[i].time)
 			counts := unjudged(l.window[i])
 			counts.Admitted -= l.judged.Dropped
 			counts.Dropped, counts.ShadowDropped = l.judged.Dropped, l.judged.ShadowDropped

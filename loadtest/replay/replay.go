@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 	"github.com/grl/grl/schema/wire"
 )
 
@@ -65,6 +66,7 @@ type run struct {
 type ruleResult struct {
 	rule schema.Rule
 	row  RuleRow
+	ledger
 }
 
 func (r *run) setRules(sets []schema.RuleSet) error {
@@ -76,7 +78,7 @@ func (r *run) setRules(sets []schema.RuleSet) error {
 			return fmt.Errorf("service %q has two sets of rules", set.Service)
 		}
 		for _, rule := range set.Rules {
-			r.rules[set.Service] = append(r.rules[set.Service], &ruleResult{rule, RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
+			r.rules[set.Service] = append(r.rules[set.Service], &ruleResult{rule: rule, row: RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
 		}
 	}
 	return nil
@@ -143,11 +145,18 @@ func (r *run) route(s *Second, c Count) error {
 
 func matching(rules []*ruleResult, key laneKey) (found []*ruleResult) {
 	for _, t := range rules {
-		if key.bucket.CountedBy(&t.rule) && t.rule.Where.Contains(key.zone) {
+		if t.counts(key.bucket.Key) && t.rule.Where.Contains(key.zone) {
 			found = append(found, t)
 		}
 	}
 	return found
+}
+
+func (t *ruleResult) counts(key wire.Key) bool {
+	if t.rule.Quota == nil {
+		return key.CountedBy(&t.rule)
+	}
+	return len(unrecorded(&t.rule)) == 0 && match.MayCount(&t.rule, key)
 }
 
 func (r *run) drain() {

@@ -68,6 +68,7 @@ func (m *summary) close(rules map[string][]*ruleResult) *Report {
 	r := m.report
 	r.Services, r.Callers, r.Procedures, r.Rules = m.services.rows(), m.callers.rows(), m.procedures.rows(), []RuleRow{}
 	var unruled, unmatched, expired []string
+	var replayed []*ruleResult
 	for _, s := range r.Services {
 		if rules[s.Service] == nil && s.Service != others.service {
 			unruled = append(unruled, s.Service)
@@ -78,17 +79,21 @@ func (m *summary) close(rules map[string][]*ruleResult) *Report {
 			switch {
 			case t.row.Offered == 0 && m.services[rowKey{service: service}] == nil:
 				continue
+			case len(unrecorded(&t.rule)) > 0:
+				replayed = append(replayed, t)
+				continue
 			case t.rule.Expired(r.From):
 				expired = append(expired, t.rule.Name)
 			case t.row.Offered == 0:
 				unmatched = append(unmatched, t.rule.Name)
 			}
-			r.Rules = append(r.Rules, t.row)
+			r.Rules, replayed = append(r.Rules, t.row), append(replayed, t)
 		}
 	}
 	r.note("no rule for service %s: all of its traffic is admitted", unruled)
 	r.note("none of the traffic matches rule %s", unmatched)
 	r.note("rule %s had expired before this traffic", expired)
+	r.noteQuotas(replayed)
 	if r.Offered == 0 {
 		r.Notes = append(r.Notes, "the range has data, but no requests")
 	}

@@ -184,6 +184,11 @@ func readRules(n yamlfile.Node, dir string) []schema.Rule {
 		n.Problemf("%s has rules for %d services; a scenario runs one", name, len(sets))
 		return nil
 	}
+	for _, r := range sets[0].Rules {
+		if r.Quota != nil {
+			n.Problemf("the rule %q is a quota, and the simulator runs only limits; leave it out, or try it with grl replay", r.Name)
+		}
+	}
 	return sets[0].Rules
 }
 

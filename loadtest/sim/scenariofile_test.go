@@ -158,3 +158,10 @@ func TestScenarioMistakesNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotaIsRefused(t *testing.T) {
+	_, err := loadText(t, "limit: 5\nduration: 9s\ntraffic: {rate: 1}\nrules: |\n  service: maps\n  rules: [{name: q, quota: 5/min}]\n")
+	if err == nil || !strings.Contains(err.Error(), `:4: rules: the rule "q" is a quota`) {
+		t.Errorf("got %v", err)
+	}
+}
