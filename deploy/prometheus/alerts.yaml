@@ -163,3 +163,46 @@ groups:
           summary: History at {{ $labels.instance }} cannot {{ $labels.operation }} its store.
           description: The disk is full, or the file is damaged or locked; the log says which. Records wait in Kafka or the archive stream until they expire there.
           runbook: docs/guides/runbook.md#grlhistorystorefailing
+
+      - alert: GRLQuotaKeysNearBound
+        expr: max(grl_controller_quota_keys_used_ratio) >= 0.9
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Quotas have used {{ $value | humanizePercentage }} of their bound on keys.
+          description: Look for a flood of one-off keys, or raise --max-quota-keys.
+          runbook: docs/guides/runbook.md#grlquotakeysnearbound
+
+      - alert: GRLQuotaKeysFull
+        expr: sum(increase(grl_controller_quota_full_total[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: NATS has no room for the counters of new keys.
+          description: Keys that have a counter stay exact. Each client counts a new key by itself.
+          runbook: docs/guides/runbook.md#grlquotakeysfull
+
+      - alert: GRLQuotaCountersUnreachable
+        expr: grl_controller_quota_store_unreachable == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The controller {{ $labels.instance }} cannot reach the quotas' counters.
+          description: JetStream is down, full or refuses it; its log says which. Each client holds quotas on its own count.
+          runbook: docs/guides/runbook.md#grlquotacountersunreachable
+
+      - alert: GRLQuotaOffline
+        expr: count by (job) (grl_quota_offline == 1)
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Quotas are not shared at {{ $value }} of the clients in {{ $labels.job }}.
+          description: Their calls go unanswered, so each admits a whole quota by itself. NATS or the controllers are down, slow or refuse them.
+          runbook: docs/guides/runbook.md#grlquotaoffline
+
+      - alert: GRLQuotaKeysForgotten
+        expr: sum by (job) (increase(grl_quota_forgotten_keys_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Clients in {{ $labels.job }} are forgetting counts that only they had.
+          description: Those keys get their quota afresh. A flood of keys has come while NATS was unreachable or had no room.
+          runbook: docs/guides/runbook.md#grlquotakeysforgotten

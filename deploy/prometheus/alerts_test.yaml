@@ -202,3 +202,35 @@ tests:
       - {series: 'grl_history_store_errors_total{instance="once", operation="write"}', values: 0x5 1x5}
     promql_expr_test:
       - {eval_time: 7m, expr: *firing, exp_samples: [{labels: '{alertname="GRLHistoryStoreFailing", instance="full"}', value: 1}]}
+
+  - name: the bound on keys warns when near, and fires when a key finds no room
+    interval: 1m
+    input_series:
+      - {series: 'grl_controller_quota_keys_used_ratio{instance="a"}', values: 0.8x4 0.95x4 1x4 0.1x15}
+      - {series: 'grl_controller_quota_full_total{instance="a"}', values: 0x9 50+50x4 250x15}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - {eval_time: 8m, expr: *firing, exp_samples: [{labels: '{alertname="GRLQuotaKeysNearBound"}', value: 1}]}
+      - eval_time: 11m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLQuotaKeysNearBound"}', value: 1}
+          - {labels: '{alertname="GRLQuotaKeysFull"}', value: 1}
+      - {eval_time: 25m, expr: *firing}
+
+  - name: quotas that are not shared fire for an outage, and not for a moment
+    interval: 1m
+    input_series:
+      - {series: 'grl_controller_quota_store_unreachable{instance="a"}', values: 0x4 1x5 0x10}
+      - {series: 'grl_controller_quota_store_unreachable{instance="b"}', values: 0 1 0x18}
+      - {series: 'grl_quota_offline{job="proxy", instance="c"}', values: 0 1 0x2 1x5 0x10}
+      - {series: 'grl_quota_forgotten_keys_total{job="proxy", instance="c"}', values: 0x6 9x13}
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing}
+      - eval_time: 8m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLQuotaCountersUnreachable", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLQuotaOffline"}', value: 1}
+          - {labels: '{alertname="GRLQuotaKeysForgotten"}', value: 1}
+      - {eval_time: 18m, expr: *firing}

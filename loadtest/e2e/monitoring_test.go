@@ -28,6 +28,7 @@ const dropAndShadow = `service: maps
 rules:
   - {name: capacity, limit: 50}
   - {name: trial, callers: [eats], limit: 20, mode: shadow}
+  - {name: daily, callers: [batch], quota: 100/day}
 `
 
 func TestEveryRoleCanBeWatched(t *testing.T) {
