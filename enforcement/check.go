@@ -101,7 +101,7 @@ func answerOf(d Decision) Answer {
 }
 
 func (l *Limiter) check(ctx context.Context, service string, parts []Part, attributes []Attributes, answers []Answer) {
-	s, now := l.quotas.Service(service), time.Now()
+	s, now := l.quotasFor(service, parts), time.Now()
 	var claims []quota.Claim
 	for i := 0; s != nil && i < len(parts); i++ {
 		var own Attributes
@@ -110,6 +110,7 @@ func (l *Limiter) check(ctx context.Context, service string, parts []Part, attri
 		}
 		claims = appendClaims(claims, s, namedBy(parts, i), own, i, now)
 	}
+	claims = counted(claims, parts)
 	judged := coreParts(make([]core.Part, 0, 8), parts)
 	switch {
 	case len(claims) == 0:
@@ -117,6 +118,7 @@ func (l *Limiter) check(ctx context.Context, service string, parts []Part, attri
 	case s.RefuseKnown(claims):
 		// The limits are spared, so that a key that is used up cannot crowd others out of them.
 		l.meter.Refuse(service, judged)
+		s.Refresh(ctx, claims)
 	default:
 		taken := false
 		l.meter.DecidePartsThen(service, judged, func() core.Outcome {
@@ -132,6 +134,7 @@ func (l *Limiter) check(ctx context.Context, service string, parts []Part, attri
 	}
 	for i := range claims {
 		answers[claims[i].Part].add(&claims[i], time.Now())
+		parts[claims[i].Part].Descriptor.note(&claims[i])
 	}
 }
 
@@ -147,7 +150,17 @@ func namedBy(parts []Part, i int) Part {
 func appendClaims(claims []quota.Claim, s *quota.Service, p Part, attributes Attributes, index int, now time.Time) []quota.Claim {
 	names := schema.Bucket{Caller: p.Caller, Procedure: p.Procedure}.Clean()
 	r := match.Request{Caller: names.Caller, Procedure: names.Procedure, Attributes: attributes}
-	return s.AppendClaims(claims, &r, quota.Claim{Part: index, Cost: int64(p.cost()), Late: p.AfterPeek && !p.Peek}, now)
+	claim := quota.Claim{Part: index, Cost: int64(p.cost()), Late: p.AfterPeek && !p.Peek}
+	if d := p.Descriptor; d != nil {
+		r.Descriptor = d.Entries
+		if d.Procedure != "" {
+			r.Procedure = schema.Bucket{Procedure: d.Procedure}.Clean().Procedure
+		}
+		if d.Window.Valid() {
+			return s.AppendOwnClaim(claims, &r, claim, int64(d.Count), d.Window, now)
+		}
+	}
+	return s.AppendClaims(claims, &r, claim, now)
 }
 
 func outcomeOf(refused bool, claims []quota.Claim) core.Outcome {
@@ -160,6 +173,11 @@ func outcomeOf(refused bool, claims []quota.Claim) core.Outcome {
 	return core.Admitted
 }
 
+func balanceOf(c *quota.Claim, now time.Time) Balance {
+	start, end := c.Window()
+	return Balance{Rule: c.Rule().Name, Count: c.Rule().Quota.Count, Left: c.Left, Window: end.Sub(start), Reset: max(0, end.Sub(now))}
+}
+
 // add takes in what one quota said. Of several that refuse, the longest wait is the true one.
 func (a *Answer) add(c *quota.Claim, now time.Time) {
 	rule := c.Rule()
@@ -169,10 +187,9 @@ func (a *Answer) add(c *quota.Claim, now time.Time) {
 		}
 		return
 	}
-	start, end := c.Window()
-	b := Balance{Rule: rule.Name, Count: rule.Quota.Count, Left: c.Left, Window: end.Sub(start), Reset: max(0, end.Sub(now))}
+	b := balanceOf(c, now)
 	switch {
-	case c.Refused && (a.Allowed || b.Reset > a.RetryAfter):
+	case (c.Refused || c.Overdrawn) && (a.Allowed || b.Reset > a.RetryAfter):
 		*a = Answer{Decision: Decision{Rule: rule.Name}, RetryAfter: b.Reset, Quota: b}
 	case a.Allowed && (a.Quota.Rule == "" || b.Left < a.Quota.Left || b.Left == a.Quota.Left && b.Reset > a.Quota.Reset):
 		a.Quota = b

@@ -13,6 +13,8 @@ type Part struct {
 	// AfterPeek marks a Cost that may be for a request that a Peek has let through.
 	// A quota that this process has seen peeked at then takes it, whatever is left.
 	AfterPeek bool
+	// Descriptor is set if the part is one of Envoy's descriptors.
+	Descriptor *Descriptor
 }
 
 func (p Part) cost() uint64 {

@@ -96,9 +96,9 @@ func (a Attribute) check() error {
 	return fmt.Errorf("unknown attribute %q; did you mean %s? For a descriptor's key or a Go program's attribute, write key.%s", text, meant, text)
 }
 
-func checkAttributes(list []Attribute) error {
+func (keys DescriptorKeys) checkAttributes(list []Attribute) error {
 	for i, a := range list {
-		if err := a.check(); err != nil {
+		if err := keys.checkAttribute(a); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(list[:i], func(b Attribute) bool { return a.Name() == b.Name() }) {
@@ -116,16 +116,16 @@ type Conditions map[Attribute]Patterns
 // Attributes returns those that the conditions name, in order.
 func (c Conditions) Attributes() []Attribute { return slices.Sorted(maps.Keys(c)) }
 
-func (c Conditions) check() error {
+func (keys DescriptorKeys) checkConditions(c Conditions) error {
 	attributes := c.Attributes()
-	if err := checkAttributes(attributes); err != nil {
+	if err := keys.checkAttributes(attributes); err != nil {
 		return err
 	}
 	for _, a := range attributes {
 		if len(c[a]) == 0 {
 			return fmt.Errorf("%s has no pattern", a)
 		}
-		if err := checkEach(c[a], a.checkValue); err != nil {
+		if err := checkEach(c[a], func(p Pattern) error { return keys.checkValue(a, p) }); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -23,6 +24,14 @@ type Quota struct {
 	Match Conditions `json:"match,omitempty"`
 	// Counts says whether a request uses up its cost, or one.
 	Counts Counts `json:"counts,omitempty"`
+
+	// Descriptor, if set, makes this a quota for one shape of Envoy's descriptors. Only
+	// such a quota has the other two fields, or can be Unlimited.
+	Descriptor DescriptorKeys `json:"descriptor,omitempty"`
+	// Replaces names quotas that do not count a request that meets this one.
+	Replaces []string `json:"replaces,omitempty"`
+	// Metadata is a JSON object that the gateway can hand to Envoy with its answer.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 }
 
 // Counts says what a quota counts.
@@ -37,13 +46,34 @@ const (
 // maxQuota is the largest count that the RateLimit headers can state.
 const maxQuota = 999_999_999_999_999
 
+// Unlimited is the Count of a quota that counts nothing.
+const Unlimited = maxQuota + 1
+
 // String returns the count and the window as a rule file gives them, such as 10/min.
-func (q *Quota) String() string { return strconv.FormatInt(q.Count, 10) + "/" + q.Window.String() }
+func (q *Quota) String() string {
+	if q.Count == Unlimited {
+		return unlimitedWord
+	}
+	return strconv.FormatInt(q.Count, 10) + "/" + q.Window.String()
+}
+
+const unlimitedWord = "unlimited"
+
+// keys may be asked of the Quota of any rule.
+func (q *Quota) keys() DescriptorKeys {
+	if q == nil {
+		return nil
+	}
+	return q.Descriptor
+}
 
 var quotaSyntax = regexp.MustCompile(`(?i)^(.+?)\s*(?:r|reqs?|requests?)?(?:\s*/|\s+(?:per|an?|every)\s)\s*(.+)$`)
 
 // parseQuota reads a count and a window, such as 10/min or 1,000 a day.
 func parseQuota(text string) (count int64, window Window, err error) {
+	if strings.EqualFold(text, unlimitedWord) {
+		return Unlimited, Second, nil
+	}
 	parts := quotaSyntax.FindStringSubmatch(strings.Join(strings.Fields(text), " "))
 	if parts == nil {
 		return 0, 0, fmt.Errorf("%.60q needs a count and a window, as in 10/min, 100000/day or 5/15m", text)
@@ -69,11 +99,14 @@ func (q *Quota) faults() []fault {
 	}
 	faults := []fault{
 		{"quota", q.Window.check()},
-		{"per", checkAttributes(q.Per)},
-		{"match", q.Match.check()},
+		{"per", q.Descriptor.checkAttributes(q.Per)},
+		{"match", q.Descriptor.checkConditions(q.Match)},
+		{"descriptor", q.Descriptor.check()},
+		{"replaces", checkEach(q.Replaces, checkRuleName)},
+		{"metadata", checkMetadata(q.Metadata)},
 		{"counts", checkWord(q.Counts, CountsCost, CountsRequests)},
 	}
-	if q.Count < 0 || q.Count > maxQuota {
+	if q.Count < 0 || q.Count > Unlimited {
 		faults = append(faults, fault{"quota", errQuotaRange})
 	}
 	return faults

@@ -13,7 +13,16 @@ func readQuota(f yamlfile.Fields) *Quota {
 	if f.Get("limit").Present() {
 		f.Get("quota").Check(errBothKinds)
 	}
-	q := &Quota{Window: Second, Match: readConditions(f.Get("match"))}
+	q := &Quota{
+		Window:     Second,
+		Descriptor: yamlfile.Names(readNames(f.Get("descriptor")), checkDescriptorKey),
+		Replaces:   yamlfile.Names(readNames(f.Get("replaces")), checkRuleName),
+	}
+	f.Get("descriptor").Check(q.Descriptor.check())
+	q.Match = readConditions(f.Get("match"), q.Descriptor)
+	if metadata, ok := f.Get("metadata").JSON(); ok && f.Get("metadata").Check(checkMetadata(metadata)) {
+		q.Metadata = metadata
+	}
 	if text, ok := f.Get("quota").Text(); ok {
 		if count, window, err := parseQuota(text); f.Get("quota").Check(err) {
 			q.Count, q.Window = count, window
@@ -22,34 +31,34 @@ func readQuota(f yamlfile.Fields) *Quota {
 	q.Counts = cmp.Or(yamlfile.Word(f.Get("counts"), CountsCost, CountsRequests), CountsCost)
 	items, _ := f.Get("per").List()
 	for _, item := range items {
-		if a, ok := readAttribute(item); ok {
+		if a, ok := readAttribute(item, q.Descriptor); ok {
 			q.Per = append(q.Per, a)
 		}
 	}
-	f.Get("per").Check(checkAttributes(q.Per))
+	f.Get("per").Check(q.Descriptor.checkAttributes(q.Per))
 	return q
 }
 
-func readAttribute(n yamlfile.Node) (Attribute, bool) {
+func readAttribute(n yamlfile.Node, keys DescriptorKeys) (Attribute, bool) {
 	name, ok := n.Name()
-	a := spellAttribute(name)
-	return a, ok && n.Check(a.check())
+	a := keys.spellAttribute(name)
+	return a, ok && n.Check(keys.checkAttribute(a))
 }
 
-func readConditions(n yamlfile.Node) Conditions {
+func readConditions(n yamlfile.Node, keys DescriptorKeys) Conditions {
 	var c Conditions
 	var given []Attribute
 	for key, value := range n.Pairs() {
-		a, ok := readAttribute(key)
+		a, ok := readAttribute(key, keys)
 		if !ok {
 			continue
 		}
-		if given = append(given, a); !key.Check(checkAttributes(given)) {
+		if given = append(given, a); !key.Check(keys.checkAttributes(given)) {
 			break
 		}
-		patterns := readPatterns(value, a.checkValue)
+		patterns := readPatterns(value, func(p Pattern) error { return keys.checkValue(a, p) })
 		for i, p := range patterns {
-			patterns[i] = a.spellValue(p)
+			patterns[i] = keys.spellValue(a, p)
 		}
 		if c == nil {
 			c = Conditions{}
@@ -92,7 +101,7 @@ func readPerOfLimit(n yamlfile.Node) Per {
 	return yamlfile.Word(items[0], PerCaller, PerProcedure)
 }
 
-func readExceptions(n yamlfile.Node) (list []Exception) {
+func readExceptions(n yamlfile.Node, keys DescriptorKeys) (list []Exception) {
 	items, _ := n.List()
 	if !n.Check(checkCount(len(items), maxExceptions, "exceptions")) {
 		return nil
@@ -105,7 +114,7 @@ func readExceptions(n yamlfile.Node) (list []Exception) {
 		list = append(list, Exception{
 			Callers:    readPatterns(f.Get("callers"), checkCaller),
 			Procedures: readPatterns(f.Get("procedures"), checkProcedure),
-			Match:      readConditions(f.Get("match")),
+			Match:      readConditions(f.Get("match"), keys),
 		})
 	}
 	return list

@@ -88,7 +88,7 @@ func (r *Rule) fieldFaults() []fault {
 		faults = append(faults,
 			fault{"except", checkEach(e.Callers, checkCaller)},
 			fault{"except", checkEach(e.Procedures, checkProcedure)},
-			fault{"except", e.Match.check()})
+			fault{"except", r.Quota.keys().checkConditions(e.Match)})
 	}
 	return slices.DeleteFunc(append(faults, r.Quota.faults()...), func(f fault) bool { return f.err == nil })
 }
@@ -100,7 +100,7 @@ var (
 
 // conflicts finds fields that are each valid and together mean nothing.
 func (r *Rule) conflicts() []fault {
-	faults := r.mixedKinds()
+	faults := append(r.mixedKinds(), r.descriptorConflicts()...)
 	refuse := func(field, format string, args ...any) {
 		faults = append(faults, fault{field, fmt.Errorf(format, args...)})
 	}

@@ -36,9 +36,14 @@ type ruleFiles struct {
 type serviceRules struct {
 	rules []Rule
 	named map[string]string // where each rule's name first stood
+	// replacing has the replaces of each rule with any, by its number.
+	replacing map[int]yamlfile.Node
 }
 
 func (f *ruleFiles) result() ([]RuleSet, error) {
+	for _, s := range f.services {
+		s.checkReplaced()
+	}
 	if err := f.reader.Err(); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,7 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 	name := readText(fields.Need("service"), checkService)
 	service := f.services[name]
 	if service == nil || name == "" { // documents without a valid name share nothing
-		service = &serviceRules{rules: []Rule{}, named: map[string]string{}}
+		service = &serviceRules{rules: []Rule{}, named: map[string]string{}, replacing: map[int]yamlfile.Node{}}
 		f.services[name] = service
 	}
 	items, _ := fields.Need("rules").List()
@@ -72,6 +77,7 @@ func (f *ruleFiles) document(doc yamlfile.Node) {
 
 func (s *serviceRules) add(item yamlfile.Node) {
 	fields, ok := item.Fields("name", "callers", "procedures", "except", "limit", "quota", "match", "counts",
+		"descriptor", "replaces", "metadata",
 		"schedule", "scope", "mode", "per", "where", "enforce_in", "expires", "shed", "priority")
 	if !ok {
 		return
@@ -85,7 +91,21 @@ func (s *serviceRules) add(item yamlfile.Node) {
 	} else if rule.Name != "" {
 		s.named[rule.Name] = fields.Get("name").Position()
 	}
+	if rule.Quota != nil && len(rule.Quota.Replaces) > 0 {
+		s.replacing[len(s.rules)] = fields.Get("replaces")
+	}
 	s.rules = append(s.rules, rule)
+}
+
+// checkReplaced waits for the last file, since a rule may name one that follows it.
+func (s *serviceRules) checkReplaced() {
+	for i, at := range s.replacing {
+		for _, name := range s.rules[i].Quota.Replaces {
+			if !slices.ContainsFunc(s.rules, func(r Rule) bool { return r.Name == name && len(r.Quota.keys()) > 0 }) {
+				at.Problemf("the service has no quota with a descriptor that is named %q", name)
+			}
+		}
+	}
 }
 
 // readRule leaves a field that has a problem at its default.
@@ -97,7 +117,6 @@ func readRule(f yamlfile.Fields) Rule {
 		Schedule:   readSchedule(f.Get("schedule")),
 		Scope:      cmp.Or(yamlfile.Word(f.Get("scope"), ScopeGlobal, ScopeRegional, ScopeZonal), ScopeGlobal),
 		Mode:       readMode(f.Get("mode")),
-		Except:     readExceptions(f.Get("except")),
 		Where:      readPlaces(f.Get("where")),
 		EnforceIn:  readPlaces(f.Get("enforce_in")),
 		Shed:       cmp.Or(yamlfile.Word(f.Get("shed"), ShedEqual, ShedFair), ShedEqual),
@@ -108,6 +127,7 @@ func readRule(f yamlfile.Fields) Rule {
 	} else {
 		rule.readAsLimit(f)
 	}
+	rule.Except = readExceptions(f.Get("except"), rule.Quota.keys())
 	if expires, ok := f.Get("expires").Time(); ok && f.Get("expires").Check(checkYear(expires)) {
 		rule.Expires = expires
 	}
@@ -124,6 +144,11 @@ func (r *Rule) readAsLimit(f yamlfile.Fields) {
 	}
 	if f.Get("match").Present() {
 		f.Get("match").Check(errOnlyQuotas)
+	}
+	for _, field := range []string{"descriptor", "replaces", "metadata"} {
+		if f.Get(field).Present() {
+			f.Get(field).Problemf("only a quota takes this; write quota in place of limit")
+		}
 	}
 	if f.Get("counts").Present() {
 		f.Get("counts").Problemf("only a quota takes this; a limit always counts costs")

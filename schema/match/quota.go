@@ -19,6 +19,8 @@ import (
 type Request struct {
 	Caller, Procedure string
 	Attributes        map[string]string
+	// Descriptor is set if the request is one of Envoy's descriptors.
+	Descriptor []schema.Entry
 }
 
 // Value returns the one spelling of an attribute's value, or "" if it has none.
@@ -62,18 +64,24 @@ func addressOf(value string) string {
 // Quotas finds the quotas that a request meets. It is safe for concurrent use.
 type Quotas struct {
 	// Rules are the quotas among those that it was given.
-	Rules []schema.Rule
-	sides sides
+	Rules       []schema.Rule
+	sides       sides
+	descriptors descriptors
 }
 
 // NewQuotas indexes the quotas among rules.
 func NewQuotas(rules []schema.Rule) *Quotas {
 	q := new(Quotas)
 	for _, r := range rules {
-		if r.Quota != nil {
+		switch {
+		case r.Quota == nil:
+			continue
+		case len(r.Quota.Descriptor) > 0:
+			q.descriptors.add(len(q.Rules), r.Quota)
+		default:
 			q.sides.add(len(q.Rules), &r)
-			q.Rules = append(q.Rules, r)
 		}
+		q.Rules = append(q.Rules, r)
 	}
 	return q
 }
@@ -84,6 +92,11 @@ func (q *Quotas) Met(r *Request) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i := range q.sides.matching(r.Caller, r.Procedure) {
 			if subject(&q.Rules[i], r) && !yield(i) {
+				return
+			}
+		}
+		for i := range q.descriptors.candidates(r.Descriptor) {
+			if describes(&q.Rules[i], r) && !yield(i) {
 				return
 			}
 		}
@@ -154,7 +167,11 @@ func CounterOf(service string, rule *schema.Rule, zone schema.Zone, r *Request, 
 	text = binary.AppendVarint(text, int64(rule.Quota.Window))
 	for _, a := range rule.Quota.Per {
 		add(a.Name())
-		add(r.Value(a))
+		if len(rule.Quota.Descriptor) > 0 {
+			add(r.entry(a))
+		} else {
+			add(r.Value(a))
+		}
 	}
 	sum := sha256.Sum256(text)
 	start, _ := rule.Quota.Window.Around(now)

@@ -47,13 +47,17 @@ type Claim struct {
 	// Refused and Left are set when the claim is judged.
 	Refused bool
 	Left    int64
+	// Overdrawn marks a cost that did not fit, and was taken since its request was served.
+	Overdrawn bool
 
-	quota   *quota
-	counter wire.Counter
-	end     time.Time
-	account *account
-	spent   bool
-	wait    *wait // nil once it is judged
+	mayBeLate bool // takes the place of Late under a quota for descriptors
+	quiet     bool // a look that no Late cost will follow
+	quota     *quota
+	counter   wire.Counter
+	end       time.Time
+	account   *account
+	spent     bool
+	wait      *wait // nil once it is judged
 }
 
 // A wait is one request's wait for all of its claims.
@@ -169,7 +173,7 @@ func (l *leases) begin(claims []Claim) (w *wait) {
 	for i := range claims {
 		c := &claims[i]
 		a := l.accountFor(c)
-		c.account, a.looked = a, a.looked || c.Cost == 0
+		c.account, a.looked = a, a.looked || c.Cost == 0 && !c.quiet
 		switch {
 		case c.Late && a.looked:
 			l.chargeLate(c)

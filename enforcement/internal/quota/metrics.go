@@ -28,11 +28,19 @@ func (c *Client) Collect(ch chan<- prometheus.Metric) {
 	counter := func(desc *prometheus.Desc, n uint64, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...)
 	}
+	requests := func(service, rule string, n *counts) {
+		counter(requestsDesc, n.admitted.Load(), service, rule, "admitted")
+		counter(requestsDesc, n.dropped.Load(), service, rule, "dropped")
+		counter(requestsDesc, n.shadowDropped.Load(), service, rule, "shadow_dropped")
+	}
 	for name, s := range *c.services.Load() {
+		ownLimits := s.ownLimits.admitted.Load()+s.ownLimits.dropped.Load() > 0
 		for _, q := range s.quotas {
-			counter(requestsDesc, q.counts.admitted.Load(), name, q.Name, "admitted")
-			counter(requestsDesc, q.counts.dropped.Load(), name, q.Name, "dropped")
-			counter(requestsDesc, q.counts.shadowDropped.Load(), name, q.Name, "shadow_dropped")
+			requests(name, q.Name, q.counts)
+			ownLimits = ownLimits && q.Name != ownLimitRule
+		}
+		if ownLimits {
+			requests(name, ownLimitRule, s.ownLimits)
 		}
 	}
 	l := &c.leases

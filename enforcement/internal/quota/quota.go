@@ -36,11 +36,12 @@ type Service struct {
 	// that must not be shown. Nothing may write to it.
 	Needs map[string]bool
 
-	client  *Client
-	name    string
-	index   *match.Quotas
-	quotas  []*quota
-	control atomic.Pointer[wire.Control]
+	client    *Client
+	name      string
+	index     *match.Quotas
+	quotas    []*quota
+	ownLimits *counts
+	control   atomic.Pointer[wire.Control]
 }
 
 type quota struct {
@@ -50,7 +51,11 @@ type quota struct {
 	counts  *counts
 }
 
-type counts struct{ admitted, dropped, shadowDropped atomic.Uint64 }
+type counts struct {
+	admitted, dropped, shadowDropped atomic.Uint64
+	// looked means that someone asks about the quota without counting.
+	looked atomic.Bool
+}
 
 func (q *quota) clients() int64 { return int64(q.service.control.Load().ClientsIn(q.Scope)) }
 
@@ -88,13 +93,14 @@ func (c *Client) SetRules(name string, rules []schema.Rule, control *wire.Contro
 	c.setting.Lock()
 	defer c.setting.Unlock()
 	old := c.Service(name)
-	s := &Service{client: c, name: name, index: match.NewQuotas(rules), Needs: map[string]bool{}}
+	s := &Service{client: c, name: name, index: match.NewQuotas(rules), Needs: map[string]bool{}, ownLimits: new(counts)}
 	if c.closed || old == nil && len(s.index.Rules) == 0 {
 		return
 	}
 	s.control.Store(control)
 	kept := map[string]*counts{}
 	if old != nil {
+		s.ownLimits = old.ownLimits
 		for _, q := range old.quotas {
 			kept[q.Name] = q.counts
 		}
@@ -133,24 +139,36 @@ func (c *Client) Service(name string) *Service {
 }
 
 // AppendClaims adds a claim for each quota that one part of a request meets. Parts
-// that draw on one counter share a claim, of the largest cost.
+// that draw on one counter share a claim, of the largest cost, unless its quota is for
+// descriptors.
 func (s *Service) AppendClaims(claims []Claim, r *match.Request, part Claim, now time.Time) []Claim {
 	for i := range s.index.Met(r) {
 		c := part
 		c.quota = s.quotas[i]
-		if !c.quota.Where.Contains(s.client.zone) || c.quota.Expired(now) {
-			continue
+		if c.quota.Where.Contains(s.client.zone) && !c.quota.Expired(now) {
+			claims = s.appendClaim(claims, r, c, now)
 		}
-		if c.quota.Quota.Counts == schema.CountsRequests {
-			c.Cost, c.Late = min(c.Cost, 1), false
+	}
+	return claims
+}
+
+func (s *Service) appendClaim(claims []Claim, r *match.Request, c Claim, now time.Time) []Claim {
+	if c.quota.Quota.Counts == schema.CountsRequests {
+		c.Cost, c.Late = min(c.Cost, 1), false
+	}
+	c.counter = match.CounterOf(s.name, c.quota.Rule, s.client.zone, r, now)
+	c.end = c.counter.End()
+	if c.ofDescriptor() {
+		if c.Cost == 0 {
+			c.quota.counts.looked.Store(true)
 		}
-		c.counter = match.CounterOf(s.name, c.quota.Rule, s.client.zone, r, now)
-		c.end = c.counter.End()
-		if at := slices.IndexFunc(claims, func(other Claim) bool { return other.counter == c.counter }); at < 0 {
-			claims = append(claims, c)
-		} else if c.Cost > claims[at].Cost {
-			claims[at] = c
-		}
+		c.Late, c.mayBeLate = false, c.Late
+		return append(claims, c)
+	}
+	if at := slices.IndexFunc(claims, func(other Claim) bool { return other.counter == c.counter }); at < 0 {
+		claims = append(claims, c)
+	} else if c.Cost > claims[at].Cost {
+		claims[at] = c
 	}
 	return claims
 }
@@ -158,7 +176,7 @@ func (s *Service) AppendClaims(claims []Claim, r *match.Request, part Claim, now
 // RefuseKnown reports whether the request can be refused from memory, and if so
 // judges its claims. It charges nothing.
 func (s *Service) RefuseKnown(claims []Claim) bool {
-	refused := s.client.leases.refuseKnown(claims)
+	refused := !slices.ContainsFunc(claims, func(c Claim) bool { return c.mayBeLate }) && s.client.leases.refuseKnown(claims)
 	if refused {
 		count(claims, true)
 	}
@@ -169,7 +187,7 @@ func (s *Service) RefuseKnown(claims []Claim) bool {
 // is charged.
 func (s *Service) Take(ctx context.Context, claims []Claim) (refused bool) {
 	s.client.leases.take(ctx, claims)
-	refused = slices.ContainsFunc(claims, func(c Claim) bool { return c.Refused && !c.Shadow() })
+	refused = slices.ContainsFunc(claims, func(c Claim) bool { return c.Refused && !c.Shadow() }) && !s.overdraw(claims)
 	count(claims, refused)
 	return refused
 }
