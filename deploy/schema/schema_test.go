@@ -78,6 +78,8 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"quota: 10/min", "quota: 0/s", "quota: '1,000 a day'", "quota: 5/15m", "quota: 5 per 90 seconds", "quota: 5/month, counts: requests",
 		"quota: 5/h, per: address", "quota: 5/h, per: [header.X-Api-Key, query.user, remote_address, key.ip]",
 		"quota: 5/h, match: {method: [POST, PUT], header.x-beta: true, query.v: 2}", "quota: 5/h, except: [{match: {address: 10.0.0.0/8}}]",
+		"quota: 5/h, descriptor: [ip, x-user, ip], per: [ip, 'ip#2'], match: {x-user: '*a*b'}, except: {match: {ip: '*.1'}}, metadata: {a: [1]}",
+		"quota: unlimited, descriptor: PATH",
 	} {
 		agree(rule(fields), true)
 	}
@@ -94,6 +96,8 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		"quota: 10", "quota: 10/0s", "quota: 1.5/min", "quota: -1/min", "quota: 5/fortnight", "quota: 5/h, shed: fair", "quota: 5/h, priority: {callers: a}",
 		"quota: 5/h, per: ip", "quota: 5/h, per: [x-api-key]", "quota: 5/h, per: [headers.a]", "quota: 5/h, per: [host, host]", "quota: 5/h, counts: bytes",
 		"quota: 5/h, match: {method: []}", "quota: 5/h, match: {verb: GET}", "quota: 5/h, match: [method]", "quota: 5/h, match: {host: '*.example'}",
+		"quota: unlimited", "quota: 5/h, metadata: {a: b}", "quota: 5/h, descriptor: []", "limit: 5, descriptor: a", "quota: 5/h, descriptor: a, metadata: b",
+		"quota: 5/h, except: [{match: {host: ['*.example']}}]",
 	} {
 		agree(rule(fields), false)
 	}
@@ -106,7 +110,7 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 }
 
 func TestTheSchemaHasEveryFieldOfARule(t *testing.T) {
-	want := []string{"counts", "match"} // in Go, they are a Quota's
+	want := []string{"counts", "match", "descriptor", "replaces", "metadata"} // in Go, they are a Quota's
 	for field := range reflect.TypeFor[rules.Rule]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		want = append(want, name)

@@ -22,6 +22,9 @@ var (
 	escapes        = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2})+`)
 )
 
+// CleanPath returns the attribute path of a request with this target.
+func CleanPath(target string) string { return cleanPath(originForm(target)) }
+
 // cleanPath gives one name to all the spellings that common servers take for
 // one path, so that none of them evades a rule. A clean path is not copied.
 func cleanPath(target string) string {

@@ -145,14 +145,51 @@ func Needs(rule *schema.Rule) []schema.Attribute {
 	return slices.Compact(list)
 }
 
-// NamedByLimit reports whether a limit tells values of a descriptor's key apart, in
-// the procedure that Envoy's entries are joined into.
-func NamedByLimit(rules []schema.Rule, key schema.Attribute) bool {
-	names := func(p schema.Pattern) bool {
-		_, value, found := strings.Cut(string(p), key.Name()+"=")
-		return found && value != "*"
+// NamedKeys returns a test of whether some rule spells out a value of a descriptor's key,
+// in the procedure that Envoy's entries are joined into.
+func NamedKeys(rules []schema.Rule) func(key schema.Attribute) bool {
+	named := map[string]bool{}
+	for _, procedures := range matchers(rules) {
+		for _, p := range procedures {
+			for entry := range strings.SplitSeq(string(p), "|") {
+				if key, value, found := strings.Cut(entry, "="); found && spellsOut(schema.Pattern(value)) {
+					named[key] = true
+				}
+			}
+		}
 	}
-	return slices.ContainsFunc(rules, func(r schema.Rule) bool { return r.Quota == nil && slices.ContainsFunc(r.Procedures, names) })
+	named[string(schema.AttributeAddress)] = named[string(schema.AttributeAddress)] || named["remote_address"]
+	return func(key schema.Attribute) bool { return named[key.Name()] }
+}
+
+// NamesCallers reports whether some rule spells out a caller.
+func NamesCallers(rules []schema.Rule) bool {
+	for callers := range matchers(rules) {
+		if slices.ContainsFunc(callers, spellsOut) {
+			return true
+		}
+	}
+	return false
+}
+
+func spellsOut(p schema.Pattern) bool { return p != "*" && !schema.IsDigest(string(p)) }
+
+// matchers yields the callers and procedures of each rule, exception and tier.
+func matchers(rules []schema.Rule) iter.Seq2[schema.Patterns, schema.Patterns] {
+	return func(yield func(callers, procedures schema.Patterns) bool) {
+		for _, r := range rules {
+			more := yield(r.Callers, r.Procedures)
+			for _, e := range r.Except {
+				more = more && yield(e.Callers, e.Procedures)
+			}
+			for _, t := range r.Priority {
+				more = more && yield(t.Callers, t.Procedures)
+			}
+			if !more {
+				return
+			}
+		}
+	}
 }
 
 // CounterOf returns the counter that a request draws on under a quota. A change to

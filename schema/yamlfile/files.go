@@ -28,7 +28,23 @@ type File struct {
 // Files lists path itself or, if it is a folder, the .yaml and .yml files in
 // and below it, sorted. It follows links and skips names that start with a dot,
 // so it sees each file of a Kubernetes ConfigMap once. Its error is a Problems.
-func Files(path string) ([]File, error) {
+func Files(path string) ([]File, error) { return list(path, false) }
+
+// EachFile reads path itself or, if it is a folder, the files in and below it,
+// whatever their endings. In other ways it is like Files.
+func EachFile(path string, visit func(file string, data []byte)) error {
+	files, err := list(path, true)
+	for _, f := range files {
+		data, err := readFile(f.Path)
+		if err != nil {
+			return Problems{fileProblem(f.Path, err)}
+		}
+		visit(f.Path, data)
+	}
+	return err
+}
+
+func list(path string, anyEnding bool) ([]File, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, Problems{fileProblem(path, err)}
@@ -36,7 +52,7 @@ func Files(path string) ([]File, error) {
 	if !info.IsDir() {
 		return []File{{path, info}}, nil
 	}
-	w := walk{root: path}
+	w := walk{root: path, anyEnding: anyEnding}
 	if problems := w.folder(path, 0); problems != nil {
 		return nil, problems
 	}
@@ -44,10 +60,11 @@ func Files(path string) ([]File, error) {
 }
 
 type walk struct {
-	root    string
-	files   []File
-	entries int
-	bytes   int64
+	root      string
+	anyEnding bool
+	files     []File
+	entries   int
+	bytes     int64
 }
 
 func (w *walk) folder(dir string, depth int) Problems {
@@ -73,7 +90,7 @@ func (w *walk) folder(dir string, depth int) Problems {
 			if problems := w.folder(path, depth+1); problems != nil {
 				return problems
 			}
-		case ext != ".yaml" && ext != ".yml":
+		case ext != ".yaml" && ext != ".yml" && (!w.anyEnding || err != nil || !info.Mode().IsRegular()):
 		case err != nil:
 			w.files = append(w.files, File{Path: path})
 		case !info.Mode().IsRegular(): // opening a pipe could wait for ever

@@ -20,13 +20,16 @@ import (
 
 type gatewayCmd struct {
 	GRPCListen string   `name:"grpc-listen" default:"127.0.0.1:8426" help:"Address of Envoy's services and gRPC health."`
-	Listen     string   `default:"127.0.0.1:8427" help:"Address of forward-auth, /metrics, /healthz and /readyz."`
+	Listen     string   `default:"127.0.0.1:8427" help:"Address of forward-auth, the HTTP check, /metrics, /healthz and /readyz."`
 	Zone       string   `required:"" placeholder:"REGION/ZONE" help:"Where this gateway runs, such as us/a."`
 	Service    []string `placeholder:"NAME" help:"Fetch this service's ratios ahead of its first request. May be repeated."`
 
 	descriptor.Mapping
-	CallerHeader    string `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller, in forward-auth."`
-	ProcedureHeader string `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of X-Forwarded-Uri."`
+	CallerHeader    string   `group:"Naming" default:"Rpc-Caller" help:"Header that names the caller, in forward-auth."`
+	ProcedureHeader string   `group:"Naming" placeholder:"NAME" help:"Header that names the procedure, in place of X-Forwarded-Uri."`
+	TrustedProxies  []string `group:"Naming" placeholder:"CIDRS" help:"Addresses and ranges whose X-Forwarded-For is believed, in forward-auth."`
+
+	gateway.Extras
 
 	TLSCert    string        `name:"tls-cert" group:"Connections" placeholder:"FILE" and:"tls" help:"Serve gRPC over TLS with this PEM certificate."`
 	TLSKey     string        `name:"tls-key" group:"Connections" placeholder:"FILE" and:"tls" help:"Key of that certificate."`
@@ -49,7 +52,10 @@ func (c *gatewayCmd) parts() fx.Option {
 }
 
 func (c *gatewayCmd) newGateway(p *app.Process, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*gateway.Gateway, error) {
-	cfg := gateway.Config{Mapping: c.Mapping, CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, DrainDelay: c.DrainDelay}
+	cfg := gateway.Config{
+		Mapping: c.Mapping, Extras: c.Extras, DrainDelay: c.DrainDelay,
+		CallerHeader: c.CallerHeader, ProcedureHeader: c.ProcedureHeader, TrustedProxies: c.TrustedProxies,
+	}
 	certs, err := tlsfiles.Certificates("TLS", c.TLSCert, c.TLSKey)
 	if err != nil {
 		return nil, err

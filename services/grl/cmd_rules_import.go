@@ -4,20 +4,19 @@ import (
 	"fmt"
 
 	"github.com/grl/grl/services/internal/app"
-	"github.com/grl/grl/services/internal/gateway/descriptor"
 	"github.com/grl/grl/services/internal/gateway/ratelimitconf"
 	"github.com/grl/grl/services/internal/output"
 )
 
 type rulesImportCmd struct {
-	Path              string `arg:"" help:"A YAML file of envoyproxy/ratelimit, or a folder of them."`
-	AcceptDifferences bool   `help:"Exit with 0, not 3, when a limit is left out or changed."`
-	descriptor.Mapping
+	Path              string `arg:"" help:"A config of envoyproxy/ratelimit, manifests or Helm values that hold one, or a folder of such files."`
+	AcceptDifferences bool   `help:"Exit with 0, not 3, when a limit is left out."`
+	ratelimitconf.Options
 	output.Flags
 }
 
 func (c *rulesImportCmd) Run(env *app.Env) error {
-	result, err := ratelimitconf.Import(c.Path, c.Mapping)
+	result, err := ratelimitconf.Import(c.Path, c.Options)
 	if err != nil {
 		return fmt.Errorf("nothing was imported:\n%w", err)
 	}
@@ -49,5 +48,5 @@ func (c *rulesImportCmd) print(env *app.Env, result ratelimitconf.Result) error 
 type differences int
 
 func (n differences) Error() string {
-	return fmt.Sprintf("the rules are valid, but differ from the originals (%d left out or changed); --accept-differences accepts that", int(n))
+	return fmt.Sprintf("the rules are valid, but differ from the originals (%d left out); --accept-differences accepts that", int(n))
 }

@@ -4,13 +4,15 @@ import "testing"
 
 func TestRulesImport(t *testing.T) {
 	const shop = "../internal/gateway/ratelimitconf/testdata/shop.yaml"
-	const quota = `shop.yaml:31: left out: shop.export \(daily-exports\): 500000 per day is a quota`
-	wantRules(t, []string{"import", shop}, 3, `(?s)# \S+`+quota+`.*\nservice: "shop"\n`, `(?s)`+quota+`.*3 left out or changed`)
-	wantRules(t, []string{"import", shop, "--accept-differences", "--caller-key", "remote_address"}, 0, `per: caller`, quota)
-	wantRules(t, []string{"import", shop, "--json"}, 3, `^{"services":\[{"service":"shop".*"kind":"left out"`, quota)
+	const note = `shop.yaml:28: note: shop.plan_free tier.account: detailed_metric`
+	wantRules(t, []string{"import", shop}, 0, `(?s)# \S+`+note+`.*\nservice: "shop"\n.*descriptor: \["export"\]\n +quota: 500000/day\n +per: \["export"\]`, note)
+	wantRules(t, []string{"import", shop, "--limits", "--shadow"}, 0, `callers: \["eats"\]\n +procedures: \["/geocode"\]\n +limit: 1000/s\n +mode: shadow`, `became a limit`)
 
-	exact := tempRuleFile(t, "domain: d\ndescriptors: [{key: a, rate_limit: {unit: second, requests_per_unit: 5}}]\n")
-	wantRules(t, []string{"import", exact}, 0, `procedures: \["a=\*"\]\n +limit: 5/s\n +per: procedure`, `^$`)
-	wantRules(t, []string{"import", exampleRules}, 1, `^$`, `(?s)nothing was imported.*unknown key "service"`)
-	wantRules(t, []string{"import", t.TempDir()}, 1, `^$`, `no .yaml or .yml files`)
+	const open = `left out: shop.export \(daily-exports\): its service key has no exact value`
+	wantRules(t, []string{"import", shop, "--service-key", "export"}, 3, `(?s)`+open+`.*\nservice: "shop"\n`, `(?s)`+open+`.*1 left out`)
+	wantRules(t, []string{"import", shop, "--service-key", "export", "--accept-differences"}, 0, `service: "shop"`, open)
+	wantRules(t, []string{"import", shop, "--service-key", "export", "--json"}, 3, `^{"services":\[{"service":"shop".*"kind":"left out"`, open)
+
+	wantRules(t, []string{"import", exampleRules}, 1, `^$`, `(?s)nothing was imported.*a rule file of GRL already`)
+	wantRules(t, []string{"import", t.TempDir()}, 1, `^$`, `the folder has no files`)
 }

@@ -87,6 +87,8 @@ func ruleRow(service string, r schema.Rule) []string {
 	}
 	option("per", ruleops.Per(&r))
 	if q := r.Quota; q != nil {
+		option("descriptor", commas(q.Descriptor))
+		option("replaces", commas(q.Replaces))
 		option("match", ruleops.Conditions(q.Match, commas))
 		if q.Counts == schema.CountsRequests {
 			option("counts", string(q.Counts))

@@ -108,6 +108,7 @@ func ruleFields(rule *schema.Rule) []ruleField {
 	}
 	return []ruleField{
 		field("callers", everyName(r.Callers), "all"), field("procedures", everyName(r.Procedures), "all"),
+		field("descriptor", strings.Join(q.Descriptor, ", "), "any"), field("replaces", strings.Join(q.Replaces, ", "), "none"), field("metadata", string(q.Metadata), "none"),
 		field("match", ruleops.Conditions(q.Match, everyName), "all"), field("except", ruleops.Exceptions(r.Except, everyName), "none"),
 		field("limit", limit, "none"), field("quota", quota, "none"), field("counts", string(q.Counts), "cost"), field("schedule", schedule, "none"),
 		field("scope", string(r.Scope), "global"), field("mode", string(r.Mode), "enforce"),

@@ -98,6 +98,7 @@ func (c *Client) SetRules(name string, rules []schema.Rule, control *wire.Contro
 		return
 	}
 	s.control.Store(control)
+	named := match.NamedKeys(rules)
 	kept := map[string]*counts{}
 	if old != nil {
 		s.ownLimits = old.ownLimits
@@ -112,8 +113,11 @@ func (c *Client) SetRules(name string, rules []schema.Rule, control *wire.Contro
 		}
 		s.quotas = append(s.quotas, &quota{Rule: r, service: s, shadow: !match.Enforced(r, c.zone), counts: kept[r.Name]})
 		for _, a := range match.Needs(r) {
-			s.Needs[a.Name()] = s.Needs[a.Name()] || slices.Contains(r.Quota.Per, a) && !match.NamedByLimit(rules, a)
+			s.Needs[a.Name()] = s.Needs[a.Name()] || slices.Contains(r.Quota.Per, a) && !named(a)
 		}
+	}
+	if match.NamesCallers(rules) {
+		s.Needs[string(schema.AttributeCaller)] = false
 	}
 	services := maps.Clone(*c.services.Load())
 	services[name] = s

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -13,7 +14,11 @@ import (
 
 const (
 	checkPath = "/check/"
-	uriHeader = "X-Forwarded-Uri"
+
+	uriHeader    = "X-Forwarded-Uri"
+	methodHeader = "X-Forwarded-Method"
+	hostHeader   = "X-Forwarded-Host"
+	forHeader    = "X-Forwarded-For"
 )
 
 // forwardAuth answers /check/<service> with 200 to admit, or with the refusal
@@ -39,20 +44,40 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	f.limiter.Follow(service, rulesWait)
-	d := f.limiter.Decide(enforcement.Request{
+	// The check's query comes from the proxy's config, and the client's is in uriHeader.
+	options := r.URL.Query()
+	asked := forwarded(r, options.Get("address") == "forwarded")
+	a := f.namer.Readings(f.limiter.QuotaAttributes(service), asked).Check(r.Context(), f.limiter, enforcement.Request{
 		Service:   service,
 		Caller:    f.namer.Caller(r.Header),
-		Procedure: f.namer.Procedure(r.Header, "", r.Header.Get(uriHeader)),
+		Procedure: f.namer.Procedure(r.Header, asked.Method, asked.Target),
 	})
-	if d.Allowed {
-		f.answers.ok.Inc()
-		return
-	}
-	f.answers.overLimit.Inc()
-	status := http.StatusTooManyRequests
-	if r.URL.Query().Get("status") == "403" {
-		status = http.StatusForbidden // for nginx, whose auth_request turns 429 into 500
-	}
+	f.answers.count(a.Allowed)
 	// Never as gRPC, whose refusals have status 200, which here means yes.
-	http.Error(w, httprpc.SetAnswer(w.Header(), enforcement.Answer{Decision: d}, false), status)
+	message := httprpc.SetAnswer(w.Header(), a, false)
+	switch {
+	case a.Allowed:
+	case options.Get("status") == "403":
+		http.Error(w, message, http.StatusForbidden) // for nginx, whose auth_request turns 429 into 500
+	default:
+		http.Error(w, message, http.StatusTooManyRequests)
+	}
+}
+
+// forwarded returns the request that r asks about. If the proxy vouches for the last
+// address in X-Forwarded-For, that is taken as the peer.
+func forwarded(r *http.Request, vouched bool) httprpc.Request {
+	asked := httprpc.Request{
+		Method: r.Header.Get(methodHeader), Host: r.Header.Get(hostHeader), Target: r.Header.Get(uriHeader),
+		Peer: r.RemoteAddr, Header: r.Header,
+	}
+	if hops := strings.Join(r.Header[forHeader], ","); vouched && hops != "" {
+		last := strings.LastIndexByte(hops, ',')
+		asked.Peer, asked.Header = strings.TrimSpace(hops[last+1:]), maps.Clone(r.Header)
+		delete(asked.Header, forHeader)
+		if last >= 0 {
+			asked.Header.Set(forHeader, hops[:last])
+		}
+	}
+	return asked
 }

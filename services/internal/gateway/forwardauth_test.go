@@ -50,6 +50,7 @@ func TestForwardAuth(t *testing.T) {
 		{"POST /check/maps", []string{"Transfer-Encoding: chunked"}, 200, ""},
 		{"POST /check/maps", []string{"Content-Length: 100", "Expect: 100-continue"}, 200, ""},
 		{"GET /check/maps", []string{"X-Forwarded-Uri: /a/..//%73ecret?x=1"}, 429, "no-secrets"},
+		{"GET /check/maps", []string{"X-Forwarded-Uri: http://host/secret"}, 429, "no-secrets"},
 		{"GET /check/", nil, 400, ""},
 		{"GET /check/" + strings.Repeat("s", 129), nil, 400, ""},
 	} {

@@ -1,11 +1,13 @@
 // Package gateway decides requests for proxies that are not GRL's own: Envoy
-// asks over gRPC, and nginx, Traefik and Caddy by forward-auth.
+// asks over gRPC, and nginx, Traefik and Caddy by forward-auth. A service in
+// another language can ask for itself, in JSON.
 package gateway
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,6 +23,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/enforcement/httprpc"
@@ -29,16 +32,19 @@ import (
 )
 
 const (
-	maxMessageBytes = 1 << 20
-	maxHeaderBytes  = 64 << 10
-	streamWindow    = 64 << 10
+	// maxMessageBytes leaves room for a client's longest headers in hundreds of entries.
+	// A call that failed for its size would admit the request.
+	maxMessageBytes  = 16 << 20
+	connectionWindow = 1 << 20
+	maxHeaderBytes   = 64 << 10
+	streamWindow     = 64 << 10
 	// maxStreams is Envoy's default limit on the open requests to a cluster.
 	maxStreams       = 1024
 	handshakeTimeout = 10 * time.Second
 	// workers answer calls on stacks that have already grown. Any more calls at
 	// once get goroutines of their own.
 	workers = 128
-	// stopTimeout bounds the wait for open streams. A decision takes microseconds.
+	// stopTimeout bounds the wait for open streams. A decision takes at most milliseconds.
 	stopTimeout = 2 * time.Second
 	// rulesWait is how long the first requests to a service wait for its rules.
 	rulesWait = 250 * time.Millisecond
@@ -47,15 +53,17 @@ const (
 // Config describes a gateway.
 type Config struct {
 	Mapping descriptor.Mapping
-	// CallerHeader and ProcedureHeader are for forward-auth, as in httprpc.Naming.
+	Extras  Extras
+	// These are for forward-auth, as in httprpc.Naming.
 	CallerHeader, ProcedureHeader string
+	TrustedProxies                []string
 	// TLS, if set, protects gRPC.
 	TLS credentials.TransportCredentials
 	// DrainDelay is how long a stopping gateway answers while its health fails.
 	DrainDelay time.Duration
 }
 
-// A Gateway answers from its Limiter's memory.
+// A Gateway answers by its Limiter.
 type Gateway struct {
 	server     *grpc.Server
 	health     *health.Server
@@ -65,14 +73,17 @@ type Gateway struct {
 	log        *slog.Logger
 }
 
-// New returns a gateway that will serve gRPC on ln, and adds forward-auth to mux.
+// New returns a gateway that will serve gRPC on ln, and adds its HTTP endpoints to mux.
 func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.Limiter, log *slog.Logger, reg prometheus.Registerer) (*Gateway, error) {
 	mapper, err := descriptor.New(cfg.Mapping)
 	if err != nil {
 		return nil, err
 	}
-	namer, err := httprpc.NewNamer(httprpc.Naming{CallerHeader: cfg.CallerHeader, ProcedureHeader: cfg.ProcedureHeader, Routes: cfg.Mapping.Routes})
-	if err != nil {
+	namer, err := httprpc.NewNamer(httprpc.Naming{
+		CallerHeader: cfg.CallerHeader, ProcedureHeader: cfg.ProcedureHeader,
+		Routes: cfg.Mapping.Routes, TrustedProxies: cfg.TrustedProxies, Logger: log,
+	})
+	if err := errors.Join(err, cfg.Extras.check()); err != nil {
 		return nil, err
 	}
 	if cfg.DrainDelay < 0 {
@@ -90,8 +101,16 @@ func New(cfg Config, ln net.Listener, mux *http.ServeMux, limiter *enforcement.L
 	grpc_health_v1.RegisterHealthServer(g.server, g.health)
 	// The name that probes of envoyproxy/ratelimit ask for.
 	g.health.SetServingStatus("ratelimit", grpc_health_v1.HealthCheckResponse_SERVING)
-	rls.RegisterRateLimitServiceServer(g, &rateLimitService{limiter: limiter, mapper: mapper, metrics: metrics})
+	envoy := &rateLimitService{limiter: limiter, mapper: mapper, extras: cfg.Extras, metrics: metrics}
+	rls.RegisterRateLimitServiceServer(g, envoy)
 	rlqspb.RegisterRateLimitQuotaServiceServer(g, quotas)
+	reflection.Register(g.server)
+
+	check := &httpCheck{limiter: limiter, namer: namer, answers: metrics.http}
+	mux.Handle("/check", direct(check.check))
+	mux.Handle("/charge", direct(check.charge))
+	mux.Handle("/json", direct(envoy.serveJSON))
+	mux.HandleFunc("GET /healthcheck", g.serveHealthcheck)
 	mux.Handle(checkPath, &forwardAuth{limiter: limiter, namer: namer, answers: metrics.forwardAuth})
 	return g, nil
 }
@@ -107,7 +126,7 @@ func newServer(tls credentials.TransportCredentials) *grpc.Server {
 		grpc.NumStreamWorkers(workers),
 		// To size its windows gRPC sends a ping on nearly every call, unless it is saturated.
 		grpc.StaticStreamWindowSize(streamWindow),
-		grpc.StaticConnWindowSize(maxMessageBytes),
+		grpc.StaticConnWindowSize(connectionWindow),
 		// By default a client that pings more often than every 5 minutes is cut off.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}),
 	)
@@ -117,6 +136,16 @@ func newServer(tls credentials.TransportCredentials) *grpc.Server {
 func (g *Gateway) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	g.server.RegisterService(desc, impl)
 	g.health.SetServingStatus(desc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+}
+
+// serveHealthcheck answers the probes that were written for envoyproxy/ratelimit.
+func (g *Gateway) serveHealthcheck(w http.ResponseWriter, r *http.Request) {
+	res, _ := g.health.Check(r.Context(), new(grpc_health_v1.HealthCheckRequest)) // fails only for an unknown name
+	if res.GetStatus() != grpc_health_v1.HealthCheckResponse_SERVING {
+		http.Error(w, "stopping", http.StatusInternalServerError)
+		return
+	}
+	_, _ = io.WriteString(w, "OK")
 }
 
 // Ready ignores NATS: without ratios the gateway admits everything, as Envoy

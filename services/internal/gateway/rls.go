@@ -1,54 +1,46 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"slices"
 	"time"
 
-	envoycore "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	envoytype "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
+// Envoy admits a request whose call fails, so only its config may decide whether a
+// call is within these. Nothing that a client sends is a reason for an error.
 const (
-	maxDescriptors = 64
+	maxDescriptors = 1024
 	maxEntries     = 64
-	// maxEntryBytes is above the 60 KiB of headers that Envoy takes by default. It
-	// admits a request that gets an error, so a long path must not cause one.
-	maxEntryBytes = 64 << 10
-)
-
-// Responses share these, and nothing writes to them.
-var (
-	statusOK   = &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OK}
-	statusOver = &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OVER_LIMIT, DurationUntilReset: durationpb.New(time.Second)}
-	retryAfter = &envoycore.HeaderValue{Key: "Retry-After", Value: httprpc.RetryAfter}
 )
 
 // rateLimitService is Envoy's rate limit service, version 3.
 type rateLimitService struct {
 	limiter *enforcement.Limiter
 	mapper  *descriptor.Mapper
+	extras  Extras
 	metrics *metrics
 }
 
-// A question is one descriptor in GRL's words.
+// A question is one descriptor, and what became of it.
 type question struct {
-	enforcement.Part
+	enforcement.Descriptor
+	sent *common.RateLimitDescriptor
+	// service is "" for a descriptor that is not judged.
 	service string
-	index   int // in the request
+	answer  enforcement.Answer
 }
 
 func (s *rateLimitService) ShouldRateLimit(ctx context.Context, req *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
@@ -56,21 +48,17 @@ func (s *rateLimitService) ShouldRateLimit(ctx context.Context, req *rls.RateLim
 		s.metrics.rls.invalid.Inc()
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	res := &rls.RateLimitResponse{
-		OverallCode: rls.RateLimitResponse_OK,
-		Statuses:    slices.Repeat([]*rls.RateLimitResponse_DescriptorStatus{statusOK}, len(req.GetDescriptors())),
+	questions := s.questions(req)
+	judged := append(make([]string, 0, 4), "")
+	for i := range questions {
+		if service := questions[i].service; !slices.Contains(judged, service) {
+			judged = append(judged, service)
+			s.limiter.Follow(service, waitWithin(ctx))
+			s.judge(ctx, service, questions, req.GetHitsAddend())
+		}
 	}
-	for questions := s.appendQuestions(make([]question, 0, 4), req); len(questions) > 0; {
-		service := questions[0].service
-		s.limiter.Follow(service, waitWithin(ctx))
-		s.decide(service, questions, res)
-		questions = slices.DeleteFunc(questions, func(q question) bool { return q.service == service })
-	}
-	if res.GetOverallCode() == rls.RateLimitResponse_OK {
-		s.metrics.rls.ok.Inc()
-	} else {
-		s.metrics.rls.overLimit.Inc()
-	}
+	res := s.extras.response(req, questions)
+	s.metrics.rls.count(res.GetOverallCode() == rls.RateLimitResponse_OK)
 	return res, nil
 }
 
@@ -83,60 +71,81 @@ func waitWithin(ctx context.Context) time.Duration {
 	return rulesWait
 }
 
-// appendQuestions puts first the descriptors that have a procedure entry, so that
-// a request is known by its path and not by, say, its address.
-func (s *rateLimitService) appendQuestions(questions []question, req *rls.RateLimitRequest) []question {
-	entries, leading := make([]descriptor.Entry, 0, 8), 0
+// overrideWindows are as long as envoyproxy/ratelimit makes them.
+var overrideWindows = map[envoytype.RateLimitUnit]schema.Window{
+	envoytype.RateLimitUnit_SECOND: schema.Second,
+	envoytype.RateLimitUnit_MINUTE: schema.Minute,
+	envoytype.RateLimitUnit_HOUR:   schema.Hour,
+	envoytype.RateLimitUnit_DAY:    schema.Day,
+	envoytype.RateLimitUnit_MONTH:  30 * schema.Day,
+	envoytype.RateLimitUnit_YEAR:   365 * schema.Day,
+}
+
+func (s *rateLimitService) questions(req *rls.RateLimitRequest) []question {
+	questions := make([]question, len(req.GetDescriptors()))
 	for i, d := range req.GetDescriptors() {
-		if d.GetLimit() != nil {
-			s.metrics.overrides.Inc() // limits come from rules alone
-		}
-		if d.GetIsNegativeHits() {
-			s.metrics.negativeHits.Inc() // a ratio has no balance to refund
+		q := &questions[i]
+		q.sent, q.answer.Allowed = d, true
+		// Envoy sends an empty descriptor when all its headers are optional and absent.
+		if len(d.GetEntries()) == 0 {
 			continue
 		}
-		entries = entries[:0]
-		for _, e := range d.GetEntries() {
-			entries = append(entries, descriptor.Entry{Key: e.GetKey(), Value: e.GetValue()})
+		q.Entries = make([]schema.Entry, len(d.GetEntries()))
+		for j, e := range d.GetEntries() {
+			q.Entries[j] = schema.Entry{Key: e.GetKey(), Value: e.GetValue()}
 		}
-		at := len(questions)
-		if s.mapper.NamesProcedure(entries) {
-			at, leading = leading, leading+1
+		q.service = s.mapper.Service(req.GetDomain(), q.Entries)
+		q.Count, q.Window = d.GetLimit().GetRequestsPerUnit(), overrideWindows[d.GetLimit().GetUnit()]
+		if d.GetLimit() != nil && q.Window == 0 {
+			s.metrics.overrides.Inc()
 		}
-		b := s.mapper.Bucket(req.GetDomain(), entries)
-		cost := hits(req, d)
-		part := enforcement.Part{Caller: b.Caller, Procedure: b.Procedure, Cost: cost, Peek: cost == 0}
-		questions = slices.Insert(questions, at, question{part, b.Service, i})
+	}
+	if !slices.ContainsFunc(questions, func(q question) bool { return q.service != "" }) {
+		questions[0].service = req.GetDomain() // a rule for the whole service still holds
 	}
 	return questions
 }
 
-// hits reads 0 as 1 in a request, where it means unset, and as 0 in a descriptor.
-func hits(req *rls.RateLimitRequest, d *common.RateLimitDescriptor) uint32 {
-	if own := d.GetHitsAddend(); own != nil {
-		return uint32(min(own.GetValue(), math.MaxUint32))
-	}
-	return max(req.GetHitsAddend(), 1)
-}
-
-// decide takes the questions about one service as one request, and marks in res
-// those that are over a limit.
-func (s *rateLimitService) decide(service string, questions []question, res *rls.RateLimitResponse) {
-	parts, indexes := make([]enforcement.Part, 0, 4), make([]int, 0, 4)
-	for _, q := range questions {
-		if q.service == service {
-			parts, indexes = append(parts, q.Part), append(indexes, q.index)
+// judge takes the questions about one service as one request.
+func (s *rateLimitService) judge(ctx context.Context, service string, all []question, requestHits uint32) {
+	needs := s.limiter.QuotaAttributes(service)
+	// Those with a procedure entry go first, so that a request is known by its path
+	// and not by, say, its address.
+	questions, leading := make([]*question, 0, 4), 0
+	for i := range all {
+		if q := &all[i]; q.service == service {
+			at := len(questions)
+			if q.Procedure = s.mapper.Procedure(q.Entries); q.Procedure != "" {
+				at, leading = leading, leading+1
+			}
+			questions = slices.Insert(questions, at, q)
 		}
 	}
-	for i, d := range s.limiter.DecideParts(service, parts) {
-		if d.Allowed {
+	parts, attributes := make([]enforcement.Part, 0, len(questions)), make([]enforcement.Attributes, 0, len(questions))
+	counted := make([]*question, 0, 4)
+	for _, q := range questions {
+		q.Procedure = cmp.Or(q.Procedure, questions[0].Procedure)
+		p := enforcement.Part{Descriptor: &q.Descriptor, Cost: max(requestHits, 1)}
+		p.Caller, p.Procedure = s.mapper.Names(q.Entries, needs)
+		// In a request 0 means unset, and in a descriptor it means 0.
+		if own := q.sent.GetHitsAddend(); own != nil {
+			p.Cost = uint32(min(own.GetValue(), math.MaxUint32))
+			p.Peek, p.AfterPeek = p.Cost == 0, p.Cost > 0
+		}
+		if !q.sent.GetIsNegativeHits() {
+			parts, attributes, counted = append(parts, p), append(attributes, s.mapper.Attributes(q.Entries, needs)), append(counted, q)
 			continue
 		}
-		res.Statuses[indexes[i]] = statusOver
-		if res.GetOverallCode() == rls.RateLimitResponse_OK {
-			res.OverallCode = rls.RateLimitResponse_OVER_LIMIT
-			res.ResponseHeadersToAdd = []*envoycore.HeaderValue{retryAfter, {Key: httprpc.RuleHeader, Value: url.PathEscape(d.Rule)}}
+		q.answer.Quota = s.limiter.Refund(ctx, service, p, s.mapper.Attributes(q.Entries, needs))
+		if q.balance().Rule == "" {
+			s.metrics.negativeHits.Inc() // a limit has no balance to refund
 		}
+	}
+	if len(parts) == 0 {
+		return
+	}
+	for i, answer := range s.limiter.CheckParts(ctx, service, parts, attributes) {
+		counted[i].answer = answer
 	}
 }
 
@@ -148,23 +157,8 @@ func validate(req *rls.RateLimitRequest) error {
 		return fmt.Errorf("%d descriptors: want 1 to %d", n, maxDescriptors)
 	}
 	for i, d := range req.GetDescriptors() {
-		if err := validateEntries(d.GetEntries()); err != nil {
-			return fmt.Errorf("descriptors[%d]: %w", i, err)
-		}
-	}
-	return nil
-}
-
-func validateEntries(entries []*common.RateLimitDescriptor_Entry) error {
-	if n := len(entries); n == 0 || n > maxEntries {
-		return fmt.Errorf("%d entries: want 1 to %d", n, maxEntries)
-	}
-	for _, e := range entries {
-		if e.GetKey() == "" {
-			return errors.New("an entry has no key")
-		}
-		if n := len(e.GetKey()) + len(e.GetValue()); n > maxEntryBytes {
-			return fmt.Errorf("an entry has %d bytes: the most is %d", n, maxEntryBytes)
+		if n := len(d.GetEntries()); n > maxEntries {
+			return fmt.Errorf("descriptors[%d]: %d entries: the most is %d", i, n, maxEntries)
 		}
 	}
 	return nil

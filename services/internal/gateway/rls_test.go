@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -129,21 +130,18 @@ func TestBadRequestsGetTheProtocolsError(t *testing.T) {
 	t.Parallel()
 	r := start(t, Config{})
 	for cause, req := range map[string]*rls.RateLimitRequest{
-		"domain has 0 bytes":        {},
-		"domain has 129 bytes":      {Domain: strings.Repeat("d", 129)},
-		"0 descriptors":             request(),
-		"65 descriptors":            request(slices.Repeat([]string{"a=b"}, 65)...),
-		"descriptors[1]: 0 entries": request("a=b", ""),
-		"65 entries":                request(strings.Repeat("a=b ", 65)),
-		"no key":                    request("=b"),
-		"the most is 65536":         request("a=" + strings.Repeat("b", 64<<10)),
+		"domain has 0 bytes":         {},
+		"domain has 129 bytes":       {Domain: strings.Repeat("d", 129)},
+		"0 descriptors":              request(),
+		"1025 descriptors":           request(slices.Repeat([]string{"a=b"}, 1025)...),
+		"descriptors[1]: 65 entries": request("a=b", strings.Repeat("a=b ", 65)),
 	} {
 		if _, err := r.try(req); status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want InvalidArgument with %q", err, cause)
 		}
 	}
-	if _, err := r.try(request("a=" + strings.Repeat("b", 2<<20))); status.Code(err) != codes.ResourceExhausted {
-		t.Errorf("a message of 2 MiB: %v", err)
+	if _, err := r.try(request("a=" + strings.Repeat("b", 17<<20))); status.Code(err) != codes.ResourceExhausted {
+		t.Errorf("a message of 17 MiB: %v", err)
 	}
 	// Field 2 should hold a descriptor.
 	garbled := &common.RateLimitDescriptor_Entry{Key: "maps", Value: "\x0a\x7f"}
@@ -151,8 +149,19 @@ func TestBadRequestsGetTheProtocolsError(t *testing.T) {
 		t.Errorf("a garbled message: %v", err)
 	}
 	r.expectSum(0, "grl_requests_total")
-	r.expectSum(8, "grl_gateway_answers_total", "rls", "invalid")
+	r.expectSum(5, "grl_gateway_answers_total", "rls", "invalid")
 	r.expect(request(slices.Repeat([]string{strings.Repeat("a=b ", 64)}, 64)...), slices.Repeat(statuses{ok}, 64)...)
+}
+
+func TestCase24NothingThatAClientSendsFailsTheCall(t *testing.T) {
+	t.Parallel()
+	r := start(t, Config{})
+	r.expect(request("caller=greedy", ""), over, ok)
+	r.expect(request("", "caller=greedy", "=b"), ok, over, ok)
+	r.expect(request("caller=greedy", "a="+strings.Repeat("b", 2<<20)), over, ok)
+	whole := request("")
+	whole.Domain = "closed"
+	r.expect(whole, over)
 }
 
 func TestStoppingFailsHealthWhileItStillAnswers(t *testing.T) {
@@ -164,6 +173,9 @@ func TestStoppingFailsHealthWhileItStillAnswers(t *testing.T) {
 			t.Errorf("health of %q: %v, %v", name, res, err)
 		}
 	}
+	if status, _ := r.check("GET /healthcheck"); status != http.StatusOK {
+		t.Errorf("/healthcheck: %d", status)
+	}
 	// This stream never ends, and must not hold the gateway up.
 	watch := must(client.Watch(t.Context(), new(grpc_health_v1.HealthCheckRequest)))
 	must(watch.Recv())
@@ -171,6 +183,9 @@ func TestStoppingFailsHealthWhileItStillAnswers(t *testing.T) {
 	go func() { stopped <- r.stop() }()
 	if got := must(watch.Recv()).GetStatus(); got != grpc_health_v1.HealthCheckResponse_NOT_SERVING {
 		t.Errorf("health while stopping: %v", got)
+	}
+	if status, _ := r.check("GET /healthcheck"); status != http.StatusInternalServerError {
+		t.Errorf("/healthcheck while stopping: %d", status)
 	}
 	r.expect(request("caller=greedy"), over)
 	if err := <-stopped; err != nil {

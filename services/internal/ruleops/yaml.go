@@ -62,10 +62,11 @@ func comment(text string) string { return "# " + output.Text(text) }
 
 func ruleNode(r *schema.Rule) *yaml.Node {
 	limit, per := rate(r.Limit), word(r.Per)
-	var quota, match, counts *yaml.Node
+	var quota, match, counts, descriptor, replaces, metadata *yaml.Node
 	if q := r.Quota; q != nil {
 		limit, per = nil, list(q.Per, quoted)
 		quota, match = word(q.String()), conditions(q.Match)
+		descriptor, replaces, metadata = list(q.Descriptor, quoted), list(q.Replaces, quoted), fromJSON(q.Metadata)
 		if q.Counts == schema.CountsRequests {
 			counts = word(q.Counts)
 		}
@@ -74,11 +75,14 @@ func ruleNode(r *schema.Rule) *yaml.Node {
 		yamlField{"name", quoted(r.Name)},
 		yamlField{"callers", list(r.Callers, quoted)},
 		yamlField{"procedures", list(r.Procedures, quoted)},
+		yamlField{"descriptor", descriptor},
 		yamlField{"match", match},
 		yamlField{"except", list(r.Except, exception)},
 		yamlField{"limit", limit},
 		yamlField{"quota", quota},
 		yamlField{"counts", counts},
+		yamlField{"replaces", replaces},
+		yamlField{"metadata", metadata},
 		yamlField{"schedule", schedule(r.Schedule)},
 		yamlField{"scope", word(r.Scope)},
 		yamlField{"mode", word(r.Mode)},
@@ -119,6 +123,15 @@ func conditions(c schema.Conditions) *yaml.Node {
 		node.Content = append(node.Content, quoted(a), list(c[a], quoted))
 	}
 	return node
+}
+
+// fromJSON keeps the text as it is, since JSON is YAML.
+func fromJSON(text []byte) *yaml.Node {
+	var document yaml.Node
+	if yaml.Unmarshal(text, &document) != nil || len(document.Content) == 0 {
+		return nil
+	}
+	return document.Content[0]
 }
 
 // A yamlField with no value is left out.

@@ -9,18 +9,17 @@
 //	remote_address: 10.0.0.7                      remote_address=10.0.0.7
 //	procedure: /geocode, plan: free               /geocode|plan=free
 //
+// The value of a credential, or of a quota's key, is given as its digest.
+//
 // A rule for a descriptor should leave out the side that the descriptor does
 // not name, because another descriptor of the same request may supply it.
 package descriptor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/schema"
@@ -35,7 +34,7 @@ type Mapping struct {
 	ServiceKeys   []string `name:"service-key" group:"Naming" placeholder:"KEY" help:"Descriptor key whose value is the service, in place of the domain."`
 	CallerKeys    []string `name:"caller-key" group:"Naming" placeholder:"KEY" help:"Descriptor key whose value is the caller, in place of caller."`
 	ProcedureKeys []string `name:"procedure-key" group:"Naming" placeholder:"KEY" help:"Descriptor key whose value is the procedure, in place of procedure."`
-	Routes        []string `name:"route" group:"Naming" placeholder:"PATTERN" help:"Count the paths that match /users/{id} or /files/{rest...} as one procedure. May be repeated."`
+	Routes        []string `name:"route" group:"Naming" placeholder:"PATTERN" help:"Count the paths that match /users/{id} or 'POST /files/{rest...}' as one procedure. May be repeated."`
 }
 
 // A Role is what a key stands for.
@@ -53,6 +52,8 @@ const (
 type Mapper struct {
 	roles map[string]Role
 	paths *httprpc.Namer
+	// routesByMethod means that a method entry goes to the routes, and is not joined.
+	routesByMethod bool
 }
 
 // New checks m and reports all its problems together.
@@ -78,36 +79,79 @@ func New(m Mapping) (*Mapper, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Mapper{roles, paths}, nil
+	return &Mapper{roles, paths, slices.ContainsFunc(m.Routes, func(route string) bool { return !isPath(strings.TrimSpace(route)) })}, nil
 }
 
 // Role returns what key stands for.
 func (m *Mapper) Role(key string) Role { return m.roles[key] }
 
-// An Entry is one key and value of a descriptor.
-type Entry struct{ Key, Value string }
+// first returns the index of the entry that fills a role, or -1.
+func (m *Mapper) first(role Role, entries []schema.Entry) int {
+	return slices.IndexFunc(entries, func(e schema.Entry) bool { return e.Value != "" && m.Role(e.Key) == role })
+}
 
-// Bucket names a descriptor. A caller or procedure that it does not give is "".
-func (m *Mapper) Bucket(domain string, entries []Entry) schema.Bucket {
-	var names [Procedure + 1]string
+// Service returns the service that a descriptor is about.
+func (m *Mapper) Service(domain string, entries []schema.Entry) string {
+	if at := m.first(Service, entries); at >= 0 {
+		return entries[at].Value
+	}
+	return domain
+}
+
+// Procedure returns what the procedure entry names with nothing joined to it, or "".
+func (m *Mapper) Procedure(entries []schema.Entry) string {
+	at := m.first(Procedure, entries)
+	if at < 0 {
+		return ""
+	}
+	e, method := entries[at], ""
+	switch {
+	case schema.IsCredential(e.Key):
+		return schema.Digest(e.Value)
+	case !isPath(e.Value):
+		return escapeHead(e.Value)
+	}
+	if at := slices.IndexFunc(entries, isMethod); at >= 0 {
+		method = strings.ToUpper(entries[at].Value)
+	}
+	return valueEscapes.Replace(m.paths.Procedure(nil, method, e.Value))
+}
+
+func isPath(value string) bool { return strings.HasPrefix(value, "/") }
+
+func isMethod(e schema.Entry) bool { return e.Key == string(schema.AttributeMethod) }
+
+// Names returns the caller and the procedure that limits know a descriptor by. One that
+// it does not give is "". needs is the service's, from Limiter.QuotaAttributes.
+func (m *Mapper) Names(entries []schema.Entry, needs map[string]bool) (caller, procedure string) {
+	var filled [Procedure + 1]bool
 	var room [schema.MaxProcedureLen]byte
-	joined := room[:0]
+	joined, procedure := room[:0], m.Procedure(entries)
 	for _, e := range entries {
-		if role := m.Role(e.Key); role != Joined && names[role] == "" {
-			names[role] = e.Value
+		if role := m.Role(e.Key); role != Joined && !filled[role] {
+			filled[role] = e.Value != ""
+			if role == Caller {
+				caller = hideIf(secretCaller(e.Key, needs), e.Value)
+			}
+			continue
+		}
+		if m.routesByMethod && procedure != "" && isMethod(e) {
 			continue
 		}
 		joined = append(append(joined, Separator...), escapeHead(e.Key)...)
-		joined = append(append(joined, '='), valueEscapes.Replace(e.Value)...)
+		joined = append(append(joined, '='), valueEscapes.Replace(hideIf(secret(e.Key, needs), e.Value))...)
 	}
-	procedure := m.procedure(names[Procedure])
-	if len(joined) > 0 {
-		if procedure == "" {
-			joined = joined[len(Separator):]
-		}
-		procedure = shorten(procedure + string(joined))
+	if procedure == "" && len(joined) > 0 {
+		joined = joined[len(Separator):]
 	}
-	return schema.Bucket{Service: cmp.Or(names[Service], domain), Caller: names[Caller], Procedure: procedure}
+	return caller, procedure + string(joined)
+}
+
+func hideIf(hide bool, value string) string {
+	if hide && value != "" {
+		return schema.Digest(value)
+	}
+	return value
 }
 
 // Escapes keep a value from posing as more entries.
@@ -116,13 +160,6 @@ var (
 	headEscapes  = strings.NewReplacer("%", "%25", Separator, "%7C", "=", "%3D")
 )
 
-func (m *Mapper) procedure(value string) string {
-	if strings.HasPrefix(value, "/") {
-		return valueEscapes.Replace(m.paths.Procedure(nil, "", value))
-	}
-	return escapeHead(value)
-}
-
 // escapeHead is for what can start a name: a key, or a procedure that is no path.
 func escapeHead(text string) string {
 	text = headEscapes.Replace(text)
@@ -130,20 +167,4 @@ func escapeHead(text string) string {
 		return "%2F" + rest
 	}
 	return text
-}
-
-// shorten ends a long name with its hash. Merely cut, tokens that start alike
-// would share one budget.
-func shorten(name string) string {
-	if len(name) <= schema.MaxProcedureLen {
-		return name
-	}
-	hash := fmt.Sprintf("#%016x", xxhash.Sum64String(name))
-	// Removing a stray byte could bring a slash to the front, to pose as a path.
-	return strings.ToValidUTF8(name[:schema.MaxProcedureLen-len(hash)], "?") + hash
-}
-
-// NamesProcedure reports whether one of the entries is the procedure itself.
-func (m *Mapper) NamesProcedure(entries []Entry) bool {
-	return slices.ContainsFunc(entries, func(e Entry) bool { return m.Role(e.Key) == Procedure })
 }

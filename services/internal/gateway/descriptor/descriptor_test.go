@@ -16,22 +16,73 @@ func mapper(t *testing.T, m Mapping) *Mapper {
 	return mapper
 }
 
+type pair [2]string
+
+func entriesOf(pairs []pair) (entries []schema.Entry) {
+	for _, p := range pairs {
+		entries = append(entries, schema.Entry{Key: p[0], Value: p[1]})
+	}
+	return entries
+}
+
+func (m *Mapper) bucket(domain string, pairs []pair) schema.Bucket {
+	caller, procedure := m.Names(entriesOf(pairs), nil)
+	return schema.Bucket{Service: m.Service(domain, entriesOf(pairs)), Caller: caller, Procedure: procedure}
+}
+
+func TestSecretsGoIntoNamesAsDigests(t *testing.T) {
+	m, hidden := mapper(t, Mapping{CallerKeys: []string{"caller", "user", "token"}}), schema.Digest("v")
+	for _, c := range []struct {
+		key               string
+		needs             map[string]bool
+		caller, procedure string
+	}{
+		{"api_key", nil, "", "api_key=" + hidden},
+		{"generic_key", nil, "", "generic_key=v"},
+		{"token", map[string]bool{"caller": false}, hidden, ""},
+		{"account", map[string]bool{"account": true}, "", "account=" + hidden},
+		{"plan", map[string]bool{"plan": false}, "", "plan=v"},
+		{"remote_address", map[string]bool{"address": true}, "", "remote_address=" + hidden},
+		{"user", map[string]bool{"user": true}, hidden, ""},
+		{"user", map[string]bool{"user": true, "caller": false}, "v", ""},
+		{"caller", map[string]bool{"caller": true}, "v", ""},
+	} {
+		if caller, procedure := m.Names([]schema.Entry{{Key: c.key, Value: "v"}}, c.needs); caller != c.caller || procedure != c.procedure {
+			t.Errorf("%s under %v is %q %q, want %q %q", c.key, c.needs, caller, procedure, c.caller, c.procedure)
+		}
+	}
+}
+
+func TestAMethodEntryGoesToTheRoutesIfAnyHasAMethod(t *testing.T) {
+	byMethod, plain := mapper(t, Mapping{Routes: []string{"POST /orders"}}), mapper(t, Mapping{})
+	for want, got := range map[string]schema.Bucket{
+		"POST /orders":        byMethod.bucket("shop", []pair{{"method", "POST"}, {"procedure", "/orders/"}}),
+		"/orders":             byMethod.bucket("shop", []pair{{"procedure", "/orders"}, {"method", "GET"}}),
+		"method=POST":         byMethod.bucket("shop", []pair{{"method", "POST"}}),
+		"/orders|method=POST": plain.bucket("shop", []pair{{"procedure", "/orders"}, {"method", "POST"}}),
+	} {
+		if got.Procedure != want {
+			t.Errorf("got %q, want %q", got.Procedure, want)
+		}
+	}
+}
+
 func TestDefaultNames(t *testing.T) {
 	m := mapper(t, Mapping{Routes: []string{"/users/{id}"}})
 	for _, c := range []struct {
-		entries           []Entry
+		entries           []pair
 		caller, procedure string
 	}{
-		{[]Entry{{"caller", "eats"}}, "eats", ""},
-		{[]Entry{{"procedure", "/a/..//%67eocode?q=1"}, {"caller", "eats"}}, "eats", "/geocode"},
-		{[]Entry{{"procedure", "/users/7"}}, "", "/users/{id}"},
-		{[]Entry{{"procedure", "Maps::geocode"}}, "", "Maps::geocode"},
-		{[]Entry{{"remote_address", "10.0.0.7"}}, "", "remote_address=10.0.0.7"},
-		{[]Entry{{"plan", "free"}, {"procedure", "/geocode"}, {"tier", ""}}, "", "/geocode|plan=free|tier="},
-		{[]Entry{{"caller", "a"}, {"caller", "b"}}, "a", "caller=b"},
-		{[]Entry{{"a=b", "100%|c=d"}}, "", "a%3Db=100%25%7Cc=d"},
+		{[]pair{{"caller", "eats"}}, "eats", ""},
+		{[]pair{{"procedure", "/a/..//%67eocode?q=1"}, {"caller", "eats"}}, "eats", "/geocode"},
+		{[]pair{{"procedure", "/users/7"}}, "", "/users/{id}"},
+		{[]pair{{"procedure", "Maps::geocode"}}, "", "Maps::geocode"},
+		{[]pair{{"remote_address", "10.0.0.7"}}, "", "remote_address=10.0.0.7"},
+		{[]pair{{"plan", "free"}, {"procedure", "/geocode"}, {"tier", ""}}, "", "/geocode|plan=free|tier="},
+		{[]pair{{"caller", "a"}, {"caller", "b"}}, "a", "caller=b"},
+		{[]pair{{"a=b", "100%|c=d"}}, "", "a%3Db=100%25%7Cc=d"},
 	} {
-		if got, want := m.Bucket("maps", c.entries), (schema.Bucket{Service: "maps", Caller: c.caller, Procedure: c.procedure}); got != want {
+		if got, want := m.bucket("maps", c.entries), (schema.Bucket{Service: "maps", Caller: c.caller, Procedure: c.procedure}); got != want {
 			t.Errorf("%q is %+v, want %+v", c.entries, got, want)
 		}
 	}
@@ -39,14 +90,14 @@ func TestDefaultNames(t *testing.T) {
 
 func TestDifferentDescriptorsGetDifferentNames(t *testing.T) {
 	m, long := mapper(t, Mapping{}), strings.Repeat("é", 200)
-	seen := map[schema.Bucket][]Entry{}
-	for _, entries := range [][]Entry{
+	seen := map[schema.Bucket][]pair{}
+	for _, entries := range [][]pair{
 		{{"a", "b"}}, {{"procedure", "a=b"}}, {{"/a", "b"}}, {{"procedure", "/a=b"}},
 		{{"a", "b"}, {"c", "d"}}, {{"c", "d"}, {"a", "b"}}, {{"a", "b|c=d"}}, {{"a", "b%7Cc=d"}}, {{"a=b|c", "d"}},
 		{{"procedure", "/x"}, {"a", "b"}}, {{"procedure", "/x|a=b"}}, {{"procedure", "/x%257Ca=b"}},
-		{{"a", "b*"}}, {{"a", "b%2A"}}, {{"token", long + "1"}}, {{"token", long + "2"}},
+		{{"a", "b*"}}, {{"a", "b%2A"}}, {{"token", long + "1"}}, {{"token", long + "2"}}, {{"id", long + "1"}}, {{"id", long + "2"}},
 	} {
-		b := m.Bucket("maps", entries).Clean()
+		b := m.bucket("maps", entries).Clean()
 		if other, taken := seen[b]; taken {
 			t.Errorf("%q and %q are both %q", other, entries, b.Procedure)
 		}
@@ -56,7 +107,7 @@ func TestDifferentDescriptorsGetDifferentNames(t *testing.T) {
 
 func TestOtherKeysReplaceTheDefaults(t *testing.T) {
 	m := mapper(t, Mapping{ServiceKeys: []string{"cluster"}, CallerKeys: []string{"source", " user"}})
-	got := m.Bucket("mesh", []Entry{{"cluster", "maps"}, {"user", "ann"}, {"caller", "x"}, {"procedure", "/p"}})
+	got := m.bucket("mesh", []pair{{"cluster", "maps"}, {"user", "ann"}, {"caller", "x"}, {"procedure", "/p"}})
 	if want := (schema.Bucket{Service: "maps", Caller: "ann", Procedure: "/p|caller=x"}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

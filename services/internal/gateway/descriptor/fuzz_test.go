@@ -13,29 +13,26 @@ import (
 func FuzzJoin(f *testing.F) {
 	f.Add("plan", "free", "account", "7")
 	f.Add("/a=b", "c|d=e", "%7C", "")
-	f.Add("token", strings.Repeat("é", 200), "k", "\xff")
+	f.Add("id", strings.Repeat("é", 200), "k", "\xff")
 	mapper, err := New(Mapping{})
 	if err != nil {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, key1, value1, key2, value2 string) {
-		entries := []Entry{{key1, value1}, {key2, value2}}
-		if mapper.Role(key1) != Joined || mapper.Role(key2) != Joined {
+		entries := []pair{{key1, value1}, {key2, value2}}
+		if mapper.Role(key1) != Joined || mapper.Role(key2) != Joined || schema.IsCredential(key1) || schema.IsCredential(key2) {
 			return
 		}
-		name := mapper.Bucket("maps", entries).Procedure
-		if len(name) > schema.MaxProcedureLen || strings.HasPrefix(name, "/") {
+		name := mapper.bucket("maps", entries).Procedure
+		if strings.HasPrefix(name, "/") {
 			t.Fatalf("%q became %q", entries, name)
 		}
-		if 3*len(key1+value1+key2+value2+"|") > schema.MaxProcedureLen {
-			return // it may end in a hash
-		}
-		var got []Entry
+		var got []pair
 		for part := range strings.SplitSeq(name, Separator) {
 			key, value, _ := strings.Cut(part, "=")
 			key, _ = url.PathUnescape(key)
 			value, _ = url.PathUnescape(value)
-			got = append(got, Entry{key, value})
+			got = append(got, pair{key, value})
 		}
 		if !slices.Equal(got, entries) {
 			t.Errorf("%q became %q, which reads as %q", entries, name, got)

@@ -1,8 +1,9 @@
 package ratelimitconf
 
 import (
+	"encoding/json"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,171 +12,180 @@ import (
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
-const secondsPerMinute = 60
+// listLen is the most patterns that a rule takes in one list.
+const listLen = 256
 
 func (im *importer) convert(e *entry) {
-	switch {
-	case e.limit == nil && (e.shadow || e.quota):
-		im.report(e, Note, "shadow_mode and quota_mode do nothing without a rate_limit beside them, there or here")
-	case e.limit == nil:
-	case e.limit.unlimited:
-		im.report(e, Note, "unlimited needs no rule")
-	default:
-		if r, err := im.rule(e); err != nil {
-			im.report(e, LeftOut, "%v", err)
-		} else {
-			im.rules[r.sample.Service], im.ruleOf[e] = append(im.rules[r.sample.Service], r), r
-			im.reportChanges(r)
-		}
-	}
-	if e.limit != nil && len(e.limit.replaces) > 0 {
-		im.report(e, Changed, "it no longer replaces %s: every rule that matches a request holds", strings.Join(e.limit.replaces, ", "))
+	if len(e.misplaced) > 0 {
+		im.report(e, Note, "%s is out of place and does nothing, there or here", strings.Join(e.misplaced, " and "))
 	}
 	if e.metrics {
-		im.report(e, Note, "detailed_metric and value_to_metric need no equivalent: grl_requests_total has each caller and procedure")
+		im.report(e, Note, "detailed_metric and value_to_metric change no answer; metrics here go by rule, and grl quota show gives one value's count")
+	}
+	switch {
+	case e.limit == nil && (e.shadow || e.quotaMode):
+		im.report(e, Note, "shadow_mode and quota_mode do nothing without a rate_limit beside them, there or here")
+	case e.limit == nil:
+	case slices.ContainsFunc(e.path(), (*entry).hidden):
+		im.report(e, Note, "it needs no rule: it never applied, because a wildcard takes all its values first")
+	default:
+		r, err := im.quota(e)
+		if err != nil {
+			im.report(e, LeftOut, "%v", err)
+			return
+		}
+		im.rules[r.service] = append(im.rules[r.service], r)
+		im.reportOn(r)
 	}
 }
 
-func (im *importer) rule(e *entry) (*converted, error) {
-	if im.domains[e.domain].find(e.path) != e {
-		return nil, errors.New("it never applied, because an earlier wildcard takes all its values")
+// quota returns the rule that counts just what e did.
+func (im *importer) quota(e *entry) (*converted, error) {
+	path := e.path()
+	q := &schema.Quota{Count: e.limit.count, Window: e.limit.window, Match: schema.Conditions{}, Metadata: e.metadata}
+	r := &converted{Rule: schema.Rule{Quota: q}, service: e.domain, from: e}
+	for _, s := range path {
+		q.Descriptor = append(q.Descriptor, s.key)
 	}
-	if e.quota {
-		return nil, errors.New("quota_mode has no equivalent: here a request is refused as soon as one rule is over its limit")
+	for i, a := range q.Descriptor.Attributes() {
+		s := path[i]
+		if s.value != "" {
+			q.Match[a] = schema.Patterns{s.pattern()}
+		}
+		if !s.exact() && !s.shared && q.Count != schema.Unlimited {
+			q.Per = append(q.Per, a)
+		}
+		for patterns := range slices.Chunk(s.rivals(), listLen) {
+			r.Except = append(r.Except, schema.Exception{Match: schema.Conditions{a: patterns}})
+		}
 	}
-	rate, err := e.limit.rate()
-	if err != nil {
-		return nil, err
-	}
-	b := im.bucket(e.domain, e.path)
-	if strings.Contains(b.Service, anything) {
-		return nil, errors.New("its service key has no exact value, and a rule belongs to one service")
-	}
-	if len(im.rules[b.Service]) == bounds.MaxRules {
-		return nil, fmt.Errorf("a service has at most %d rules", bounds.MaxRules)
-	}
-	r := &converted{sample: b, from: e, Rule: schema.Rule{
-		Name: im.name(b.Service, e), Callers: pattern(b.Caller), Procedures: pattern(b.Procedure), Limit: rate,
-	}}
-	if e.shadow {
+	if e.shadow || e.quotaMode || im.Shadow {
 		r.Mode = schema.ModeShadow
 	}
-	if r.Per, err = im.split(e, b); err != nil {
-		return nil, err
+	if at := slices.IndexFunc(path, func(s *entry) bool { return im.mapper.Role(s.key) == descriptor.Service }); at >= 0 {
+		if r.service = path[at].value; !path[at].exact() {
+			return nil, errors.New("its service key has no exact value, and a rule belongs to one service")
+		}
 	}
-	return r, (&schema.RuleSet{Service: b.Service, Rules: []schema.Rule{r.Rule}}).Validate()
+	r.Name = im.name(r.service, e)
+	return r, (&schema.RuleSet{Service: r.service, Rules: []schema.Rule{r.Rule}}).Validate()
 }
 
-// rate returns requests a second.
-func (l *limit) rate() (float64, error) {
-	switch {
-	case l.count == 0 || l.unit == "second":
-		return l.count, nil
-	case l.unit != "minute":
-		return 0, fmt.Errorf("%.0f per %s is a quota, and GRL limits second by second", l.count, l.unit)
-	case l.count < secondsPerMinute:
-		return 0, fmt.Errorf("%.0f per minute is below the least limit, 1 a second", l.count)
-	}
-	return l.count / secondsPerMinute, nil
-}
+func (s step) pattern() schema.Pattern { return schema.EntryPattern(s.key, s.value) }
 
-// bucket asks the gateway's own mapping what it makes of a sample descriptor.
-func (im *importer) bucket(domain string, path []step) schema.Bucket {
-	entries := make([]descriptor.Entry, len(path))
-	for i, s := range path {
-		entries[i] = descriptor.Entry{Key: s.key, Value: s.sample()}
-	}
-	return im.mapper.Bucket(domain, entries)
-}
+// At each level that service takes the exact value, else the first wildcard that
+// matches, else the bare key, and it never turns back. Here every rule that matches
+// holds, so a rule excepts the values that its entry would have lost.
 
-// pattern matches the names that a sample's name stands for.
-func pattern(name string) schema.Patterns {
-	stem, _, open := strings.Cut(name, anything)
-	switch {
-	case stem == "":
+// rivals returns the patterns of the siblings that come before e for some value.
+func (e *entry) rivals() (patterns schema.Patterns) {
+	if e.exact() {
 		return nil
-	case open:
-		stem += "*"
 	}
-	return schema.Patterns{schema.Pattern(stem)}
-}
-
-// roles gives the role of each step. Only the first of a role fills it.
-func (im *importer) roles(path []step) []descriptor.Role {
-	roles := make([]descriptor.Role, len(path))
-	for i, s := range path {
-		if role := im.mapper.Role(s.key); !slices.Contains(roles, role) {
-			roles[i] = role
+	earlier := true
+	for _, other := range e.parent.children {
+		earlier = earlier && other != e
+		if other.key != e.key || other.value == "" {
+			continue
+		}
+		if e.value == "" || other.exact() && schema.Pattern(e.value).Glob(other.value) || earlier && other.wildcard() && overlap(e.value, other.value) {
+			patterns = append(patterns, other.pattern())
 		}
 	}
-	return roles
+	return patterns
 }
 
-// split finds the per that gives each value the budget that it had.
-func (im *importer) split(e *entry, b schema.Bucket) (schema.Per, error) {
-	var perCaller bool
-	var open []step // of the procedure, in its order
-	var exactAfterOpen bool
-	roles := im.roles(e.path)
-	for _, role := range []descriptor.Role{descriptor.Caller, descriptor.Procedure, descriptor.Joined} {
-		for i, s := range e.path {
-			switch {
-			case roles[i] != role:
-			case role == descriptor.Caller:
-				perCaller = s.open() && !s.shared
-			case s.open():
-				open = append(open, s)
-			case len(open) > 0:
-				exactAfterOpen = true
-			}
-		}
-	}
-	perProcedure := slices.ContainsFunc(open, func(s step) bool { return !s.shared })
-	switch {
-	case strings.Count(b.Procedure, anything) != len(open):
-		return "", errors.New("its values cannot be told apart: a --route folds them, or the name is too long")
-	case exactAfterOpen || (len(open) > 1 && slices.ContainsFunc(open[1:], func(s step) bool { return s.stem() != "" })):
-		return "", fmt.Errorf("a pattern can be open only at its end, and %s is not last; --caller-key %[1]s may make it fit", open[0].key)
-	case e.limit.count == 0:
-		return "", nil
-	case perProcedure && slices.ContainsFunc(open, func(s step) bool { return s.shared }):
-		return "", errors.New("one part of its procedure shares a budget and another does not")
-	case perCaller && perProcedure:
-		return "", errors.New("it gives each pair of caller and procedure a budget, and per takes only one of them")
-	case perCaller:
-		return schema.PerCaller, nil
-	case perProcedure:
-		return schema.PerProcedure, nil
-	}
-	return "", nil
+// overlap reports whether some value matches two wildcards. Only their ends can conflict.
+func overlap(a, b string) bool {
+	head := func(s string) string { return s[:strings.IndexByte(s, '*')] }
+	tail := func(s string) string { return s[strings.LastIndexByte(s, '*')+1:] }
+	return (strings.HasPrefix(head(a), head(b)) || strings.HasPrefix(head(b), head(a))) &&
+		(strings.HasSuffix(tail(a), tail(b)) || strings.HasSuffix(tail(b), tail(a)))
 }
 
-// reportChanges says what a rule does that its descriptor did not.
-func (im *importer) reportChanges(r *converted) {
-	e, b := r.from, r.sample
+// hidden reports whether one rival takes all of e's values.
+func (e *entry) hidden() bool {
+	return slices.ContainsFunc(e.rivals(), func(p schema.Pattern) bool { return p.Glob(e.sample()) })
+}
+
+// sample returns a value that s matches, and that nothing narrower does.
+func (s step) sample() string {
+	const anything = "\x00" // no rule can hold it
+	if s.value == "" {
+		return anything
+	}
+	return strings.ReplaceAll(s.value, "*", anything)
+}
+
+func (im *importer) reportOn(r *converted) {
+	e := r.from
 	if e.limit.name != "" && e.limit.name != r.Name {
 		im.report(e, Note, "its rule is named %s, since names are short, unique and plain ASCII", r.Name)
 	}
-	if e.limit.unit == "minute" && r.Limit > 0 {
-		im.report(e, Changed, "%.0f per minute becomes %.4g in each second, so a burst that the minute allowed is cut", e.limit.count, r.Limit)
+	if e.limit.noCount {
+		im.report(e, Note, "with no requests_per_unit it refuses every request, there and here")
 	}
-	if strings.HasPrefix(b.Caller, anything) {
-		im.report(e, Changed, "it also covers requests that name no caller, as the one caller %q", schema.Unknown)
+	if e.quotaMode {
+		im.report(e, Note, "quota_mode became mode: shadow, which counts and never refuses; later versions of that service "+
+			"refuse a request once all its quota_mode limits are used up, so remove the mode if this one must hold")
 	}
-	if strings.HasPrefix(b.Procedure, anything) {
-		im.report(e, Changed, "it also covers descriptors that have no procedure key")
-	} else if strings.Count(b.Procedure, anything) > 1 {
-		im.report(e, Changed, "it covers every descriptor that starts %s, whatever keys follow", r.Procedures[0])
+}
+
+// resolveReplaces turns the names of limits, which several may share, into those of rules.
+func resolveReplaces(rules []*converted) {
+	named := map[[2]string][]*converted{}
+	for _, r := range rules {
+		name := [2]string{r.from.domain, r.from.limit.name}
+		named[name] = append(named[name], r)
 	}
-	if i := slices.Index(im.roles(e.path), descriptor.Procedure); i >= 0 {
-		s := e.path[i]
-		path := im.bucket(e.domain, []step{s}).Procedure
-		folds := func(route string) bool { return strings.HasPrefix(route, s.stem()) }
-		switch {
-		case strings.HasPrefix(s.value, "/") && path != s.sample():
-			im.report(e, Changed, "the gateway counts %s as %s, with every other path that it names so", s.value, pattern(path)[0])
-		case s.open() && !s.shared && slices.ContainsFunc(im.routes, folds):
-			im.report(e, Changed, "the paths of one --route share a budget")
+	for _, r := range rules {
+		for _, name := range r.from.limit.replaces {
+			for _, other := range named[[2]string{r.from.domain, name}] {
+				r.Quota.Replaces, other.replaced = append(r.Quota.Replaces, other.Name), true
+			}
 		}
+		r.Quota.Replaces = slices.Compact(slices.Sorted(slices.Values(r.Quota.Replaces)))
 	}
+}
+
+// fold makes room in a service with too many rules. Those that differ only in one exact
+// value become one rule, with a list of the values and a count for each.
+func fold(rules []*converted) []*converted {
+	for position := 0; len(rules) > bounds.MaxRules && position < deepest(rules); position++ {
+		open := map[string]*converted{}
+		rules = slices.DeleteFunc(rules, func(r *converted) bool {
+			if path := r.from.path(); r.Quota == nil || r.replaced || position >= len(path) || !path[position].exact() {
+				return false
+			}
+			a := r.Quota.Descriptor.Attributes()[position]
+			rest := r.apartFrom(a)
+			first := open[rest]
+			if first == nil || len(first.Quota.Match[a]) == listLen {
+				open[rest] = r
+				return false
+			}
+			if len(first.Quota.Match[a]) == 1 {
+				first.Name, first.Quota.Per = first.Name+"+more", append(first.Quota.Per, a)
+			}
+			first.Quota.Match[a] = append(first.Quota.Match[a], r.Quota.Match[a]...)
+			return true
+		})
+	}
+	return rules
+}
+
+func deepest(rules []*converted) (depth int) {
+	for _, r := range rules {
+		depth = max(depth, len(r.from.path()))
+	}
+	return depth
+}
+
+// apartFrom spells all that a rule does, other than the value that it wants of a.
+func (r *converted) apartFrom(a schema.Attribute) string {
+	rule, q := r.Rule, *r.Quota
+	rule.Name, rule.Quota, q.Match = "", &q, maps.Clone(q.Match)
+	delete(q.Match, a)
+	text, _ := json.Marshal(rule) // a checked rule cannot fail
+	return string(text)
 }

@@ -1,14 +1,14 @@
 package ratelimitconf
 
 import (
-	"math"
+	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
 // Whatever is imported must read back from its rule file as the same rules.
@@ -20,12 +20,13 @@ func FuzzImport(f *testing.F) {
 	f.Add(shop)
 	f.Add([]byte(`{domain: "a b", descriptors: [{key: caller, value: "x\n#*", rate_limit: {name: "null", unit: minute, requests_per_unit: 61}}]}`))
 	f.Add([]byte(`{domain: a, descriptors: [{key: k, descriptors: [{key: procedure, value: /a/../b, rate_limit: {unit: hour, requests_per_unit: 3601}}]}]}`))
+	f.Add([]byte(`{domain: a, descriptors: [{key: k, metadata: {"<b>": [1.5, "2", null]}, rate_limit: {unlimited: y}}, {key: k, value: " x "}]}`))
 	path := filepath.Join(f.TempDir(), "limits.yaml")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		result, err := Import(path, descriptor.Mapping{})
+		result, err := Import(path, Options{Limits: len(data)%2 == 0})
 		if err != nil {
 			return
 		}
@@ -35,8 +36,13 @@ func FuzzImport(f *testing.F) {
 		}
 		sets, err := schema.ParseRules("imported", file)
 		sameRule := func(a, b schema.Rule) bool {
-			return a.Name == b.Name && a.Per == b.Per && math.Abs(a.Limit-b.Limit) <= 1e-9*a.Limit &&
-				slices.Equal(a.Callers, b.Callers) && slices.Equal(a.Procedures, b.Procedures)
+			a.Scope, a.Shed, a.Mode = b.Scope, b.Shed, b.Mode // the loader fills in defaults
+			if a.Quota != nil {
+				a.Quota.Counts = ""
+			}
+			read, _ := json.Marshal(a)
+			written, _ := json.Marshal(b)
+			return bytes.Equal(read, written)
 		}
 		same := func(a, b schema.RuleSet) bool {
 			return a.Service == b.Service && slices.EqualFunc(a.Rules, b.Rules, sameRule)

@@ -1,17 +1,16 @@
-// Package ratelimitconf converts the YAML of envoyproxy/ratelimit into rules for
-// the buckets that the gateway makes of the same descriptors, and says where the
-// two would behave differently.
+// Package ratelimitconf converts the YAML of envoyproxy/ratelimit into quotas that
+// count the same descriptors, and says where the two would behave differently.
 package ratelimitconf
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/bounds"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
@@ -21,7 +20,7 @@ type Result struct {
 	Findings []Finding        `json:"findings"`
 }
 
-// A Finding is one thing to know about one descriptor.
+// A Finding is one thing to know about one descriptor, or about a file.
 type Finding struct {
 	Kind Kind `json:"kind"`
 	// At is file:line.
@@ -34,6 +33,9 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
+	if f.Domain == "" {
+		return fmt.Sprintf("%s: %s: %s", f.At, f.Kind, f.Reason)
+	}
 	name := f.Domain + "." + f.Descriptor
 	if f.Name != "" {
 		name += " (" + f.Name + ")"
@@ -48,13 +50,11 @@ type Kind string
 const (
 	// LeftOut is a limit that has no rule.
 	LeftOut Kind = "left out"
-	// Changed is traffic that the rules treat otherwise.
-	Changed Kind = "changed"
-	// Note alters no decision.
+	// Note is anything else that is worth knowing.
 	Note Kind = "note"
 )
 
-// Differences counts the findings that alter decisions.
+// Differences counts the limits that were left out.
 func (r Result) Differences() (n int) {
 	for _, f := range r.Findings {
 		if f.Kind != Note {
@@ -64,10 +64,17 @@ func (r Result) Differences() (n int) {
 	return n
 }
 
+// Options say how to convert. Commands embed them as flags.
+type Options struct {
+	Limits bool `help:"Make each total for a second a limit, which needs no call to NATS, in place of an exact quota."`
+	Shadow bool `help:"Put every rule in shadow, as SHADOW_MODE does."`
+	descriptor.Mapping
+}
+
 // Import converts a file, or a folder of them. Its error lists every problem
 // that keeps them from being read.
-func Import(path string, mapping descriptor.Mapping) (Result, error) {
-	mapper, err := descriptor.New(mapping)
+func Import(path string, options Options) (Result, error) {
+	mapper, err := descriptor.New(options.Mapping)
 	if err != nil {
 		return Result{}, err
 	}
@@ -75,34 +82,57 @@ func Import(path string, mapping descriptor.Mapping) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if len(cfg.domains) == 0 {
-		return Result{}, errors.New(path + ": the folder has no .yaml or .yml files")
-	}
 	im := &importer{
-		config: cfg, mapper: mapper, routes: mapping.Routes,
-		rules: map[string][]*converted{}, ruleOf: map[*entry]*converted{}, findings: map[*entry][]Finding{},
+		config: cfg, Options: options, mapper: mapper, rules: map[string][]*converted{},
+		taken: map[[2]string]bool{}, findings: map[*entry][]Finding{}, sampleNames: map[*entry]schema.Bucket{},
 	}
 	for _, e := range cfg.entries {
 		im.convert(e)
 	}
-	im.findOverlaps()
+	for service, rules := range im.rules {
+		resolveReplaces(rules)
+		if options.Limits {
+			im.makeLimits(rules)
+		}
+		im.rules[service] = im.fit(fold(rules))
+	}
 	return im.result()
 }
 
 type importer struct {
 	*config
+	Options
 	mapper *descriptor.Mapper
-	routes []string
 
-	rules    map[string][]*converted // by service
-	ruleOf   map[*entry]*converted
-	findings map[*entry][]Finding
+	rules       map[string][]*converted // by service
+	taken       map[[2]string]bool      // services and the names of their rules
+	findings    map[*entry][]Finding
+	sampleNames map[*entry]schema.Bucket
 }
 
 type converted struct {
 	schema.Rule
-	sample schema.Bucket // of its descriptor
-	from   *entry
+	service  string
+	from     *entry
+	replaced bool // by some other rule
+}
+
+// fit leaves out the rules that a service has no room for.
+func (im *importer) fit(rules []*converted) []*converted {
+	if len(rules) <= bounds.MaxRules {
+		return rules
+	}
+	gone := map[string]bool{}
+	for _, r := range rules[bounds.MaxRules:] {
+		im.report(r.from, LeftOut, "a service has at most %d rules", bounds.MaxRules)
+		gone[r.Name] = true
+	}
+	for _, r := range rules {
+		if r.Quota != nil {
+			r.Quota.Replaces = slices.DeleteFunc(r.Quota.Replaces, func(name string) bool { return gone[name] })
+		}
+	}
+	return rules[:bounds.MaxRules]
 }
 
 func (im *importer) report(e *entry, kind Kind, format string, args ...any) {
@@ -115,7 +145,7 @@ func (im *importer) report(e *entry, kind Kind, format string, args ...any) {
 
 // name makes a rule's name from its limit's or its descriptor's, unique in service.
 func (im *importer) name(service string, e *entry) string {
-	const longest = 120 // leaves room for a number
+	const longest = 100 // leaves room for a number, and for what fold adds
 	stem := strings.Map(func(r rune) rune {
 		if r <= ' ' || r > '~' {
 			return '_'
@@ -123,22 +153,25 @@ func (im *importer) name(service string, e *entry) string {
 		return r
 	}, cmp.Or(e.limit.name, e.String()))
 	stem = stem[:min(len(stem), longest)]
-	if slices.ContainsFunc(im.rules[service], func(r *converted) bool { return r.Name == stem }) {
-		return fmt.Sprintf("%s~%d", stem, len(im.rules[service])+1)
+	name := stem
+	for n := 2; im.taken[[2]string{service, name}]; n++ {
+		name = fmt.Sprintf("%s~%d", stem, n)
 	}
-	return stem
+	im.taken[[2]string{service, name}] = true
+	return name
 }
 
 func (im *importer) result() (Result, error) {
-	result := Result{Findings: []Finding{}}
+	result := Result{Findings: append([]Finding{}, im.notes...)}
 	for _, e := range im.entries {
 		result.Findings = append(result.Findings, im.findings[e]...)
 	}
-	services := slices.Sorted(maps.Keys(im.rules))
-	if len(services) == 0 { // a rule file cannot be empty
-		services = slices.Sorted(maps.Keys(im.domains))
+	if len(im.rules) == 0 || len(im.ServiceKeys) == 0 { // a domain with no limits still gets its document
+		for domain := range im.domains {
+			im.rules[domain] = slices.Clip(im.rules[domain])
+		}
 	}
-	for _, service := range services {
+	for _, service := range slices.Sorted(maps.Keys(im.rules)) {
 		set := schema.RuleSet{Service: service, Rules: []schema.Rule{}}
 		for _, r := range im.rules[service] {
 			set.Rules = append(set.Rules, r.Rule)

@@ -7,14 +7,16 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
-// matching sends a descriptor, written key=value,key=value, through the gateway's
-// mapping to the rules as they read back from the YAML.
-func matching(t *testing.T, result Result, mapping descriptor.Mapping, domain, text string) string {
+// readBack returns the rules of the first service, as they load from the YAML.
+func readBack(t *testing.T, result Result) []schema.Rule {
 	t.Helper()
 	data, err := result.YAML()
 	if err != nil {
@@ -24,139 +26,228 @@ func matching(t *testing.T, result Result, mapping descriptor.Mapping, domain, t
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, data)
 	}
-	mapper, err := descriptor.New(mapping)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var entries []descriptor.Entry
+	return sets[0].Rules
+}
+
+// meet returns the quotas that count a descriptor, written key=value,key=value, and the last one's counter.
+func meet(quotas *match.Quotas, text string) (found string, counter wire.Counter) {
+	var r match.Request
 	for pair := range strings.SplitSeq(text, ",") {
 		key, value, _ := strings.Cut(pair, "=")
-		entries = append(entries, descriptor.Entry{Key: key, Value: value})
+		r.Descriptor = append(r.Descriptor, schema.Entry{Key: key, Value: value})
 	}
-	b := mapper.Bucket(domain, entries).Clean()
-	var found []string
-	for _, set := range sets {
-		for _, r := range set.Rules {
-			if set.Service == b.Service && r.Matches(b.Caller, b.Procedure) {
-				found = append(found, strings.TrimSpace(fmt.Sprintf("%s %.4g %s %s", r.Name, r.Limit, r.Mode, r.Per)))
-			}
-		}
+	for i := range quotas.Met(&r) {
+		found += quotas.Rules[i].Quota.String()
+		counter = match.CounterOf("d", &quotas.Rules[i], "us/a", &r, time.Unix(0, 0))
 	}
-	return strings.Join(found, "; ")
+	return found, counter
 }
 
-func TestDescriptorsMeetTheirRules(t *testing.T) {
-	result, err := Import("testdata/shop.yaml", descriptor.Mapping{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for sent, want := range map[string]string{
-		"remote_address=10.1.2.3":            "remote_address 20 enforce procedure",
-		"remote_address=10.0.0.66":           "remote_address 20 enforce procedure; remote_address_10.0.0.66 0 enforce",
-		"caller=eats,procedure=/geocode?q=1": "eats-geocode 1000 enforce",
-		"caller=rides,procedure=/geocode":    "",
-		"procedure=/files/a.pdf":             "procedure_/files/* 1.667 shadow",
-		"plan=free tier,account=7":           "plan_free_tier.account 5 enforce procedure",
-		"plan=free tier":                     "",
-		"plan=paid,account=7":                "",
-		"export=all":                         "",
-	} {
-		if got := matching(t, result, descriptor.Mapping{}, "shop", sent); got != want {
-			t.Errorf("%s meets %q, want %q", sent, got, want)
-		}
-	}
-	if got := result.Differences(); got != 3 {
-		t.Errorf("%d differences, want the unlimited address, the minute and the day: %v", got, result.Findings)
-	}
-}
-
-// importLines imports descriptors that start on line 3. In them, L10 is a limit of 10 a second.
-func importLines(t *testing.T, mapping descriptor.Mapping, lines ...string) (Result, error) {
+func importText(t *testing.T, options Options, text string) (Result, error) {
 	t.Helper()
-	text := "domain: d\ndescriptors:\n- {" + strings.Join(lines, "}\n- {") + "}\n"
-	text = regexp.MustCompile(`L(\d+)`).ReplaceAllString(text, "rate_limit: {unit: second, requests_per_unit: $1}")
 	path := filepath.Join(t.TempDir(), "c.yaml")
+	text = regexp.MustCompile(`\bL(\d+)`).ReplaceAllString(text, "rate_limit: {unit: second, requests_per_unit: $1}")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Import(path, mapping)
+	return Import(path, options)
 }
 
-func TestMappingFlagsMoveKeys(t *testing.T) {
-	mapping := descriptor.Mapping{ServiceKeys: []string{"cluster"}, CallerKeys: []string{"ip"}, ProcedureKeys: []string{"path"}}
-	result, err := importLines(t, mapping, "key: cluster, value: maps, descriptors: [{key: ip, descriptors: [{key: path, value: /a, L10}]}]")
-	if err != nil {
-		t.Fatal(err)
+// importLines imports descriptors that start on line 3. In them, L10 is a limit of 10 a second.
+func importLines(t *testing.T, options Options, lines ...string) (Result, error) {
+	t.Helper()
+	return importText(t, options, "domain: d\ndescriptors:\n- {"+strings.Join(lines, "}\n- {")+"}\n")
+}
+
+func quotasOf(t *testing.T, lines ...string) *match.Quotas {
+	t.Helper()
+	result, err := importLines(t, Options{}, lines...)
+	if err != nil || result.Differences() > 0 {
+		t.Fatal(err, result.Findings)
 	}
-	if got, want := matching(t, result, mapping, "d", "cluster=maps,ip=::1,path=/a"), "cluster_maps.ip.path_/a 10 enforce caller"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	return match.NewQuotas(readBack(t, result))
+}
+
+func TestADescriptorMeetsItsMostSpecificEntryAlone(t *testing.T) {
+	long := strings.Repeat("v", 300)
+	quotas := quotasOf(t,
+		"key: a, L1, descriptors: [{key: b, L2}, {key: b, value: y, L3}]",
+		"key: a, value: x, L4",
+		"key: a, value: free",
+		"key: a, value: all, rate_limit: {unlimited: true}",
+		"key: a, value: ' x', L5", "key: a, value: "+long+", L6",
+		"key: host, value: '*.shop.example', L7", "key: host, value: /v1/*/export, L8",
+		"key: PATH, value: '*/health'", "key: PATH, value: /admin/*, L0",
+		"key: api_key, value: s3cret, L9",
+		"key: w, rate_limit: {unit: WEEK, requests_per_unit: 010}", "key: m, rate_limit: {unit: month, requests_per_unit: 1e+06}",
+		"key: y, rate_limit: {unit: year}", "key: twice, L1, L11",
+	)
+	for sent, want := range map[string]string{
+		"a=1": "1/s", "a=": "1/s", "a=X": "1/s", "a=1,b=1": "2/s", "a=1,b=y": "3/s", "a=x": "4/s", "a= x": "5/s", "a=" + long: "6/s",
+		"a=x,b=y": "", "a=free": "", "a=all": "unlimited", "b=y,a=1": "", "a=1,b=y,c=1": "", "a=" + schema.Digest(long): "1/s",
+		"host=eu.shop.example": "7/s", "host=EU.SHOP.EXAMPLE": "", "host=/v1/a/b/export": "8/s", "host=/v1/export": "",
+		"PATH=/admin/users": "0/s", "PATH=/admin/health": "", "PATH=/admin": "",
+		"api_key=s3cret": "9/s", "api_key=" + schema.Digest("s3cret"): "",
+		"w=1": "8/7d", "m=1": "1000000/30d", "y=1": "0/365d", "twice=1": "11/s",
+	} {
+		if got, _ := meet(quotas, sent); got != want {
+			t.Errorf("%.40s meets %q, want %q", sent, got, want)
+		}
+	}
+	if text := fmt.Sprint(quotas.Rules); strings.Contains(text, "s3cret") {
+		t.Errorf("a secret is in %s", text)
+	}
+}
+
+func TestEachValueHasItsCountUnlessItIsShared(t *testing.T) {
+	quotas := quotasOf(t,
+		"key: address, descriptors: [{key: procedure, L1}]",
+		"key: f, value: a*, share_threshold: true, descriptors: [{key: f, value: b*, L1}]")
+	for pair, shared := range map[[2]string]bool{
+		{"address=::1,procedure=/a", "address=::2,procedure=/a"}:  false,
+		{"address=::1,procedure=/a", "address=::1,procedure=/a/"}: false,
+		{"f=a1,f=b1", "f=a2,f=b1"}:                                true,
+		{"f=a1,f=b1", "f=a1,f=b2"}:                                false,
+	} {
+		found, first := meet(quotas, pair[0])
+		if _, second := meet(quotas, pair[1]); found == "" || (first == second) != shared {
+			t.Errorf("%q meet %q, and share a counter: want %v", pair, found, shared)
+		}
+	}
+}
+
+func TestThousandsOfOverridesFitInOneService(t *testing.T) {
+	lines := []string{"key: user, descriptors: [{key: op, value: read, L1}]"}
+	for i := range 3000 {
+		lines = append(lines, fmt.Sprintf("key: user, value: u%d, descriptors: [{key: op, value: read, L%d}]", i, 2+i%2))
+	}
+	quotas := quotasOf(t, lines...)
+	_, first := meet(quotas, "user=u0,op=read")
+	for sent, want := range map[string]string{"user=u2,op=read": "2/s", "user=u2999,op=read": "3/s", "user=u3000,op=read": "1/s"} {
+		if got, counter := meet(quotas, sent); got != want || counter == first {
+			t.Errorf("%s meets %q, want %q on a counter of its own", sent, got, want)
+		}
+	}
+}
+
+func TestReplacesNamesEveryRuleOfThatName(t *testing.T) {
+	const named = "rate_limit: {name: n, unit: day, requests_per_unit: 1}"
+	quotas := quotasOf(t, "key: a, rate_limit: {unlimited: true, replaces: [{name: n}, {name: gone}]}, metadata: {tier: {name: gold}}", "key: b, "+named, "key: c, "+named)
+	if q := quotas.Rules[0].Quota; fmt.Sprint(q.Replaces) != "[n n~2]" || string(q.Metadata) != `{"tier":{"name":"gold"}}` {
+		t.Errorf("got %q and %s", q.Replaces, q.Metadata)
 	}
 }
 
 func TestFindings(t *testing.T) {
-	const caught = `changed: .*also limited by rule `
+	limits := Options{Limits: true}
 	for _, c := range []struct {
-		name  string
-		lines []string
-		rules int
-		want  string // matches all the findings, one a line
+		name    string
+		options Options
+		lines   []string
+		rules   int
+		want    string // matches all the findings, one a line
 	}{
-		{"exact", []string{"key: a, value: x, L10", "key: a, value: y, L20", "key: b, value: , L5"}, 3, ``},
-		{"stricter sibling", []string{"key: a, L10", "key: a, value: x, L5"}, 2, ``},
-		{"looser sibling", []string{"key: a, L10", "key: a, value: x, L50"}, 2, `:4: ` + caught + `a \(.*:3\).*`},
-		{"sibling with no limit", []string{"key: a, L10", "key: a, value: x"}, 1, `:4: ` + caught + `a .*`},
-		{"unlimited sibling", []string{"key: a, L10", "key: a, value: x, rate_limit: {unlimited: true}"}, 1, `:4: note: .*\n.*:4: ` + caught + `a .*`},
-		{"sibling in a shared budget", []string{"key: a, value: x*, share_threshold: true, L10", "key: a, value: xy, L5"}, 2, `:4: ` + caught + `.*`},
-		{"sibling that led nowhere", []string{"key: a, L10", "key: a, value: x, descriptors: [{key: b, value: y, L0}]"}, 2, `:4: ` + caught + `a .*`},
-		{"child under its parent", []string{"key: caller, value: x, L10, descriptors: [{key: b, value: y, L50}]"}, 2, `:3: ` + caught + `caller_x .*`},
-		{"separate descriptors", []string{"key: caller, value: x, L10", "key: b, value: y, L50"}, 2, ``},
-		{"hidden wildcard", []string{"key: a, value: x*, L10", "key: a, value: xy*, L50"}, 1, `:4: left out: .*never applied.*`},
-		{"hour", []string{"key: a, rate_limit: {name: n, unit: hour, requests_per_unit: 36000}"}, 0, `:3: left out: d.a \(n\): 36000 per hour is a quota.*`},
-		{"slow", []string{"key: a, rate_limit: {unit: minute, requests_per_unit: 59}"}, 0, `:3: left out: .*least limit.*`},
-		{"minute", []string{"key: a, rate_limit: {unit: minute, requests_per_unit: 60}"}, 1, `:3: changed: .*becomes 1 in each second.*`},
-		{"replaces", []string{"key: a, rate_limit: {unit: second, requests_per_unit: 9, replaces: [{name: n}]}"}, 1, `:3: changed: .*no longer replaces n.*`},
-		{"quota_mode", []string{"key: a, quota_mode: true, L10"}, 0, `:3: left out: .*quota_mode.*`},
-		{"open in the middle", []string{"key: a, descriptors: [{key: b, value: y, L10}]"}, 0, `:3: left out: .*--caller-key a.*`},
-		{"two open keys", []string{"key: a, descriptors: [{key: b, L10}]"}, 1, `:3: changed: .*starts a=\*.*`},
-		{"each pair", []string{"key: caller, descriptors: [{key: procedure, L10}]"}, 0, `:3: left out: .*each pair.*`},
-		{"each caller", []string{"key: caller, L10"}, 1, `:3: changed: .*"unknown"`},
-		{"unclean path", []string{"key: procedure, value: /a/, L10"}, 1, `:3: changed: .*counts /a/ as /a,.*`},
-		{"inner star", []string{"key: a, value: x*y, L10"}, 0, `:3: left out: .*\* before its end.*`},
-		{"text stays text", []string{`key: "a\nservice: x", L10`}, 0, `:3: left out: (?s).*control.*`},
-		{"renamed", []string{"key: a, rate_limit: {name: café, unit: second, requests_per_unit: 9}"}, 1, `:3: note: .*named caf_,.*`},
-		{"one name twice", []string{"key: a_b, L10", "key: a, value: b, L10"}, 2, ``},
+		{"none", Options{}, []string{"key: a, value: x, L10", "key: a, L20", "key: b, value: , L5"}, 3, ``},
+		{"hidden wildcard", Options{}, []string{"key: a, value: x*, L10", "key: a, value: xy*, L50"}, 1, `:4: note: .*never applied.*`},
+		{"quota_mode", Options{}, []string{"key: a, quota_mode: true, L10"}, 1, `:3: note: .*became mode: shadow.*`},
+		{"out of place", Options{}, []string{"key: a, rate_limit: {unit: day, requests_per_unit: 1, shadow_mode: true}"}, 1, `:3: note: .*shadow_mode is out of place.*`},
+		{"no count", Options{}, []string{"key: a, rate_limit: {unit: day}"}, 1, `:3: note: .*refuses every request.*`},
+		{"text stays text", Options{}, []string{`key: "a\nservice: x", L10`}, 0, `:3: left out: (?s).*control.*`},
+		{"renamed", Options{}, []string{"key: a, rate_limit: {name: café, unit: second, requests_per_unit: 9}"}, 1, `:3: note: .*named caf_,.*`},
+		{"one name twice", Options{}, []string{"key: a_b, L10", "key: a, value: b, L10"}, 2, ``},
+		{"a total", limits, []string{"key: a, value: x, L10", "key: b, L10"}, 2, `:3: note: .*became a limit.*`},
+		{"a wider limit", limits, []string{"key: caller, value: x, L10, descriptors: [{key: b, L50}]"}, 2, `:3: note: .*stays a quota.*also count caller_x.b`},
+		{"open service", Options{Mapping: descriptor.Mapping{ServiceKeys: []string{"a"}}}, []string{"key: a, L10"}, 0, `:3: left out: .*service key.*`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			result, err := importLines(t, descriptor.Mapping{}, c.lines...)
+			result, err := importLines(t, c.options, c.lines...)
 			if err != nil {
 				t.Fatal(err)
 			}
-			matching(t, result, descriptor.Mapping{}, "d", "a=x") // the YAML reads back
 			var lines []string
 			for _, f := range result.Findings {
 				lines = append(lines, f.String())
 			}
 			got := strings.Join(lines, "\n")
-			if n := len(result.Services[0].Rules); n != c.rules || !regexp.MustCompile(`^(\S*c\.yaml)?`+c.want+`$`).MatchString(got) {
+			if n := len(readBack(t, result)); n != c.rules || !regexp.MustCompile(`^(\S*c\.yaml)?`+c.want+`$`).MatchString(got) {
 				t.Errorf("%d rules, want %d; findings:\n%s\nwant: %s", n, c.rules, got, c.want)
 			}
 		})
 	}
 }
 
+func TestALimitHasTheNamesThatTheGatewayCounts(t *testing.T) {
+	mapping := descriptor.Mapping{ServiceKeys: []string{"cluster"}, CallerKeys: []string{"ip"}, ProcedureKeys: []string{"path"}}
+	result, err := importLines(t, Options{Limits: true, Mapping: mapping},
+		"key: cluster, value: maps, descriptors: [{key: ip, value: '::1', descriptors: [{key: path, value: /a, descriptors: [{key: token, value: t, L10}]}]}]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := readBack(t, result)[0]
+	if got, want := fmt.Sprintln(result.Services[0].Service, r.Callers, r.Procedures, r.Limit), "maps [::1] [/a|token="+schema.Digest("t")+"] 10\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestConfigsAreFoundWherePeopleKeepThem(t *testing.T) {
+	const flow = "{domain: d, descriptors: [{key: a, L1}]}"
+	for name, text := range map[string]string{
+		"manifests": "kind: Service\n---\nkind: ConfigMap\nmetadata:\n  annotations: {last-applied: '" + flow + "'}\n" +
+			"data:\n  start.sh: 'echo ${PORT}: ['\n  limits: |\n    domain: d\n    descriptors:\n    - {key: a, L1}\n",
+		"a list":           `{"kind": "List", "items": [{"kind": "ConfigMap", "data": {"c": "domain: d\ndescriptors:\n- {key: a, L1}\n"}}]}`,
+		"values":           "replicas: 2\ningress: {domain: example.org}\nlimiter: {enabled: true, domain: d, descriptors: [{key: a, L1}]}\n",
+		"a later config":   flow + "\n---\n{domain: d, descriptors: [{key: b, L2}]}\n",
+		"beside Envoy's":   "filter: {domain: d, descriptors: [{entries: [{key: k}]}]}\nconfigs: [" + flow + "]\n",
+		"saved on Windows": "\ufeffdomain: d\r\ndescriptors:\r\n- {key: a, L1}\r\n",
+	} {
+		result, err := importText(t, Options{}, text)
+		if err != nil || len(result.Services) != 1 || len(readBack(t, result)) != 1 || result.Differences() > 0 {
+			t.Errorf("%s: got %+v, %v, want one rule", name, result, err)
+		}
+	}
+
+	dir := t.TempDir()
+	for name, text := range map[string]string{"limits": "domain: d\n", "more.conf": "domain: d\ndescriptors: [{key: a, rate_limit: {unlimited: true}}]", "README": "a: ["} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if result, err := Import(dir, Options{}); err != nil || len(readBack(t, result)) != 1 || len(result.Findings) != 1 {
+		t.Errorf("a folder: got %+v, %v, want one rule and a skipped file", result, err)
+	}
+}
+
+func TestOtherFilesAreNamedForWhatTheyAre(t *testing.T) {
+	for text, want := range map[string]string{
+		"domain: d\ndescriptors:\n{{- range .Values.limits }}\n- key: a\n{{- end }}\n": "c.yaml:3: this is a template",
+		"domain: {{ .Values.domain }}\ndescriptors: []\n":                              "c.yaml:1: this is a template",
+		"domain: d\ndescriptors: [{key: a, value: '${TENANT}', L1}]\n":                 "c.yaml:2: value: this is a template",
+		"kind: ConfigMap\ndata:\n  c.yaml: |\n    {{ toYaml .Values.config }}\n":       "c.yaml:4: this is a template",
+		"kind: BackendTrafficPolicy\nspec: {rateLimit: {type: Global}}\n":              "a policy of Envoy Gateway",
+		"kind: EnvoyFilter\nspec: {value: {domain: d}}\n":                              "Envoy's own config",
+		"colour: blue\n":    "holds no config",
+		"descriptors: []\n": "c.yaml:1: domain is missing",
+		"kind: ConfigMap\ndata:\n  c: |\n    domain: d\n    descriptors:\n    - {kye: a}\n": `c.yaml:6: unknown key "kye"`,
+	} {
+		if _, err := importText(t, Options{}, text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestBadInputIsRefusedWithItsLine(t *testing.T) {
 	for line, want := range map[string]string{
-		"key: a, L1":                         "duplicate descriptor",
-		"value: x":                           "key is missing",
-		"key: b, shadowmod: true":            `did you mean "shadow_mode"`,
-		"key: b, share_threshold: true":      "ends in *",
-		"key: b, L010":                       "whole number",
-		"key: b, L4294967296":                "whole number",
-		"key: b, rate_limit: {unit: second}": "requests_per_unit is missing",
-		"key: b, rate_limit: {unit: fortnight, requests_per_unit: 1}": "unknown value",
-		"key: b, rate_limit: {unit: second, unlimited: true}":         "has no unit",
+		"key: a, L1":                    "duplicate descriptor",
+		"value: x":                      "key is missing",
+		"key: b, shadowmod: true":       `did you mean "shadow_mode"`,
+		"key: b, share_threshold: true": "with a *",
+		"key: b, L4294967296":           "whole number",
+		"key: b, rate_limit: {unit: day, requests_per_unit: 1.000}":             "whole number",
+		"key: b, rate_limit: {unit: fortnight, requests_per_unit: 1}":           "unknown value",
+		"key: b, rate_limit: {unit: second, unlimited: true}":                   "has no unit",
+		"key: b, rate_limit: {unlimited: true, name: n, replaces: [{name: n}]}": "cannot replace itself",
 	} {
-		_, err := importLines(t, descriptor.Mapping{}, "key: a", line)
+		_, err := importLines(t, Options{}, "key: a", line)
 		if err == nil || !strings.Contains(err.Error(), "c.yaml:4: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q on line 4", line, err, want)
 		}

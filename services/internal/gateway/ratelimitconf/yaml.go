@@ -4,7 +4,10 @@ import "github.com/grl/grl/services/internal/ruleops"
 
 // YAML returns a rule file that starts with the findings as comments.
 func (r Result) YAML() ([]byte, error) {
-	comments := []string{"Imported from envoyproxy/ratelimit."}
+	comments := []string{
+		"Imported from envoyproxy/ratelimit. Unlike there, a refused request is charged to no limit,",
+		"a look with hits_addend 0 is refused once nothing is left, and answers have RateLimit headers.",
+	}
 	for _, f := range r.Findings {
 		comments = append(comments, f.String())
 	}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/grl/grl/services/internal/gateway/descriptor"
+	"github.com/grl/grl/schema"
 )
 
 // A report is a RateLimitQuotaUsageReports.
@@ -25,7 +25,7 @@ type report struct {
 }
 
 type usage struct {
-	id              []descriptor.Entry // sorted
+	id              []schema.Entry // sorted
 	elapsed         time.Duration
 	allowed, denied uint64
 }
@@ -73,7 +73,7 @@ func parseUsage(message []byte) (u usage, err error) {
 	return u, err
 }
 
-func parseID(message []byte) (id []descriptor.Entry, err error) {
+func parseID(message []byte) (id []schema.Entry, err error) {
 	err = eachField(message, func(entry field) error {
 		if entry.number != 1 {
 			return nil
@@ -81,7 +81,7 @@ func parseID(message []byte) (id []descriptor.Entry, err error) {
 		if len(id) == maxEntries {
 			return errors.New("a bucket id has more than 30 entries")
 		}
-		var e descriptor.Entry
+		var e schema.Entry
 		err := eachField(entry.bytes, func(f field) error {
 			switch f.number {
 			case 1:
@@ -94,7 +94,7 @@ func parseID(message []byte) (id []descriptor.Entry, err error) {
 		id = append(id, e)
 		return err
 	})
-	slices.SortFunc(id, func(a, b descriptor.Entry) int { return cmp.Compare(a.Key, b.Key) })
+	slices.SortFunc(id, func(a, b schema.Entry) int { return cmp.Compare(a.Key, b.Key) })
 	return id, err
 }
 

@@ -28,7 +28,8 @@ import (
 )
 
 const (
-	maxStreams = 2048
+	maxStreams     = 2048
+	maxReportBytes = 1 << 20
 	// Streams share maxBuckets equally, so that none can take another's room.
 	maxBuckets       = 1 << 17
 	maxStreamBuckets = 4096
@@ -42,6 +43,7 @@ const (
 type Limiter interface {
 	DropRatio(enforcement.Request) float64
 	Record(r enforcement.Request, allowed bool)
+	QuotaAttributes(service string) map[string]bool
 }
 
 // A Service serves the streams of many Envoys. It needs Run.
@@ -199,6 +201,10 @@ func receive(envoy stream) (<-chan []byte, <-chan error) {
 			var message emptypb.Empty
 			if err := envoy.RecvMsg(&message); err != nil {
 				failed <- err
+				return
+			}
+			if n := len(message.ProtoReflect().GetUnknown()); n > maxReportBytes {
+				failed <- status.Errorf(codes.ResourceExhausted, "a report of %d bytes: the most is %d", n, maxReportBytes)
 				return
 			}
 			select {

@@ -41,6 +41,7 @@ type (
 // tally is a limiter that counts and drops nothing.
 type tally struct{ atomic.Uint64 }
 
+func (*tally) QuotaAttributes(string) map[string]bool { return nil }
 func (*tally) DropRatio(enforcement.Request) float64  { return 0 }
 func (c *tally) Record(r enforcement.Request, _ bool) { c.Add(uint64(r.Cost)) }
 

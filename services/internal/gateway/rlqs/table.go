@@ -12,6 +12,7 @@ import (
 	rlqspb "github.com/envoyproxy/go-control-plane/envoy/service/rate_limit_quota/v3"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
@@ -91,8 +92,9 @@ func (t *table) enter(now time.Duration, r report, room int) (receipt, error) {
 		key := keyOf(u.id)
 		b := t.buckets[key]
 		if b == nil {
-			name := t.names.Bucket(t.domain, u.id)
-			b = &bucket{id: idOf(u.id), request: enforcement.Request{Service: name.Service, Caller: name.Caller, Procedure: name.Procedure}, born: now, active: now}
+			name := enforcement.Request{Service: t.names.Service(t.domain, u.id)}
+			name.Caller, name.Procedure = t.names.Names(u.id, t.limiter.QuotaAttributes(name.Service))
+			b = &bucket{id: idOf(u.id), request: name, born: now, active: now}
 			if full := len(t.buckets) >= room || t.bytes >= maxTableBytes; full || len(key) > maxIDBytes {
 				t.crowded = t.crowded || full
 				t.turnAway(b, u, &out)
@@ -212,7 +214,7 @@ func (t *table) regrant(now time.Duration, b *bucket) bool {
 	return true
 }
 
-func keyOf(id []descriptor.Entry) string {
+func keyOf(id []schema.Entry) string {
 	var key []byte
 	for _, e := range id {
 		for _, text := range []string{e.Key, e.Value} {
@@ -222,7 +224,7 @@ func keyOf(id []descriptor.Entry) string {
 	return string(key)
 }
 
-func idOf(entries []descriptor.Entry) *rlqspb.BucketId {
+func idOf(entries []schema.Entry) *rlqspb.BucketId {
 	id := &rlqspb.BucketId{Bucket: make(map[string]string, len(entries))}
 	for _, e := range entries {
 		if !utf8.ValidString(e.Key) || !utf8.ValidString(e.Value) {

@@ -11,6 +11,7 @@ import (
 	envoytype "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 
 	"github.com/grl/grl/enforcement"
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
@@ -41,6 +42,8 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) DropRatio(enforcement.Request) float64 { return r.drop }
 
+func (r *rig) QuotaAttributes(string) map[string]bool { return nil }
+
 func (r *rig) Record(req enforcement.Request, allowed bool) {
 	r.offered[max(0, r.now-1)/time.Second] += int(req.Cost)
 	if !allowed {
@@ -56,7 +59,7 @@ func (r *rig) total() (sum int) {
 }
 
 func used(procedure string, elapsed time.Duration, allowed, denied uint64) usage {
-	return usage{[]descriptor.Entry{{Key: "procedure", Value: procedure}}, elapsed, allowed, denied}
+	return usage{[]schema.Entry{{Key: "procedure", Value: procedure}}, elapsed, allowed, denied}
 }
 
 func (r *rig) report(usages ...usage) {
