@@ -15,6 +15,8 @@ static_resources:
               typed_config:
                 "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
                 stat_prefix: ingress
+                # Without this, remote_address is whatever a client puts in X-Forwarded-For.
+                use_remote_address: true
                 # No normalize_path: the gateway cleans its copy of the path, and
                 # the upstream gets the path as it was sent.
                 route_config:
@@ -29,6 +31,11 @@ static_resources:
                             # Without skip_if_absent, a request with no caller is not limited at all.
                             - request_headers: {header_name: rpc-caller, descriptor_key: caller, skip_if_absent: true}
                             - request_headers: {header_name: ":path", descriptor_key: procedure}
+                        # For quotas, add a descriptor with the attributes that they look at:
+                        # - actions:
+                        #     - remote_address: {}
+                        #     - request_headers: {header_name: ":method", descriptor_key: method}
+                        #     - request_headers: {header_name: x-api-key, descriptor_key: header.x-api-key, skip_if_absent: true}
                 http_filters:
                   - name: envoy.filters.http.ratelimit
                     typed_config:

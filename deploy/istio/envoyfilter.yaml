@@ -2,7 +2,8 @@
 # deploy/envoy/rls.yaml. This file is checked against Istio's and Envoy's schemas,
 # and has not been run in a mesh. See docs/guides/envoy.md.
 #
-# It expects a Service grl-gateway in the namespace grl, whose port 8426 is named grpc.
+# It names the Service that the chart makes for the zone a, when it is installed as grl in
+# the namespace grl. Set gateway.replicas, and put this workload's namespace in gateway.from.
 apiVersion: networking.istio.io/v1alpha3
 kind: EnvoyFilter
 metadata:
@@ -37,9 +38,9 @@ spec:
               transport_api_version: V3
               grpc_service:
                 envoy_grpc:
-                  cluster_name: outbound|8426||grl-gateway.grl.svc.cluster.local
+                  cluster_name: outbound|8426||grl-gateway-a.grl.svc.cluster.local
                   # The default is the cluster's name, which is no valid host.
-                  authority: grl-gateway.grl.svc.cluster.local
+                  authority: grl-gateway-a.grl.svc.cluster.local
     - applyTo: VIRTUAL_HOST
       match:
         context: SIDECAR_INBOUND

@@ -16,10 +16,9 @@ http:
   middlewares:
     grl-places:
       forwardAuth:
-        address: http://127.0.0.1:10001/check/places
-        # If true, a client could send an X-Forwarded-Uri of its choice.
+        address: http://127.0.0.1:10001/check/places?address=forwarded
+        # If true, a client could choose its own X-Forwarded-Uri, -Method, -Host and -For.
         trustForwardHeader: false
-        authRequestHeaders: [Rpc-Caller]
         maxResponseBodySize: 4096
 
   services:

@@ -19,6 +19,8 @@ entryPoints:
     address: 127.0.0.1:10001
     forwardedHeaders:
       trustedIPs: [127.0.0.1/32]
+      # Or every client would have Traefik's own address.
+      notAppendXForwardedFor: true
 
 # ping@internal, which answers 200, stands in for a gateway that does not answer.
 ping:

@@ -10,12 +10,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/loadtest/load"
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/polltest"
 )
 
@@ -119,6 +121,94 @@ func TestEnvoyLimitOverrideWithNoUnit(t *testing.T) {
 		if n := gateway.metric("grl_gateway_ignored_total", labels{"feature": "limit_override"}); n > 0 != sent {
 			t.Errorf("%s: the gateway saw %v overrides", override, n)
 		}
+	}
+}
+
+// oldLimits is a config of envoyproxy/ratelimit.
+const oldLimits = `
+domain: maps
+descriptors:
+  - {key: procedure, value: /closed, rate_limit: {unit: year, requests_per_unit: 0}}
+  - {key: remote_address, rate_limit: {unit: year, requests_per_unit: 2}}
+  - {key: tokens, rate_limit: {unit: year, requests_per_unit: 6000}}
+  - {key: plan, rate_limit: {unit: year, requests_per_unit: 1}}
+`
+
+// These take the place of the virtual host's descriptors on their routes.
+const oldRoutes = `
+                        - match: {prefix: /addresses}
+                          route:
+                            cluster: upstream
+                            rate_limits:
+                              - actions: [{remote_address: {}}]
+                              - actions: [{request_headers: {header_name: x-optional, descriptor_key: optional, skip_if_absent: true}}]
+                        - match: {prefix: /tokens}
+                          route: {cluster: upstream}
+                          typed_per_filter_config:
+                            envoy.filters.http.ratelimit:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+                              rate_limits:
+                                - {actions: [{generic_key: {descriptor_key: tokens, descriptor_value: a}}], hits_addend: {number: 0}}
+                                - {actions: [{generic_key: {descriptor_key: tokens, descriptor_value: a}}], hits_addend: {number: 1200}, apply_on_stream_done: true}
+                        - match: {prefix: /own}
+                          route:
+                            cluster: upstream
+                            rate_limits:
+                              - actions: [{generic_key: {descriptor_key: plan, descriptor_value: a}}]
+                                limit: {dynamic_metadata: {metadata_key: {key: test, path: [{key: limit}]}}}`
+
+func TestEnvoyWithImportedLimits(t *testing.T) {
+	t.Parallel()
+	const routes, filters, timeout = "                      routes:", "                http_filters:\n", "timeout: 0.1s"
+	f, _ := standaloneFleet(t, "--rules", rulesFile(t, grl(t, "rules", "import", rulesFile(t, oldLimits))))
+	gateway, e := startEnvoy(f, "rls.yaml", routes, routes+oldRoutes,
+		timeout, "timeout: 5s\n                      enable_x_ratelimit_headers: DRAFT_VERSION_03",
+		filters, filters+`                  - {name: own, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.set_metadata.v3.Config, `+
+			"metadata: [{metadata_namespace: test, value: {limit: {requests_per_unit: 20, unit: YEAR}}}]}}\n")
+	e.waitClosed()
+	passed := func(target string, requests int, after func(served int)) (n int) {
+		for range requests {
+			if e.ask(target, "").status == http.StatusOK {
+				n++
+				after(n)
+			}
+		}
+		return n
+	}
+
+	first := e.ask("/addresses", "").header
+	if first.Get("X-RateLimit-Limit") != "2, 2;w=31536000" || first.Get("X-RateLimit-Remaining") != "1" || first.Get("X-RateLimit-Reset") == "" {
+		t.Errorf("Envoy's own headers: %v", first)
+	}
+	if n := 1 + passed("/addresses", 5, func(int) {}); n != 2 {
+		t.Errorf("Case 24, beside an empty descriptor: %d passed, want 2", n)
+	}
+
+	tokens := labels{"procedure": "tokens=" + schema.Digest("a"), "outcome": "admitted"}
+	charged := func(served int) {
+		polltest.Until(t, "the tokens to be counted", func() bool { return gateway.metric("grl_requests_total", tokens) == float64(1200*served) })
+	}
+	if n := passed("/tokens", 9, charged); n != 5 {
+		t.Errorf("Case 25, tokens that are charged afterwards: %d passed, want 5", n)
+	}
+
+	if n := passed("/own", 25, func(int) {}); n != 20 {
+		t.Errorf("Case 26, a descriptor's own limit: %d passed, want 20", n)
+	}
+}
+
+func TestCase32TheIstioFilterNamesAServiceOfTheChart(t *testing.T) {
+	t.Parallel()
+	filter, err := os.ReadFile(deployed(t, "istio/envoyfilter.yaml"))
+	must(t, err)
+	objects, names := renderChart(t), regexp.MustCompile(`([\w-]+)\.grl\.svc`).FindAllStringSubmatch(string(filter), -1)
+	for _, name := range names {
+		if ports := objects["Service/"+name[1]].Spec.Ports; !strings.Contains(fmt.Sprint(ports), "{8426}") {
+			t.Errorf("the chart has no Service %s with the port 8426", name[1])
+		}
+	}
+	if len(names) == 0 {
+		t.Error("the filter names no Service")
 	}
 }
 

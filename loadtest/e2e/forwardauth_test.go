@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -46,6 +48,7 @@ service: %s
 rules:
   - {name: capacity, callers: [eats], procedures: [/geocode], limit: %d}
   - {name: blocked, callers: [banned], procedures: [/geocode], limit: 0}
+  - {name: logins, procedures: [/login], match: {method: POST, host: service.example}, per: [address, header.x-run], quota: 2/year}
 ---`
 )
 
@@ -89,6 +92,9 @@ func TestForwardAuth(t *testing.T) {
 		fr.waitBlocking(t)
 	}
 	each("a drop is 429 however it is asked for", front.wantDrops)
+	each("a quota goes by what the client cannot choose", front.wantQuotaHeld)
+	each("Case 30, odd requests are named as the proxy names them", front.wantOddRequestsNamed)
+	each("Case 31, a large body is served", front.wantLargeBodyServed)
 	each("the upstream gets the request", front.wantRequestsUnchanged)
 	each("the upstream's errors stand", front.wantUpstreamErrors)
 
@@ -122,6 +128,26 @@ func TestForwardAuth(t *testing.T) {
 	}
 }
 
+func TestTheHTTPChecksExampleRuns(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(filepath.Join("..", "..", "docs", "guides", "http-check.md"))
+	must(t, err)
+	block := func(language string) string {
+		_, rest, _ := strings.Cut(string(page), "```"+language+"\n")
+		code, _, _ := strings.Cut(rest, "```")
+		return code
+	}
+	// The test must not straddle the end of a window.
+	f, _ := standaloneFleet(t, "--rules", rulesFile(t, strings.ReplaceAll(block("yaml"), "/day", "/year")))
+	gateway := f.role("gateway", "--zone", "us/a", "--grpc-listen", freeAddr(t), "--service", "chat")
+	gateway.waitReady()
+	polltest.Until(t, "the rules", func() bool { return gateway.metric("grl_failing_open", nil) == 0 })
+	got := output(t, command(t, "python3", "-c", strings.ReplaceAll(block("python"), "127.0.0.1:8427", gateway.admin)))
+	if want := block("text"); got != want || want == "" {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
 // A front is a running frontProgram.
 type front struct {
 	frontProgram
@@ -136,6 +162,7 @@ func (p frontProgram) start(t *testing.T, gateway string) front {
 	port := func(addr string) string { return addr[strings.LastIndex(addr, ":"):] }
 	local := strings.NewReplacer(
 		":10000", port(listen), ":10001", port(freeAddr(t)), ":8427", port(gateway), ":8080", port(upstream.URL),
+		"auth_request /", "client_max_body_size 50m; auth_request /",
 		"routes.yaml", filepath.Join(dir, "routes.yaml"),
 	)
 	files, err := filepath.Glob(filepath.Join("..", "..", "deploy", p.name, "*"))
@@ -144,6 +171,9 @@ func (p frontProgram) start(t *testing.T, gateway string) front {
 		text, err := os.ReadFile(file)
 		must(t, err)
 		writeFile(t, filepath.Join(dir, filepath.Base(file)), local.Replace(string(text)))
+	}
+	for _, folder := range []string{dir, filepath.Dir(dir)} {
+		must(t, os.Chmod(folder, 0o755)) // for nginx's user, who keeps large bodies there
 	}
 	// Caddy keeps state under these.
 	args := []string{"XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir, p.name}
@@ -240,6 +270,68 @@ func (fr front) wantDrops(t *testing.T) {
 	}
 	if n := fr.upstream.posts.Load() - before; n > 0 {
 		t.Errorf(noExcuse+"%d dropped requests reached the upstream", n)
+	}
+}
+
+// raw sends a request's head as it is written, from an address of loopback.
+func (fr front) raw(t *testing.T, from, body string, head ...string) frontAnswer {
+	t.Helper()
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
+	conn, err := dialer.DialContext(t.Context(), "tcp", strings.TrimPrefix(fr.url, "http://"))
+	must(t, err)
+	defer conn.Close()
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err = fmt.Fprintf(conn, "%s\r\nHost: %s\r\nContent-Length: %d\r\n\r\n%s", strings.Join(head, "\r\n"), frontHost, len(body), body)
+	must(t, err)
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	must(t, err)
+	defer resp.Body.Close()
+	echo, err := io.ReadAll(resp.Body)
+	must(t, err)
+	return frontAnswer{resp.StatusCode, resp.Header, string(echo)}
+}
+
+func (fr front) wantQuotaHeld(t *testing.T) {
+	login := func(from, method, pose string) frontAnswer {
+		return fr.raw(t, from, "", method+" /login?address=x HTTP/1.1", "X-Run: "+fr.url,
+			"X-Forwarded-For: "+pose, "X-Forwarded-Method: GET", "X-Forwarded-Host: "+pose, "Connection: X-Forwarded-For, X-Forwarded-Method")
+	}
+	for i, left := range []string{"1", "0"} {
+		got := login("127.0.0.2", "POST", fmt.Sprint("192.0.2.", i))
+		// Traefik cannot pass a check's headers to the client, unless it refuses.
+		if relayed := strings.HasPrefix(got.header.Get("RateLimit"), `"logins";r=`+left); got.status != http.StatusOK || relayed != (fr.name != "traefik") {
+			t.Errorf("login %d: got %+v", i+1, got)
+		}
+	}
+	got := login("127.0.0.2", "POST", "192.0.2.9")
+	if got.status != http.StatusTooManyRequests || !strings.HasPrefix(got.header.Get("RateLimit-Policy"), `"logins";q=2;`) ||
+		got.header.Get("RateLimit") != `"logins";r=0;t=`+got.header.Get("Retry-After") {
+		t.Errorf("login 3: got %+v, want a refusal until the year ends", got)
+	}
+	if got := login("127.0.0.3", "POST", "127.0.0.2"); got.status != http.StatusOK {
+		t.Errorf("another address: got %+v", got)
+	}
+	if got := login("127.0.0.2", "GET", "192.0.2.9"); got.status != http.StatusOK || got.header["Ratelimit"] != nil {
+		t.Errorf("another method: got %+v", got)
+	}
+}
+
+func (fr front) wantOddRequestsNamed(t *testing.T) {
+	for _, head := range [][]string{
+		{"GET http://" + frontHost + "/geocode HTTP/1.1", "Rpc-Caller: banned"},
+		{"GET /geocode HTTP/1.1", "Rpc-Caller: banned", "Rpc-Caller: banned"},
+		{"GET /geocode HTTP/1.1", "Rpc-Caller: banned", "Rpc-Caller: rides"},
+	} {
+		if got := fr.raw(t, "127.0.0.1", "", head...); got.header.Get("Grl-Rule") != "blocked" {
+			t.Errorf("%q: got %+v, want a refusal by the rule blocked", head, got)
+		}
+	}
+}
+
+func (fr front) wantLargeBodyServed(t *testing.T) {
+	body := strings.Repeat("x", 2<<20)
+	if got := fr.raw(t, "127.0.0.1", body, "POST /upload HTTP/1.1"); got.status != http.StatusOK || !strings.Contains(got.body, body) {
+		t.Errorf("got %d and %d bytes", got.status, len(got.body))
 	}
 }
 
