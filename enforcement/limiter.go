@@ -184,7 +184,7 @@ var (
 // run never touches the connection, so ratios expire on time when NATS stalls.
 func (l *Limiter) run(ctx context.Context) {
 	defer close(l.ended)
-	ticker := time.NewTicker(pace.Look)
+	ticker, resting := time.NewTicker(pace.Look), false
 	defer ticker.Stop()
 	outage := retry.Outage{Log: l.log, Began: "failing open: no live ratios, so every request is admitted", Ended: "no longer failing open: ratios are live"}
 	for look := 0; ; {
@@ -193,15 +193,23 @@ func (l *Limiter) run(ctx context.Context) {
 			return
 		case <-l.meter.Added():
 			l.link.send(l.meter.Subscribe())
+			if resting {
+				ticker.Reset(pace.Look)
+			}
 			continue
 		case <-ticker.C:
 		}
 		now := l.clock.Now()
 		look++
-		l.link.send(l.meter.Tick(now))
+		fx := l.meter.Tick(now)
+		l.link.send(fx)
+		if fx.Rest > 0 || resting {
+			ticker.Reset(cmp.Or(fx.Rest, pace.Look))
+		}
+		resting = fx.Rest > 0
 
 		const looksPerCheck = 8
-		if look%looksPerCheck != 0 {
+		if look%looksPerCheck != 0 && !resting {
 			continue
 		}
 		if !l.link.up.Load() {

@@ -13,6 +13,7 @@
 package core
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -71,6 +72,7 @@ type Meter struct {
 	lags       pace.Lags
 	seq        uint64
 	nextReport time.Duration
+	resting    bool
 	open       int64 // the wall-clock second being counted
 	unreported int64 // the closed second that no report has carried, or 0
 }
@@ -79,6 +81,9 @@ type Meter struct {
 type Effects struct {
 	Subscribe, Unsubscribe []string
 	Reports                []*wire.Report
+	// Rest, if it is not 0, is how long the next Tick can wait: no service has a
+	// limit, so counts are only needed by the second.
+	Rest time.Duration
 }
 
 // New returns a Meter that admits everything until it is given ratios.
@@ -135,10 +140,36 @@ func (m *Meter) Tick(now pace.Instant) Effects {
 	case len(early) > 0:
 		fx.Reports = m.report(early, false)
 	}
+	if len(m.services) > 0 && !slices.ContainsFunc(m.services, (*service).watched) {
+		nextSecond := now.Wall.Truncate(time.Second).Add(time.Second + time.Millisecond)
+		fx.Rest = max(time.Millisecond, min(nextSecond.Sub(now.Wall), m.nextReport-now.Mono))
+	}
+	m.resting = fx.Rest > 0
 	return fx
 }
 
-// Added signals that a new service is being followed, and Subscribe is due.
+// endRest makes up for the looks that were left out, if a Tick is overdue, so that
+// a new limit starts from the traffic of this moment.
+func (m *Meter) endRest(now time.Duration) {
+	m.resting = false
+	if now-m.line.now() > 2*pace.Look {
+		m.line.advance(now)
+		for _, s := range m.services {
+			s.look(&m.line)
+		}
+	}
+	m.signalAdded()
+}
+
+func (m *Meter) signalAdded() {
+	select {
+	case m.added <- struct{}{}:
+	default:
+	}
+}
+
+// Added signals that a new service is being followed, so that Subscribe is due, or
+// that a rest is over.
 func (m *Meter) Added() <-chan struct{} { return m.added }
 
 // Subscribe asks for the ratios of new services without waiting for a Tick.

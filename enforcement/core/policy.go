@@ -41,6 +41,9 @@ func (m *Meter) Apply(now pace.Instant, msg *wire.Broadcast) {
 	if !s.sender.Accept(now.Mono, msg.Source, msg.Seq) {
 		return
 	}
+	if m.resting && (msg.Control == nil || s.rules.Load() == nil || msg.Control.Rules.Digest != s.rules.Load().digest) {
+		m.endRest(now.Mono)
+	}
 	s.folder.Store(s.folder.Load().Refreshed(&msg.Ratios))
 	s.policy = &policy{
 		expires:  now.Mono + time.Duration(msg.TTLMillis)*time.Millisecond,

@@ -37,6 +37,13 @@ func (s *service) subscribe(fx *Effects) bool {
 	return true
 }
 
+// watched reports whether the service needs every look: it has limits, or may be
+// about to hear of some.
+func (s *service) watched() bool {
+	rs := s.rules.Load()
+	return rs == nil || len(rs.rules) > 0 || s.policy.incomplete
+}
+
 // look reads the counters, and reports whether any has drifted from what was
 // last reported. It watches the gates or, with no rules to go by, the buckets.
 func (s *service) look(line *timeline) (drifted bool) {
