@@ -25,7 +25,13 @@ const (
 // Validate reports everything that is wrong with a set built in code. Sets from
 // LoadRules and ParseRules have passed the same checks.
 func (s *RuleSet) Validate() error {
-	errs := []error{labelled("service", checkService(s.Service)), checkCount(len(s.Rules), bounds.MaxRules, "rules")}
+	ending := 0 // Throttles have room of their own.
+	for i := range s.Rules {
+		if !s.Rules[i].Expires.IsZero() && ending < bounds.MaxThrottles {
+			ending++
+		}
+	}
+	errs := []error{labelled("service", checkService(s.Service)), checkCount(len(s.Rules)-ending, bounds.MaxRules, "rules")}
 	seen := make(map[string]bool, len(s.Rules))
 	for i := range s.Rules {
 		r := &s.Rules[i]

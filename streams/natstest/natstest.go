@@ -2,6 +2,8 @@
 package natstest
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/grl/grl/streams/embedded"
@@ -17,7 +19,19 @@ type Server struct {
 // Start runs a server with an empty store on a free loopback port.
 func Start(t testing.TB) *Server {
 	t.Helper()
+	return StartWith(t, "")
+}
+
+// StartWith is Start with the text of a config file.
+func StartWith(t testing.TB, config string) *Server {
+	t.Helper()
 	s := &Server{t: t, cfg: embedded.Config{DataDir: t.TempDir()}}
+	if config != "" {
+		s.cfg.File = filepath.Join(t.TempDir(), "nats.conf")
+		if err := os.WriteFile(s.cfg.File, []byte(config), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
 	s.start()
 	s.cfg.Listen = s.current.Addr()
 	t.Cleanup(s.Stop)
@@ -26,6 +40,11 @@ func Start(t testing.TB) *Server {
 
 // URL returns the address that clients connect to.
 func (s *Server) URL() string { return s.current.URL() }
+
+// StreamDir returns the folder with a stream's files.
+func (s *Server) StreamDir(stream string) string {
+	return filepath.Join(s.cfg.DataDir, "jetstream", "$G", "streams", stream)
+}
 
 // Stop stops the server, if it runs.
 func (s *Server) Stop() { s.current.Close() }

@@ -1,6 +1,7 @@
 package rulestore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -15,9 +16,14 @@ import (
 const (
 	bucket        = "grl-rules"
 	streamName    = "KV_" + bucket
+	subjectPrefix = "$KV." + bucket + "."
 	identityKey   = "identity"
 	servicePrefix = "service."
 	history       = 64
+	// Where an account requires a size, the store starts with this, and keeps fewer
+	// old revisions. Follow enlarges it as it fills.
+	sizedBytes   = 32 << 20
+	sizedHistory = 4
 )
 
 var errNotConnected = errors.New("not connected to NATS")
@@ -27,11 +33,12 @@ func keyOf(service string) string { return servicePrefix + bus.Token(service) }
 // Identity returns a name that lasts as long as the store's contents do. A new
 // one means that the store was lost and made again.
 func (s *Store) Identity(ctx context.Context) (string, error) {
-	_, identity, err := s.identify(ctx)
+	_, identity, err := s.identify(ctx, "")
 	return identity, err
 }
 
-func (s *Store) identify(ctx context.Context) (jetstream.KeyValue, string, error) {
+// identify gives a store whose identity is damaged the one that it is known by, if any.
+func (s *Store) identify(ctx context.Context, known string) (jetstream.KeyValue, string, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	kv, err := s.provision(ctx)
@@ -39,17 +46,36 @@ func (s *Store) identify(ctx context.Context) (jetstream.KeyValue, string, error
 		return nil, "", err
 	}
 	for {
-		entry, err := kv.Get(ctx, identityKey)
-		if err == nil {
+		entry, err := s.get(ctx, kv, identityKey)
+		switch {
+		case err == nil:
 			return kv, string(entry.Value()), nil
+		case errors.Is(err, errDamaged):
+			s.log.Warn("the rule store's identity is damaged; writing it again")
+			_, err = kv.PutString(ctx, identityKey, cmp.Or(known, rand.Text()))
+		case errors.Is(err, jetstream.ErrKeyNotFound):
+			_, err = kv.Create(ctx, identityKey, []byte(rand.Text()))
 		}
-		if !errors.Is(err, jetstream.ErrKeyNotFound) {
-			return nil, "", err
-		}
-		if _, err := kv.Create(ctx, identityKey, []byte(rand.Text())); err != nil && !lostRace(err) {
+		if err != nil && !lostRace(err) {
 			return nil, "", err
 		}
 	}
+}
+
+func (s *Store) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
+	if !s.nc.IsConnected() {
+		return nil, errNotConnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	stream, err := s.js.Stream(ctx, streamName)
+	if err != nil {
+		return nil, err
+	}
+	if len(options) == 0 {
+		return stream.CachedInfo(), nil
+	}
+	return stream.Info(ctx, options...)
 }
 
 func (s *Store) open(ctx context.Context) (jetstream.KeyValue, error) {
@@ -81,12 +107,18 @@ func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
 	// This is CreateKeyValue's stream without AllowDirect, which lets any copy
 	// answer a read. One that lagged could make a change look as if it were made
 	// already, and it would be acknowledged unwritten.
-	_, err = s.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: streamName, Subjects: []string{"$KV." + bucket + ".>"},
+	cfg := jetstream.StreamConfig{
+		Name: streamName, Subjects: []string{subjectPrefix + ">"},
 		Description:       "GRL's rules, one document for each service",
 		MaxMsgsPerSubject: history, Replicas: s.replicas,
 		AllowRollup: true, DenyDelete: true, Discard: jetstream.DiscardNew,
-	})
+	}
+	if _, err = s.js.CreateStream(ctx, cfg); bus.SizeRequired(err) {
+		_, err = bus.CreateFitting(ctx, s.js, sizedBytes, func(size int64) jetstream.StreamConfig {
+			cfg.MaxBytes, cfg.MaxMsgsPerSubject = size, sizedHistory
+			return cfg
+		})
+	}
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil, err
 	}

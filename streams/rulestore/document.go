@@ -16,6 +16,8 @@ const (
 	documentVersion = 1
 	// maxDocumentBytes leaves room for headers in NATS's default 1 MiB message.
 	maxDocumentBytes = 1_000_000
+	// maxThrottleBytes is room beyond that, so that no service is too large to throttle.
+	maxThrottleBytes = 40_000
 	maxNoteBytes     = 256 // of an author or a reason
 	// envelopeBytes is set aside for the service's name and the record of writes.
 	envelopeBytes = 8192

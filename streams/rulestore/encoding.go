@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/grl/grl/schema/bounds"
 )
 
 func (d Document) encode() ([]byte, error) {
@@ -13,15 +15,28 @@ func (d Document) encode() ([]byte, error) {
 	if err := set.Validate(); err != nil {
 		return nil, refusal{err}
 	}
+	if lasting := len(d.Rules) - len(d.RulesOf(SourceThrottle)); lasting > bounds.MaxRules {
+		return nil, refusal{fmt.Errorf("it would have %d rules besides throttles, and the most is %d", lasting, bounds.MaxRules)}
+	}
 	data, err := json.Marshal(d.stored())
 	if err != nil {
 		return nil, refusal{err}
 	}
-	if len(data) > maxDocumentBytes {
+	if size := len(data) - d.throttleBytes(); size > maxDocumentBytes {
 		return nil, refusal{fmt.Errorf("its rules take %d bytes to store, and the most is %d; use fewer rules, or prefixes in place of long lists",
-			len(data), maxDocumentBytes)}
+			size, maxDocumentBytes)}
 	}
 	return data, nil
+}
+
+// throttleBytes returns how much of their own room the throttles take.
+func (d Document) throttleBytes() (size int) {
+	for i := range d.Rules {
+		if d.Rules[i].Source == SourceThrottle {
+			size += d.Rules[i].Size()
+		}
+	}
+	return min(size, maxThrottleBytes)
 }
 
 // decode reads a stored document. Readers ignore fields that they do not know;

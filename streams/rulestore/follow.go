@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,7 +19,7 @@ const (
 	retryEvery = 100 * time.Millisecond
 	// pollEvery paces the backstop: a watch can fall silent without an error.
 	pollEvery = 500 * time.Millisecond
-	// raiseEvery paces attempts to add copies, which fail while a server is away.
+	// raiseEvery paces attempts to add copies or room, which can fail for a long time.
 	raiseEvery = 10 * time.Second
 )
 
@@ -29,10 +31,19 @@ var errReload = errors.New("the rule store must be read again")
 // The callee may keep the sets and must not modify them.
 //
 // It blocks until ctx ends, then returns nil. While NATS is down the last rules
-// stand. If the store comes back empty, they still do, and Follow writes them back.
+// stand. If the store comes back empty or damaged, they still do, and Follow writes
+// them back.
 func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) error {
 	f := follower{Store: s, onChange: onChange, docs: documents{}, raising: rate.Sometimes{Interval: raiseEvery}}
 	f.outage = &retry.Outage{Log: s.log, Began: "cannot read the rule store; the last rules stay in force", Ended: "reading the rule store again"}
+	if s.copyDir != "" {
+		f.readCopy()
+		f.states = make(chan state, 1)
+		var copying sync.WaitGroup
+		defer copying.Wait()
+		defer close(f.states)
+		copying.Go(func() { s.keepCopy(ctx, f.states) })
+	}
 	for {
 		err := f.session(ctx)
 		if ctx.Err() != nil {
@@ -40,6 +51,7 @@ func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) err
 		}
 		if !errors.Is(err, errReload) {
 			f.outage.Note(err)
+			f.health.read(err)
 		}
 		retry.Pause(ctx, retryEvery)
 	}
@@ -52,8 +64,13 @@ type follower struct {
 	identity string // of the store that docs came from
 	docs     documents
 	told     []schema.RuleSet // nil until the first call of onChange
-	outage   *retry.Outage
-	raising  rate.Sometimes
+	// moved means that docs have been written to a new store, and not yet read from it.
+	moved     bool
+	damaged   map[string]bool // keys that there is nothing to mend from
+	unaudited []string
+	states    chan state // nil without a second copy
+	outage    *retry.Outage
+	raising   rate.Sometimes
 }
 
 // session loads the store and follows it, until the connection or the store is
@@ -72,7 +89,7 @@ func (f *follower) session(ctx context.Context) error {
 		}
 	}()
 
-	kv, identity, err := f.identify(ctx)
+	kv, identity, err := f.identify(ctx, f.identity)
 	if err != nil {
 		return err
 	}
@@ -80,22 +97,23 @@ func (f *follower) session(ctx context.Context) error {
 		if err := f.restore(ctx); err != nil {
 			return err
 		}
-		f.identity = identity
+		f.identity, f.moved = identity, true
 	}
-	seen, err := f.lastRevision(ctx)
-	if err != nil {
+	if _, err := f.lastRevision(ctx); err != nil {
 		return err
 	}
-	w, entries, err := startWatch(ctx, kv)
+	w, stored, err := f.load(ctx, kv)
 	if err != nil {
 		return err
 	}
 	defer w.stop()
-	if err := f.apply(ctx, kv, entries, true); err != nil {
+	if err := f.apply(ctx, kv, stored, true); err != nil {
 		return err
 	}
+	f.moved = false
 	f.outage.Note(nil)
-	return f.follow(ctx, kv, w, latest(seen, entries))
+	f.health.read(nil)
+	return f.follow(ctx, kv, w, latest(stored.revision, stored.entries))
 }
 
 func (f *follower) follow(ctx context.Context, kv jetstream.KeyValue, w watch, seen uint64) error {
@@ -114,7 +132,7 @@ func (f *follower) follow(ctx context.Context, kv jetstream.KeyValue, w watch, s
 			for len(w.updates) > 0 {
 				entries = append(entries, <-w.updates)
 			}
-			if err := f.apply(ctx, kv, entries, false); err != nil {
+			if err := f.apply(ctx, kv, contents{entries: entries}, false); err != nil {
 				return err
 			}
 			seen = latest(seen, entries)
@@ -129,6 +147,9 @@ func (f *follower) follow(ctx context.Context, kv jetstream.KeyValue, w watch, s
 			if err := f.sameStore(ctx, kv); err != nil {
 				return err
 			}
+			if err := f.audit(ctx, kv); err != nil {
+				return err
+			}
 			due = stored
 		}
 	}
@@ -141,28 +162,80 @@ func latest(revision uint64, entries []jetstream.KeyValueEntry) uint64 {
 	return revision
 }
 
-// apply takes in entries, which are the whole store or changes to it.
-func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, entries []jetstream.KeyValueEntry, whole bool) error {
+// apply takes in the whole store, or changes to it.
+func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, stored contents, whole bool) error {
 	// A watch carries on into a recreated store without a word. Asking after the
 	// entries have arrived shows that they came from the store that we know.
 	if err := f.sameStore(ctx, kv); err != nil {
 		return err
 	}
 	present := map[string]bool{}
-	for _, entry := range entries {
+	if whole {
+		f.damaged = stored.damaged
+	}
+	for _, entry := range stored.entries {
 		present[entry.Key()] = true
-		if err := f.docs.take(ctx, kv, entry); errors.Is(err, ErrUnreadable) {
-			f.unreadable.Inc()
-			f.log.Error("skipped a stored rule document; the last good rules stay in force", "error", err)
-		} else if err != nil {
+		delete(f.damaged, entry.Key())
+		if err := f.take(ctx, kv, entry); err != nil {
 			return err
 		}
 	}
+	for _, held := range f.docs.sorted() {
+		switch key := keyOf(held.Service); {
+		case !whole || present[key]:
+		case stored.deleted[key]:
+			delete(f.docs, held.Service)
+		default:
+			if err := f.mend(ctx, held, f.damaged[key]); err != nil {
+				return err
+			}
+			delete(f.damaged, key)
+		}
+	}
+	var unmended []string
+	for key := range f.damaged {
+		unmended = append(unmended, serviceOf(key))
+	}
+	slices.Sort(unmended)
+	if whole && len(unmended) > 0 {
+		f.log.Error("the rule store is damaged, and no copy has the rules of some services", "services", unmended)
+	}
+	f.health.stillDamaged(unmended)
+	f.save()
+	f.tell()
+	return nil
+}
+
+// take applies one entry, unless it has lost what the follower holds.
+func (f *follower) take(ctx context.Context, kv jetstream.KeyValue, entry jetstream.KeyValueEntry) error {
+	service := serviceOf(entry.Key())
+	held, holds := f.docs[service]
+	if err := f.docs.take(ctx, kv, entry); errors.Is(err, ErrUnreadable) {
+		f.unreadable.Inc()
+		f.log.Error("skipped a stored rule document; the last good rules stay in force", "error", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	stored, isStored := f.docs[service]
+	if !holds || !isStored || f.moved {
+		return nil
+	}
+	lost, err := f.hasLost(ctx, stored, held)
+	if err != nil || lost {
+		f.docs[service] = held // until the watch brings what mend writes
+	}
+	if err != nil || !lost {
+		return err
+	}
+	return f.mend(ctx, held, false)
+}
+
+// tell calls onChange if the rules have changed.
+func (f *follower) tell() {
 	sets := []schema.RuleSet{}
 	for _, doc := range f.docs.sorted() {
-		if whole && !present[keyOf(doc.Service)] {
-			delete(f.docs, doc.Service)
-		} else if len(doc.Rules) > 0 {
+		if len(doc.Rules) > 0 {
 			sets = append(sets, doc.RuleSet())
 		}
 	}
@@ -170,7 +243,6 @@ func (f *follower) apply(ctx context.Context, kv jetstream.KeyValue, entries []j
 		f.told = sets
 		f.onChange(sets)
 	}
-	return nil
 }
 
 // restore writes what the follower remembers into a store that is new to it.
@@ -179,7 +251,11 @@ func (f *follower) restore(ctx context.Context) error {
 		return nil
 	}
 	for _, lost := range f.docs.sorted() {
-		err := f.modify(ctx, lost.Service, false, func(doc Document) (Document, error) { return doc.restoring(lost), nil })
+		restoring := func(doc Document) (Document, error) { return doc.restoring(lost), nil }
+		err := f.modify(ctx, lost.Service, false, restoring)
+		if errors.Is(err, errDamaged) {
+			err = f.modify(ctx, lost.Service, true, restoring)
+		}
 		if errors.Is(err, ErrRefused) {
 			f.log.Error("cannot write a service's rules back to the recreated store", "service", lost.Service, "error", err)
 		} else if err != nil {
@@ -187,6 +263,7 @@ func (f *follower) restore(ctx context.Context) error {
 		}
 	}
 	f.restores.Inc()
+	f.health.set(func() { f.health.restoredAt = time.Now() })
 	f.log.Warn("the rule store was recreated; wrote the last rules back", "services", len(f.docs))
 	return nil
 }
@@ -202,30 +279,31 @@ func (f *follower) sameStore(ctx context.Context, kv jetstream.KeyValue) error {
 }
 
 func (f *follower) lastRevision(ctx context.Context) (uint64, error) {
-	if !f.nc.IsConnected() {
-		return 0, errNotConnected
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	stream, err := f.js.Stream(ctx, streamName)
+	info, err := f.info(ctx)
 	if err != nil {
 		return 0, err
 	}
-	info := stream.CachedInfo()
-	if info.Config.Replicas < f.replicas {
-		f.raising.Do(func() { f.raise(ctx, info.Config) })
+	cfg := info.Config
+	switch {
+	case cfg.Replicas < f.replicas:
+		// grl rules apply makes a store with one copy, if it is the first to find it lost.
+		cfg.Replicas = f.replicas
+		f.raise(ctx, "copies", cfg, info.Config.Replicas, cfg.Replicas)
+	case cfg.MaxBytes > 0 && int64(info.State.Bytes) > cfg.MaxBytes/2:
+		cfg.MaxBytes += cfg.MaxBytes / 2
+		f.raise(ctx, "room", cfg, int(info.Config.MaxBytes), int(cfg.MaxBytes))
 	}
 	return info.State.LastSeq, nil
 }
 
-// raise adds copies to a store that someone else made, as grl rules apply does
-// when it is the first to find that the store was lost.
-func (f *follower) raise(ctx context.Context, cfg jetstream.StreamConfig) {
-	log := f.log.With("from", cfg.Replicas, "to", f.replicas)
-	cfg.Replicas = f.replicas
-	if _, err := f.js.UpdateStream(ctx, cfg); err != nil {
-		log.Warn("cannot add copies to the rule store; retrying", "error", err)
-	} else {
-		log.Info("added copies to the rule store")
-	}
+func (f *follower) raise(ctx context.Context, what string, cfg jetstream.StreamConfig, from, to int) {
+	f.raising.Do(func() {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if _, err := f.js.UpdateStream(ctx, cfg); err != nil {
+			f.log.Warn("cannot add "+what+" to the rule store; retrying", "from", from, "to", to, "error", err)
+		} else {
+			f.log.Info("added "+what+" to the rule store", "from", from, "to", to)
+		}
+	})
 }

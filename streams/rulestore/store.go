@@ -61,7 +61,10 @@ type Config struct {
 	// Replicas is the number of copies that a bucket made by this Store keeps.
 	// Follow raises a bucket that has fewer.
 	Replicas int
-	Logger   *slog.Logger
+	// CopyDir is a folder in which Follow keeps a second copy of the rules. Without
+	// one, it can mend the store only from what it has read since it started.
+	CopyDir string
+	Logger  *slog.Logger
 	// Registerer receives the metrics of Follow.
 	Registerer prometheus.Registerer
 }
@@ -71,7 +74,9 @@ type Store struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	replicas int
+	copyDir  string
 	log      *slog.Logger
+	health   *health
 
 	unreadable prometheus.Counter
 	restores   prometheus.Counter
@@ -88,7 +93,7 @@ func New(nc *nats.Conn, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("rule store: %w", err)
 	}
 	s := &Store{
-		nc: nc, js: js, replicas: cfg.Replicas, log: cmp.Or(cfg.Logger, slog.Default()),
+		nc: nc, js: js, replicas: cfg.Replicas, copyDir: cfg.CopyDir, log: cmp.Or(cfg.Logger, slog.Default()), health: newHealth(),
 		unreadable: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "grl_rule_store_unreadable_total",
 			Help: "Stored rule documents that were skipped as malformed or too new.",
@@ -99,8 +104,10 @@ func New(nc *nats.Conn, cfg Config) (*Store, error) {
 		}),
 	}
 	if reg := cfg.Registerer; reg != nil {
-		if err := errors.Join(reg.Register(s.unreadable), reg.Register(s.restores)); err != nil {
-			return nil, fmt.Errorf("rule store: %w", err)
+		for _, metric := range []prometheus.Collector{s.unreadable, s.restores, s.health.mends, s.health.badCopies, s.health.damaged, s.health.copyFail} {
+			if err := reg.Register(metric); err != nil {
+				return nil, fmt.Errorf("rule store: %w", err)
+			}
 		}
 	}
 	return s, nil
@@ -143,9 +150,11 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 	}
 	key := keyOf(service)
 	for backoff := time.Millisecond; ; backoff = min(2*backoff, 50*time.Millisecond) {
-		current, err := readForWrite(ctx, kv, key, service)
-		repair := force && errors.Is(err, ErrUnreadable)
-		if repair {
+		current, err := s.readForWrite(ctx, kv, key, service)
+		repair, damaged := force && errors.Is(err, ErrUnreadable), errors.Is(err, errDamaged)
+		if repair && damaged {
+			err = nil
+		} else if repair {
 			revision := current.Revision
 			current, err = lastReadable(ctx, kv, key, service)
 			current.Revision = revision
@@ -162,10 +171,16 @@ func (s *Store) modify(ctx context.Context, service string, force bool, edit fun
 		if err != nil {
 			return err
 		}
-		if current.Revision == 0 {
+		switch {
+		case damaged:
+			err = s.overwrite(ctx, key, data, current.Revision)
+		case current.Revision == 0:
 			_, err = kv.Create(ctx, key, data) // unlike Update, it steps over a deletion
-		} else {
+		default:
 			_, err = kv.Update(ctx, key, data, current.Revision)
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Errorf("JetStream did not confirm the write, as when its disk is full or it is electing a leader: %w", err)
 		}
 		if bus.TooLarge(err) {
 			return refusal{fmt.Errorf("its rules take %d bytes, more than the NATS server's max_payload or the bucket's largest value", len(data))}
@@ -183,9 +198,25 @@ func lostRace(err error) bool {
 	return errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
 }
 
-// readForWrite gives the revision even of a document that it cannot read.
-func readForWrite(ctx context.Context, kv jetstream.KeyValue, key, service string) (Document, error) {
-	entry, err := kv.Get(ctx, key)
+// readForWrite gives the revision even of a document that it cannot read. For one
+// that is damaged, it gives an empty document with the revision of the whole store.
+func (s *Store) readForWrite(ctx context.Context, kv jetstream.KeyValue, key, service string) (Document, error) {
+	entry, err := s.get(ctx, kv, key)
+	if errors.Is(err, errDamaged) {
+		info, err := s.info(ctx)
+		if err != nil {
+			return Document{}, err
+		}
+		// It must still be damaged, now that the revision is known.
+		if _, err = s.get(ctx, kv, key); err == nil {
+			return s.readForWrite(ctx, kv, key, service)
+		} else if !errors.Is(err, errDamaged) {
+			return Document{}, err
+		}
+		doc := newDocument(service)
+		doc.Revision = info.State.LastSeq
+		return doc, refusal{errDamaged}
+	}
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
 		return newDocument(service), nil
 	}
@@ -233,7 +264,10 @@ func (s *Store) Get(ctx context.Context, service string) (Document, error) {
 	kv, err := s.open(ctx)
 	var entry jetstream.KeyValueEntry
 	if err == nil {
-		entry, err = kv.Get(ctx, keyOf(service))
+		entry, err = s.get(ctx, kv, keyOf(service))
+	}
+	if errors.Is(err, errDamaged) {
+		err = serviceError(service, err)
 	}
 	if err == nil {
 		err = docs.take(ctx, kv, entry)
@@ -246,8 +280,12 @@ func (s *Store) Get(ctx context.Context, service string) (Document, error) {
 
 // List returns every document, sorted by service. Where one cannot be read it
 // returns that service's last readable revision, along with the others and an
-// error that matches ErrUnreadable.
-func (s *Store) List(ctx context.Context) ([]Document, error) {
+// error that matches ErrUnreadable. One that is damaged on disk is left out, with
+// the same error.
+func (s *Store) List(ctx context.Context) ([]Document, error) { return s.list(ctx, false) }
+
+// list, if strict, also counts a document with unknown fields as unreadable.
+func (s *Store) list(ctx context.Context, strict bool) ([]Document, error) {
 	kv, err := s.open(ctx)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, nil
@@ -255,14 +293,24 @@ func (s *Store) List(ctx context.Context) ([]Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, entries, err := startWatch(ctx, kv)
+	w, stored, err := s.load(ctx, kv)
 	if err != nil {
 		return nil, err
 	}
 	w.stop()
 	docs := documents{}
 	var skipped []error
-	for _, entry := range entries {
+	for key := range stored.damaged {
+		if service := serviceOf(key); service != "" {
+			skipped = append(skipped, serviceError(service, errDamaged))
+		}
+	}
+	for _, entry := range stored.entries {
+		if service := serviceOf(entry.Key()); strict && service != "" && entry.Operation() == jetstream.KeyValuePut {
+			if _, err := decode(service, entry.Value(), true); err != nil {
+				return nil, serviceError(service, fmt.Errorf("%w: %w", ErrUnreadable, err))
+			}
+		}
 		if err := docs.take(ctx, kv, entry); errors.Is(err, ErrUnreadable) {
 			skipped = append(skipped, err)
 		} else if err != nil {

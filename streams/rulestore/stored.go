@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/bounds"
 )
 
 // A storedDocument keeps quotas and rules with exceptions under keys of their own.
 // The first release ignores those keys, and so goes on with the other rules. Shown
-// these, it would take a quota for a block, and drop what a rule excepts.
+// these, it would take a quota for a block, and drop what a rule excepts. Throttles
+// past bounds.MaxRules go there too, or it would refuse the whole document.
 type storedDocument struct {
 	Document
 	MoreRules []Entry `json:"more_rules,omitempty"`
@@ -21,7 +23,19 @@ func misread(r *schema.Rule) bool { return r != nil && (r.Quota != nil || len(r.
 
 func (d Document) stored() storedDocument {
 	s := storedDocument{Document: d, MoreEdits: map[uint64][]Edit{}}
-	s.Rules, s.MoreRules = partition(d.Rules, func(e Entry) bool { return misread(&e.Rule) })
+	excess := -bounds.MaxRules
+	for i := range d.Rules {
+		if !misread(&d.Rules[i].Rule) {
+			excess++
+		}
+	}
+	s.Rules, s.MoreRules = partition(d.Rules, func(e Entry) bool {
+		if e.Source == SourceThrottle && excess > 0 && !misread(&e.Rule) {
+			excess--
+			return true
+		}
+		return misread(&e.Rule)
+	})
 	s.Journal.Records = slices.Clone(d.Journal.Records)
 	for i, r := range d.Journal.Records {
 		plain, more := partition(r.Edits, func(e Edit) bool { return misread(e.Before) || misread(e.After) })

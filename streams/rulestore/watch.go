@@ -24,12 +24,13 @@ type watch struct {
 }
 
 // startWatch returns the latest entry of every key, and a watch on what follows.
-func startWatch(ctx context.Context, kv jetstream.KeyValue) (watch, []jetstream.KeyValueEntry, error) {
+// It gives up after a silence as long as patience.
+func startWatch(ctx context.Context, kv jetstream.KeyValue, patience time.Duration, options ...jetstream.WatchOpt) (watch, []jetstream.KeyValueEntry, error) {
 	// The context is the watch's whole life, so it cannot carry a deadline.
 	ctx, cancel := context.WithCancel(ctx)
-	stalled := time.AfterFunc(callTimeout, cancel)
+	stalled := time.AfterFunc(patience, cancel)
 	defer stalled.Stop()
-	watcher, err := kv.WatchAll(ctx)
+	watcher, err := kv.WatchAll(ctx, options...)
 	if err != nil {
 		cancel()
 		return watch{}, nil, err
@@ -47,7 +48,7 @@ func startWatch(ctx context.Context, kv jetstream.KeyValue) (watch, []jetstream.
 				return w, entries, nil
 			}
 			entries = append(entries, entry)
-			stalled.Reset(callTimeout)
+			stalled.Reset(patience)
 		case <-ctx.Done():
 			w.stop()
 			return watch{}, nil, errWatchEnded
@@ -101,6 +102,16 @@ func (docs documents) take(ctx context.Context, kv jetstream.KeyValue, entry jet
 		docs[service] = doc
 	}
 	return serviceError(service, fmt.Errorf("%w: revision %d: %w", ErrUnreadable, entry.Revision(), cause))
+}
+
+// serviceOf returns "" for a key that is no service's.
+func serviceOf(key string) string {
+	token, isService := strings.CutPrefix(key, servicePrefix)
+	service, err := bus.Name(token)
+	if !isService || err != nil {
+		return ""
+	}
+	return service
 }
 
 func (docs documents) sorted() []Document {
