@@ -31,7 +31,7 @@ const (
 
 // Config says where the archive is.
 type Config struct {
-	// Brokers are host:port. One that answers is enough.
+	// Brokers are host:port. One that answers is enough, and the others are learnt from it.
 	Brokers []string
 	Topic   string
 	// TLS is nil for plain text.
@@ -93,10 +93,10 @@ func Login(mechanism, user, password string) (sasl.Mechanism, error) {
 }
 
 // A client is a pool of connections for one topic. Reads and writes all go
-// through its one Transport, so TLS and SASL cannot be set for only one of them.
+// through its one transport, so TLS and SASL cannot be set for only one of them.
 type client struct {
 	api       *kafkago.Client
-	transport *kafkago.Transport
+	transport *transport
 	topic     string
 	log       *slog.Logger
 }
@@ -106,14 +106,11 @@ func (cfg Config) open() (*client, error) {
 		return nil, err
 	}
 	topic := cmp.Or(cfg.Topic, DefaultTopic)
-	transport := &kafkago.Transport{
-		ClientID: "grl", TLS: cfg.TLS, SASL: cfg.SASL,
-		MetadataTopics: []string{topic}, MetadataTTL: metadataTTL,
-	}
+	transport := newTransport(cfg, topic)
 	return &client{
-		api:       &kafkago.Client{Addr: kafkago.TCP(cfg.Brokers...), Transport: transport, Timeout: requestTimeout},
+		api:       &kafkago.Client{Addr: anyBroker(cfg.Brokers[0]), Transport: transport, Timeout: requestTimeout},
 		transport: transport, topic: topic, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 	}, nil
 }
 
-func (c *client) close() { c.transport.CloseIdleConnections() }
+func (c *client) close() { c.transport.pool.CloseIdleConnections() }

@@ -11,6 +11,6 @@ func FetchFirst(ctx context.Context, cfg Config, partition int, atLeast int64) e
 	if err != nil {
 		return err
 	}
-	_, err = c.fetch(ctx, partition, 0, atLeast, 10*time.Millisecond)
+	_, _, err = c.fetch(ctx, partition, 0, atLeast, 10*time.Millisecond)
 	return err
 }

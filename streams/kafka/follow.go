@@ -15,6 +15,7 @@ import (
 const (
 	followWait = 500 * time.Millisecond
 	lastLook   = 10 * time.Millisecond
+	emptyPause = 100 * time.Millisecond
 	drainTime  = 3 * time.Second
 )
 
@@ -95,14 +96,15 @@ func (f *follower) read(partition int, next int64) {
 		if last {
 			wait = lastLook
 		}
-		messages, err := f.fetch(f.work, partition, next, 0, wait)
+		asked := time.Now()
+		messages, after, err := f.fetch(f.work, partition, next, 0, wait)
 		if errors.Is(err, kafkago.OffsetOutOfRange) && next != kafkago.FirstOffset {
 			f.log.Warn("Kafka no longer has the next record, which expired or whose topic was recreated; reading from the oldest",
 				"partition", partition, "offset", next)
 			next = kafkago.FirstOffset
 			continue
 		}
-		if last && len(messages) == 0 {
+		if last && after == next {
 			return
 		}
 		if err != nil {
@@ -110,8 +112,11 @@ func (f *follower) read(partition int, next int64) {
 			continue
 		}
 		outage.Note(nil)
+		if after == next {
+			retry.Pause(f.stopping, emptyPause-time.Since(asked)) // An empty answer may come at once.
+		}
+		next = after
 		if len(messages) > 0 {
-			next = messages[len(messages)-1].Offset + 1
 			f.batches <- messages
 		}
 	}

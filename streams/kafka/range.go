@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	// A range that is under way survives an outage this long.
 	rangePatience = 15 * time.Second
 )
+
+var errWithheld = errors.New("the broker has the record, and keeps answering without it")
 
 // ReadRange yields the messages with from <= Time < to that the topic holds
 // now. Each partition is in the order of writing, and they are merged by time.
@@ -101,18 +104,16 @@ func (c *cursor) fill(ctx context.Context) error {
 		patience, cancel := context.WithTimeout(ctx, rangePatience)
 		outage := retry.NewOutage(c.log, "read from Kafka")
 		err := outage.Until(patience, func() (err error) {
-			c.held, err = c.fetch(ctx, c.partition, c.next, c.next+1, followWait)
+			from := c.next
+			if c.held, c.next, err = c.fetch(ctx, c.partition, from, from+1, followWait); err == nil && c.next == from {
+				return errWithheld
+			}
 			return err
 		})
 		cancel()
 		if err != nil {
 			return err
 		}
-		if len(c.held) == 0 {
-			c.next++ // past an offset with no message, such as a transaction's marker
-			continue
-		}
-		c.next = c.held[len(c.held)-1].Offset + 1
 		c.held = slices.DeleteFunc(c.held, func(m Message) bool {
 			return m.Offset >= c.end || m.Time.Before(c.from) || !m.Time.Before(c.to)
 		})
