@@ -62,6 +62,9 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 	for _, note := range traffic.Notes {
 		env.Log.Info(note)
 	}
+	for _, warning := range traffic.Warnings {
+		env.Log.Warn(warning)
+	}
 	r := importReport{Buckets: len(traffic.Buckets), Seconds: traffic.Interval.Seconds()}
 	if c.Shift {
 		r.ShiftedWeeks = traffic.ShiftTo(time.Now())

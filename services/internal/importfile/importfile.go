@@ -43,6 +43,8 @@ type Traffic struct {
 	Buckets  []Bucket
 	// Notes tell the user what was assumed.
 	Notes []string
+	// Warnings tell of what may make the traffic wrong.
+	Warnings []string
 }
 
 // A Bucket has its rows in order of time. An absent row is missing data.

@@ -169,3 +169,19 @@ func TestShiftKeepsWeekdaysAndNeverEndsInTheFuture(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortCounterIsNamedAndAPartialAnswerRefused(t *testing.T) {
+	for want, values := range map[int][]string{1: {"9000", "9600", "10200"}, 0: {"10", "12", "9", "11"}} {
+		answer := matrix(minutely("", values...))
+		traffic, err := Read("f", strings.NewReader(answer), named)
+		if err != nil || len(traffic.Warnings) != want || want > 0 && !strings.Contains(traffic.Warnings[0], "running total") {
+			t.Errorf("%v: got %+v, %v; want %d warnings", values, traffic, err, want)
+		}
+		for partial, refused := range map[string]bool{"true": true, "false": false} {
+			_, err = Read("f", strings.NewReader(`{"isPartial":`+partial+","+answer[1:]), named)
+			if refused != (err != nil && strings.Contains(err.Error(), "isPartial")) {
+				t.Errorf("isPartial %s: %v", partial, err)
+			}
+		}
+	}
+}

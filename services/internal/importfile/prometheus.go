@@ -26,7 +26,11 @@ type answer struct {
 	Status   string
 	Error    string
 	Warnings []string
-	Data     struct {
+	// Infos has such hints as that a rate was taken of a gauge.
+	Infos []string
+	// IsPartial is set by VictoriaMetrics.
+	IsPartial bool
+	Data      struct {
 		ResultType string
 		Result     json.RawMessage
 	}
@@ -67,6 +71,10 @@ func readPrometheus(r io.Reader, opts Options) (*Traffic, error) {
 	traffic := &Traffic{Interval: step}
 	for _, warning := range warnings {
 		traffic.Notes = append(traffic.Notes, "Prometheus warned: "+warning)
+	}
+	if i := slices.IndexFunc(all, series.mayBeCounter); i >= 0 {
+		traffic.Warnings = append(traffic.Warnings, fmt.Sprintf("%v hardly ever falls, and is taken for traffic that grows; "+
+			"if it is a running total, ask for a rate, as in sum(rate(NAME[5m])), and import that with --replace", all[i]))
 	}
 	if len(groups) < len(all) {
 		traffic.Notes = append(traffic.Notes, fmt.Sprintf("%d series were added up into %d, by service, caller and procedure", len(all), len(groups)))
@@ -111,6 +119,8 @@ func decodeMatrix(r io.Reader) (all []series, warnings []string, err error) {
 	switch kind := a.Data.ResultType; {
 	case a.Status == "error":
 		return nil, nil, fmt.Errorf("this is an error from Prometheus, not data: %.300q", a.Error)
+	case a.IsPartial:
+		return nil, nil, errors.New("the answer has isPartial, so some of the traffic is missing from it; ask again when every storage node is up")
 	case err != nil || kind == "":
 		return nil, nil, errors.New("this JSON has no data.resultType; " + want)
 	case kind != "matrix":
@@ -122,7 +132,7 @@ func decodeMatrix(r io.Reader) (all []series, warnings []string, err error) {
 	if len(all) == 0 {
 		return nil, nil, errors.New("the query matched no series in its range")
 	}
-	return all, a.Warnings, nil
+	return all, append(a.Warnings, a.Infos...), nil
 }
 
 // check puts the values in order, and refuses what cannot be request traffic.
@@ -162,7 +172,19 @@ func (s series) looksLikeCounter() bool {
 		minRises     = 100
 		risesPerFall = 20
 	)
-	var rises, falls int
+	rises, falls := s.moves()
+	span := s.Values[len(s.Values)-1].Timestamp.Sub(s.Values[0].Timestamp)
+	return span >= minSpan && rises >= minRises && rises >= risesPerFall*falls
+}
+
+// mayBeCounter is for a series too short to tell from a morning's ramp.
+func (s series) mayBeCounter() bool {
+	const risesPerFall = 5
+	rises, falls := s.moves()
+	return rises > 0 && rises >= risesPerFall*falls
+}
+
+func (s series) moves() (rises, falls int) {
 	for i, v := range s.Values[1:] {
 		switch before := s.Values[i].Value; {
 		case v.Value > before:
@@ -171,8 +193,7 @@ func (s series) looksLikeCounter() bool {
 			falls++
 		}
 	}
-	span := s.Values[len(s.Values)-1].Timestamp.Sub(s.Values[0].Timestamp)
-	return span >= minSpan && rises >= minRises && rises >= risesPerFall*falls
+	return rises, falls
 }
 
 // findStep returns the longest step that has every value on it, or checks the given one.
