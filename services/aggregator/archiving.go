@@ -31,6 +31,12 @@ func (s *Service) keepArchive(limits archive.Limits) (err error) {
 	s.loop.Counter("archive_records_total", "Archive records that JetStream has stored.", func() int { return s.publisher.Stats().Published })
 	s.loop.Counter("archive_lost_records_total", "Archive records discarded from a full queue, or as too large.", func() int { return s.publisher.Stats().Lost })
 	s.loop.Gauge("archive_queued_records", "Archive records that wait for JetStream.", func() int { return s.publisher.Stats().Queued })
+	s.loop.Gauge("archive_failing", "1 while the archive stream cannot be written.", func() int {
+		if s.publisher.Trouble() != nil {
+			return 1
+		}
+		return 0
+	})
 	return nil
 }
 

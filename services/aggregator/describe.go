@@ -18,6 +18,9 @@ const maxZonesReported = 1000
 func (s *Service) Describe(r *status.Report) {
 	r.Place, r.Shards = schema.Place(s.cfg.Zone), s.cfg.Mask()
 	s.loop.Do(func(now pace.Instant) { r.Zones = s.core.zones(now.Mono) })
+	if s.publisher != nil {
+		r.Trouble(s.publisher.Trouble())
+	}
 	if at := s.lostAt.Load(); at != nil && time.Since(*at) < status.Recently {
 		r.Trouble(fmt.Errorf("archive loss: counts were left out %v ago, by a full queue or a wrong clock", status.In(time.Since(*at))))
 	}

@@ -18,6 +18,7 @@ type controllerCmd struct {
 	Region        string `required:"" help:"Region whose zones to serve, such as us."`
 	Listen        string `default:"127.0.0.1:8422" help:"Address of /metrics, /healthz and /readyz."`
 	StoreReplicas int    `default:"1" help:"NATS servers that hold a copy of the rules and of quotas' counters, if this controller creates their streams."`
+	RulesCopy     string `placeholder:"DIR" help:"Folder for a second copy of the rules, from which a lost or damaged store is mended even after this controller restarts."`
 	quotaFlags
 	app.NATSFlags
 
@@ -48,7 +49,7 @@ func (c *controllerCmd) parts() fx.Option {
 	return fx.Options(
 		app.Admin(c.Listen),
 		app.NATS(c.NATSFlags, "controller "+c.Region),
-		ruleStore(c.StoreReplicas),
+		copiedRuleStore(c.StoreReplicas, c.RulesCopy),
 		controllerRole(c.config),
 	)
 }

@@ -61,7 +61,7 @@ func (c *standaloneCmd) parts() fx.Option {
 	return fx.Options(
 		c.admin(c.Listen),
 		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig}, "standalone"),
-		ruleStore(1),
+		copiedRuleStore(1, c.Data),
 		ruleFilesRole(c.Rules),
 		// Roles stop in reverse, so each hands its last seconds to one that still runs.
 		c.archiveRoles(),

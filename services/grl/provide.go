@@ -9,12 +9,18 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/rulestore"
 )
 
-func ruleStore(replicas int) fx.Option {
-	return fx.Provide(func(nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*rulestore.Store, error) {
-		return rulestore.New(nc, rulestore.Config{Replicas: replicas, Logger: log, Registerer: reg})
+func ruleStore(replicas int) fx.Option { return copiedRuleStore(replicas, "") }
+
+// copiedRuleStore is for a controller, which keeps a second copy of the rules in dir.
+func copiedRuleStore(replicas int, dir string) fx.Option {
+	return fx.Provide(func(p *app.Process, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer) (*rulestore.Store, error) {
+		store, err := rulestore.New(nc, rulestore.Config{Replicas: replicas, CopyDir: dir, Logger: log, Registerer: reg})
+		p.Troubles("controller", func() []error { return store.Troubles(status.Recently) })
+		return store, err
 	})
 }
 

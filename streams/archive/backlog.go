@@ -25,6 +25,8 @@ type backlog struct {
 	// Losses up to this sequence number, in the stream created then, are counted.
 	counted uint64
 	created time.Time
+	// last is the latest first delivery.
+	last jetstream.SequencePair
 }
 
 func newBacklog(reader string, log *slog.Logger, reg prometheus.Registerer) *backlog {
@@ -34,7 +36,7 @@ func newBacklog(reader string, log *slog.Logger, reg prometheus.Registerer) *bac
 		waiting: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "grl_archive_lag_records", Help: "Records in the stream that the reader has not finished with.", ConstLabels: labels}),
 		lost: metrics.NewCounter(prometheus.CounterOpts{
-			Name: "grl_archive_lost_records_total", Help: "Records that the stream discarded unread, at its limit of size or age.", ConstLabels: labels}),
+			Name: "grl_archive_lost_records_total", Help: "Records that the stream discarded unread, at its limit of size or age, or as damaged.", ConstLabels: labels}),
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "grl_archive_lag_seconds", Help: "How long the records in the reader's hands have waited.", ConstLabels: labels,
@@ -72,4 +74,21 @@ func (b *backlog) check(ctx context.Context, stream jetstream.Stream, consumer j
 		})
 	}
 	return nil
+}
+
+// delivered counts the records that the server stepped over between two deliveries
+// in a row, as it does with one that is damaged.
+func (b *backlog) delivered(meta *jetstream.MsgMetadata) {
+	if meta.NumDelivered > 1 {
+		return
+	}
+	before, now := b.last, meta.Sequence
+	b.last = now
+	if safe := max(before.Stream, b.counted); now.Consumer == before.Consumer+1 && now.Stream > safe+1 {
+		b.lost.Add(float64(now.Stream - safe - 1))
+		b.lostAt.Store(new(time.Now()))
+		b.sometimes.Do(func() {
+			b.log.Error("records of the archive stream are damaged or gone; reading on", "records", now.Stream-safe-1)
+		})
+	}
 }

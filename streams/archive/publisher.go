@@ -3,6 +3,7 @@ package archive
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/bits"
 	"sync"
@@ -23,6 +24,8 @@ const (
 	maxQueuedBytes = 64 << 20
 	// What a queued record costs beyond its bytes.
 	queueOverhead = 256
+	// An election is over by then.
+	troubleAfter = 3 * time.Second
 )
 
 // PublisherStats count records.
@@ -37,6 +40,7 @@ type Publisher struct {
 	log       *slog.Logger
 	wake      chan struct{}
 	sometimes rate.Sometimes
+	outage    *retry.Outage
 
 	// Whether the stream has been provisioned since this many reconnects.
 	provisioned bool
@@ -54,7 +58,10 @@ func NewPublisher(nc *nats.Conn, limits Limits, log *slog.Logger) (*Publisher, e
 	if err != nil {
 		return nil, err
 	}
-	return &Publisher{js: js, limits: limits, log: log, wake: make(chan struct{}, 1), sometimes: rate.Sometimes{Interval: time.Minute}}, nil
+	return &Publisher{
+		js: js, limits: limits, log: log, wake: make(chan struct{}, 1), sometimes: rate.Sometimes{Interval: time.Minute},
+		outage: retry.NewOutage(log, "add to the archive stream"),
+	}, nil
 }
 
 // Add queues a record. A full queue loses its oldest.
@@ -108,11 +115,18 @@ func (p *Publisher) Stats() PublisherStats {
 	return s
 }
 
+// Trouble says why records have not been stored for some time, or returns nil.
+func (p *Publisher) Trouble() error {
+	if err := p.outage.Lasting(troubleAfter); err != nil {
+		return fmt.Errorf("the archive cannot be written, so counts are not reaching history: %w", err)
+	}
+	return nil
+}
+
 // Run publishes until ctx ends, and then takes up to 3 s to empty the queue.
 func (p *Publisher) Run(ctx context.Context) {
 	work, cancel := retry.Grace(ctx, drainTime)
 	defer cancel()
-	outage := retry.NewOutage(p.log, "add to the archive stream")
 	for {
 		last := ctx.Err() != nil
 		p.mu.Lock()
@@ -128,7 +142,7 @@ func (p *Publisher) Run(ctx context.Context) {
 			}
 			continue
 		}
-		if err := outage.Until(work, func() error { return p.publish(work, msg) }); err != nil {
+		if err := p.outage.Until(work, func() error { return p.publish(work, msg) }); err != nil {
 			p.log.Error("stopping with archive records that JetStream did not take; they are lost", "records", 1+p.Stats().Queued, "error", err)
 			return
 		}
@@ -143,6 +157,9 @@ func (p *Publisher) publish(ctx context.Context, msg *nats.Msg) error {
 			p.log.Warn("the archive stream keeps the limits that it had", "error", err)
 		} else if err != nil {
 			return err
+		}
+		if err := fit(ctx, p.js); err != nil {
+			p.log.Warn("cannot fit the archive stream to its volume", "error", err)
 		}
 		p.reconnects = reconnects
 	}

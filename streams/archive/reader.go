@@ -144,6 +144,7 @@ func (r *Reader) deliver(ctx context.Context, batch []jetstream.Msg, handle Hand
 	for i, msg := range batch {
 		messages[i].Value = msg.Data()
 		if meta, err := msg.Metadata(); err == nil {
+			r.backlog.delivered(meta)
 			messages[i].Sequence = meta.Sequence.Stream
 			if meta.Timestamp.Before(oldest) {
 				oldest = meta.Timestamp

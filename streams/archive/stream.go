@@ -29,7 +29,8 @@ const (
 var errLimitsRefused = errors.New("the server refused the new limits")
 
 // Limits bound the stream, which discards its oldest records to stay within
-// them. Zero leaves a setting as it is; a new stream has 1 GiB, a day and one replica.
+// them. Zero leaves a setting as it is; a new stream has a day, one replica, and
+// 1 GiB or a quarter of the room that it finds.
 type Limits struct {
 	MaxBytes int64
 	MaxAge   time.Duration
@@ -54,14 +55,23 @@ func provision(ctx context.Context, js jetstream.JetStream, limits Limits) (jets
 	stream, err := js.Stream(ctx, Stream)
 	switch {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
-		stream, err = js.CreateStream(ctx, limits.applyTo(jetstream.StreamConfig{
+		cfg := limits.applyTo(jetstream.StreamConfig{
 			Name: Stream, Description: "Closed seconds of GRL's counts.",
 			Subjects: []string{bus.ArchiveSubject("", bus.AllShards)},
 			Storage:  jetstream.FileStorage, Discard: jetstream.DiscardOld,
-			MaxBytes: defaultMaxBytes, MaxAge: defaultMaxAge, Replicas: 1,
-		}))
+			MaxAge: defaultMaxAge, Replicas: 1,
+		})
+		if cfg.MaxBytes != 0 {
+			stream, err = js.CreateStream(ctx, cfg)
+		} else {
+			stream, err = bus.CreateFitting(ctx, js, defaultMaxBytes, func(size int64) jetstream.StreamConfig { return fitted(cfg, size) })
+		}
 	case err == nil && limits != Limits{}:
-		stream, err = js.UpdateStream(ctx, limits.applyTo(stream.CachedInfo().Config))
+		cfg := limits.applyTo(stream.CachedInfo().Config)
+		if limits.MaxBytes != 0 {
+			delete(cfg.Metadata, fittedKey)
+		}
+		stream, err = js.UpdateStream(ctx, cfg)
 		if _, refused := errors.AsType[*jetstream.APIError](err); refused {
 			err = fmt.Errorf("%w: %w", errLimitsRefused, err)
 		}

@@ -3,6 +3,7 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 )
 
 const (
@@ -37,8 +39,9 @@ type Config struct {
 	DataDir string
 	// File is a NATS config file with TLS, users and limits. It is optional.
 	File string
-	// Logger may be nil.
-	Logger *slog.Logger
+	// Logger and Registerer may be nil.
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
 }
 
 // A Server is a running NATS server.
@@ -48,6 +51,10 @@ type Server struct {
 	url    string
 	own    []nats.Option
 	closed sync.Once
+
+	disk         *diskWatch
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 }
 
 // Start returns once the server accepts clients.
@@ -57,15 +64,21 @@ func Start(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	password := addOwnUser(opts)
-	ns, err := server.NewServer(opts)
-	if err != nil {
-		return nil, fmt.Errorf("embedded NATS: %w", err)
-	}
 	lock, err := lockFolder(cfg.DataDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{nats: ns, lock: lock}
+	// The server's default goes by what is free, so a start on a full disk would
+	// leave it no room for good.
+	if size, _, known := volumeOf(cfg.DataDir); known && opts.JetStreamMaxStore <= 0 {
+		opts.JetStreamMaxStore = size / 4 * 3
+	}
+	ns, err := server.NewServer(opts)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), lock.Close())
+	}
+	ctx, stopWatching := context.WithCancel(context.Background())
+	s := &Server{nats: ns, lock: lock, stopWatching: stopWatching}
 	if cfg.File != "" {
 		s.own = append(s.own, nats.InProcessServer(ns))
 	}
@@ -86,6 +99,8 @@ func Start(cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	s.url = ns.ClientURL()
+	s.disk = newDiskWatch(ns, opts, log, cfg.Registerer)
+	s.watching.Go(func() { s.disk.run(ctx) })
 	return s, nil
 }
 
@@ -113,6 +128,8 @@ func (s *Server) MonitorAddr() string {
 // Close stops the server and frees its ports and folder. It may be called twice.
 func (s *Server) Close() {
 	s.closed.Do(func() {
+		s.stopWatching()
+		s.watching.Wait()
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
 		_ = s.lock.Close() // At worst the lock lasts until the process ends.

@@ -65,6 +65,16 @@ func (o *Outage) Err() error {
 	return o.err
 }
 
+// Lasting is Err, once attempts have failed for at least d.
+func (o *Outage) Lasting(d time.Duration) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Since(o.since) < d {
+		return nil
+	}
+	return o.err
+}
+
 // Wait notes a failure and pauses, for longer each time. It returns false if ctx has ended.
 func (o *Outage) Wait(ctx context.Context, err error) bool {
 	if ctx.Err() != nil {

@@ -60,10 +60,7 @@ func (s *Store) keepCopy(ctx context.Context, states <-chan state) {
 			err := s.writeCopy(next)
 			s.health.copied(err)
 			outage.Note(err)
-			if err == nil || !outage.Wait(ctx, err) {
-				break
-			}
-			if len(states) > 0 {
+			if err == nil || !outage.Wait(ctx, err) || len(states) > 0 {
 				break
 			}
 		}

@@ -35,7 +35,6 @@ var errReload = errors.New("the rule store must be read again")
 // them back.
 func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) error {
 	f := follower{Store: s, onChange: onChange, docs: documents{}, raising: rate.Sometimes{Interval: raiseEvery}}
-	f.outage = &retry.Outage{Log: s.log, Began: "cannot read the rule store; the last rules stay in force", Ended: "reading the rule store again"}
 	if s.copyDir != "" {
 		f.readCopy()
 		f.states = make(chan state, 1)
@@ -50,8 +49,7 @@ func (s *Store) Follow(ctx context.Context, onChange func([]schema.RuleSet)) err
 			return nil
 		}
 		if !errors.Is(err, errReload) {
-			f.outage.Note(err)
-			f.health.read(err)
+			f.health.reading.Note(err)
 		}
 		retry.Pause(ctx, retryEvery)
 	}
@@ -69,7 +67,6 @@ type follower struct {
 	damaged   map[string]bool // keys that there is nothing to mend from
 	unaudited []string
 	states    chan state // nil without a second copy
-	outage    *retry.Outage
 	raising   rate.Sometimes
 }
 
@@ -111,8 +108,7 @@ func (f *follower) session(ctx context.Context) error {
 		return err
 	}
 	f.moved = false
-	f.outage.Note(nil)
-	f.health.read(nil)
+	f.health.reading.Note(nil)
 	return f.follow(ctx, kv, w, latest(stored.revision, stored.entries))
 }
 

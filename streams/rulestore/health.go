@@ -3,26 +3,30 @@ package rulestore
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/grl/grl/streams/retry"
 )
 
 // health is what a follower knows to be wrong with the store.
 type health struct {
+	reading           *retry.Outage
 	mends, badCopies  prometheus.Counter
 	damaged, copyFail prometheus.Gauge
 
 	mu                            sync.Mutex
-	unread, unmended, uncopied    error
-	unreadSince                   time.Time
+	unmended, uncopied            error
 	lastMended                    string
 	mendedAt, restoredAt, badCopy time.Time
 }
 
-func newHealth() *health {
+func newHealth(log *slog.Logger) *health {
 	return &health{
+		reading: &retry.Outage{Log: log, Began: "cannot read the rule store; the last rules stay in force", Ended: "reading the rule store again"},
 		mends: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "grl_rule_store_mended_total", Help: "Documents that the rule store had lost to damage, and that were written back."}),
 		badCopies: prometheus.NewCounter(prometheus.CounterOpts{
@@ -38,15 +42,6 @@ func (h *health) set(change func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	change()
-}
-
-func (h *health) read(err error) {
-	h.set(func() {
-		if h.unread == nil {
-			h.unreadSince = time.Now()
-		}
-		h.unread = err
-	})
 }
 
 func (h *health) mended(service string) {
@@ -86,7 +81,8 @@ func (s *Store) Troubles(lately time.Duration) (troubles []error) {
 		}
 	}
 	// An election takes a few seconds, and is no trouble.
-	note(h.unread != nil && time.Since(h.unreadSince) > callTimeout, fmt.Errorf("cannot read the rule store: %w", h.unread))
+	unread := h.reading.Lasting(callTimeout)
+	note(unread != nil, fmt.Errorf("cannot read the rule store: %w", unread))
 	note(h.unmended != nil, h.unmended)
 	note(h.uncopied != nil, h.uncopied)
 	note(time.Since(h.mendedAt) < lately, fmt.Errorf("the rule store was damaged, and the rules of %q were written back from a second copy; check the NATS server's disk", h.lastMended))

@@ -92,8 +92,9 @@ func New(nc *nats.Conn, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("rule store: %w", err)
 	}
+	log := cmp.Or(cfg.Logger, slog.Default())
 	s := &Store{
-		nc: nc, js: js, replicas: cfg.Replicas, copyDir: cfg.CopyDir, log: cmp.Or(cfg.Logger, slog.Default()), health: newHealth(),
+		nc: nc, js: js, replicas: cfg.Replicas, copyDir: cfg.CopyDir, log: log, health: newHealth(log),
 		unreadable: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "grl_rule_store_unreadable_total",
 			Help: "Stored rule documents that were skipped as malformed or too new.",

@@ -27,9 +27,11 @@ type Describer interface {
 
 // An announcer makes each role of a process a NATS service.
 type announcer struct {
-	roles   []announced
-	place   schema.Place
-	metrics prometheus.Gatherer
+	roles []announced
+	// troubles are by role, and come from the parts that it stands on.
+	troubles map[string][]func() []error
+	place    schema.Place
+	metrics  prometheus.Gatherer
 	// conn delivers the process's connection, and any that replaces it.
 	conn chan *nats.Conn
 	// overrun is when a subscription last dropped messages that came too fast.
@@ -56,6 +58,12 @@ func (p *Process) AnnounceOn(zone string) nats.Option {
 		}
 		return nil
 	}
+}
+
+// Troubles adds to a role's report what is wrong with a part that it stands on,
+// such as a store. Like Check, it is for constructors.
+func (p *Process) Troubles(role string, troubles func() []error) {
+	p.announcer.troubles[role] = append(p.announcer.troubles[role], troubles)
 }
 
 func (a *announcer) use(nc *nats.Conn) {
@@ -110,6 +118,9 @@ func (a *announcer) report(r announced, stopping bool) status.Report {
 	if at := a.overrun.Load(); at != nil && time.Since(*at) < status.Recently {
 		report.Trouble(errors.New("its process is a slow consumer, and dropped messages in the last minute"))
 	}
+	for _, troubles := range a.troubles[r.name] {
+		report.Trouble(troubles()...)
+	}
 	if d, ok := r.role.(Describer); ok {
 		d.Describe(&report)
 	}
@@ -120,6 +131,7 @@ func (a *announcer) report(r announced, stopping bool) status.Report {
 var otherPrefixes = map[string][]string{
 	"proxy":        {"grl_requests_", "grl_reports_", "grl_failing_open", "grl_quota_"},
 	"gateway":      {"grl_requests_", "grl_reports_", "grl_failing_open", "grl_quota_"},
+	"controller":   {"grl_rule_store_", "grl_data_"},
 	"configurator": {"grl_rlc_"},
 	"rule files":   {"grl_rule_file"},
 }

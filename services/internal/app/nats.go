@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/streams/bus"
@@ -29,14 +30,16 @@ func NATS(flags NATSFlags, command string) fx.Option {
 }
 
 // EmbeddedNATS runs a server in this process, and provides a *nats.Conn to it.
+// The process's controller reports the server's troubles.
 func EmbeddedNATS(cfg embedded.Config, command string) fx.Option {
-	return fx.Provide(func(p *Process, log *slog.Logger) (*nats.Conn, error) {
-		cfg.Logger = log
+	return fx.Provide(func(p *Process, log *slog.Logger, reg prometheus.Registerer) (*nats.Conn, error) {
+		cfg.Logger, cfg.Registerer = log, reg
 		server, err := p.startEmbedded(cfg)
 		if err != nil {
 			return nil, err
 		}
 		p.Defer(server.Close)
+		p.Troubles("controller", func() []error { return []error{server.Trouble()} })
 		logListening(log, "nats", server.Addr())
 		if addr := server.MonitorAddr(); addr != "" {
 			logListening(log, "nats-monitor", addr)

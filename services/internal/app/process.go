@@ -35,6 +35,7 @@ type check struct {
 func newProcess() *Process {
 	p := new(Process)
 	p.announcer.conn = make(chan *nats.Conn, 1)
+	p.announcer.troubles = map[string][]func() []error{}
 	p.failed, p.fail = context.WithCancelCause(context.Background())
 	return p
 }
