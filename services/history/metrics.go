@@ -10,10 +10,10 @@ import (
 )
 
 type metrics struct {
-	records, skipped prometheus.Counter
-	errors, queries  *prometheus.CounterVec
-	untimely         *prometheus.CounterVec
-	size             prometheus.Gauge
+	records, skipped            prometheus.Counter
+	errors, queries             *prometheus.CounterVec
+	untimely                    *prometheus.CounterVec
+	size, damaged, damagedFiles prometheus.Gauge
 
 	mu     sync.Mutex
 	newest int64 // Unix seconds; 0 for none
@@ -34,6 +34,10 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 			Name: "grl_history_queries_total", Help: "Requests over NATS."}, []string{"query", "outcome"}),
 		size: with.NewGauge(prometheus.GaugeOpts{
 			Name: "grl_history_store_bytes", Help: "Size of the store on disk."}),
+		damaged: with.NewGauge(prometheus.GaugeOpts{
+			Name: "grl_history_damaged_blobs", Help: "Damaged pieces of history that have been set aside, within the retention."}),
+		damagedFiles: with.NewGauge(prometheus.GaugeOpts{
+			Name: "grl_history_damaged_files", Help: "Damaged history files that have been set aside in the data folder."}),
 	}
 	for _, operation := range []string{"open", "write", "maintain"} {
 		m.errors.WithLabelValues(operation) // so that a first error shows as a rise

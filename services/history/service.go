@@ -5,6 +5,7 @@ package history
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,12 @@ import (
 	"github.com/grl/grl/streams/retry"
 )
 
-const maintainEvery = 30 * time.Second
+const (
+	maintainEvery    = 30 * time.Second
+	retryMaintenance = 3 * time.Second
+	// Damage that has been set aside needs no action, but a person should hear of it.
+	reportDamageFor = time.Hour
+)
 
 var errOpening = errors.New("opening the store")
 
@@ -46,9 +52,11 @@ type Service struct {
 	metrics *metrics
 	stream  *archive.Reader // nil with Kafka
 
-	store   *store.Store
-	serving atomic.Bool
-	writes  *retry.Outage
+	store           *store.Store
+	serving         atomic.Bool
+	writes          *retry.Outage
+	upkeep, opening *retry.Outage
+	damage          atomic.Pointer[store.Damage]
 	// skipLog keeps a topic full of junk from filling the log.
 	skipLog *rate.Limiter
 }
@@ -58,6 +66,8 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 	s := &Service{
 		cfg: cfg, nc: nc, log: log, metrics: newMetrics(reg),
 		writes:  retry.NewOutage(log, "write to the history store"),
+		upkeep:  &retry.Outage{Log: log, Began: "cannot maintain the history store; retrying", Ended: "can maintain the history store again", EachCause: true},
+		opening: retry.NewOutage(log, "open the history store"),
 		skipLog: rate.NewLimiter(1, 100),
 	}
 	if cfg.Kafka == nil {
@@ -69,9 +79,18 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 
 // Run works until ctx ends, and then stores what its source still holds.
 func (s *Service) Run(ctx context.Context) error {
-	if err := s.open(ctx); err != nil || s.store == nil {
-		return err
+	for broken := false; ; broken = true {
+		if err := s.open(ctx, broken); err != nil || s.store == nil {
+			return err
+		}
+		if err := s.serve(ctx); !errors.Is(err, store.ErrBroken) || ctx.Err() != nil {
+			return err
+		}
 	}
+}
+
+// serve ends early if the store's file turns out to be broken.
+func (s *Service) serve(ctx context.Context) error {
 	defer s.store.Close()
 	stop, err := historyapi.Serve(s.nc, s.store, s.answered)
 	if err != nil {
@@ -79,41 +98,64 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	defer stop()
 	s.serving.Store(true)
+	defer s.serving.Store(false)
 
 	jobs, ctx := errgroup.WithContext(ctx)
 	jobs.Go(func() error { return s.feed(ctx) })
-	jobs.Go(func() error { s.maintain(ctx); return nil })
+	jobs.Go(func() error { return s.maintain(ctx) })
 	return jobs.Wait()
 }
 
-// open leaves the store nil if ctx ends while a guest waits.
-func (s *Service) open(ctx context.Context) error {
+// open leaves the store nil if ctx ends while it waits, as a guest does for any
+// fault, and any history for room on its disk.
+func (s *Service) open(ctx context.Context, broken bool) error {
 	try := func() (err error) {
-		s.store, err = store.Open(s.cfg.Dir, s.cfg.Store)
+		if s.store = nil; !broken {
+			s.store, err = store.Open(s.cfg.Dir, s.cfg.Store)
+		}
+		if broken || errors.Is(err, store.ErrBroken) {
+			var aside string
+			if aside, err = store.Salvage(ctx, s.cfg.Dir); err == nil {
+				s.log.Error("history's file is damaged; set it aside, and kept what could be read", "file", aside)
+				broken = false
+				s.store, err = store.Open(s.cfg.Dir, s.cfg.Store)
+			}
+		}
 		return s.metrics.countError("open", err)
 	}
-	if !s.cfg.Guest {
-		return try()
+	for {
+		err := try()
+		if err == nil {
+			s.opening.Note(nil)
+			return nil
+		}
+		if !s.cfg.Guest && !store.DiskFault(err) {
+			return err
+		}
+		if !s.opening.Wait(ctx, err) {
+			return nil
+		}
 	}
-	outage := retry.NewOutage(s.log, "open the history store")
-	_ = outage.Until(ctx, try) // The outage has logged it.
-	return nil
 }
 
-func (s *Service) maintain(ctx context.Context) {
-	ticker := time.NewTicker(maintainEvery)
-	defer ticker.Stop()
-	outage := retry.Outage{Log: s.log, Began: "cannot maintain the history store; retrying", Ended: "can maintain the history store again", EachCause: true}
+func (s *Service) maintain(ctx context.Context) error {
 	for {
 		err := errors.Join(s.store.Maintain(ctx, time.Now()), s.measure(ctx))
 		if ctx.Err() != nil {
-			return
+			return nil
 		}
-		outage.Note(s.metrics.countError("maintain", err))
+		if errors.Is(err, store.ErrBroken) {
+			return err
+		}
+		s.upkeep.Note(s.metrics.countError("maintain", err))
+		pause := maintainEvery
+		if err != nil {
+			pause = retryMaintenance
+		}
 		select {
-		case <-ticker.C:
+		case <-time.After(pause):
 		case <-ctx.Done():
-			return
+			return nil
 		}
 	}
 }
@@ -125,6 +167,15 @@ func (s *Service) measure(ctx context.Context) error {
 		return err
 	}
 	s.metrics.size.Set(float64(size))
+	damage, err := s.store.Damage(ctx)
+	if err != nil {
+		return err
+	}
+	s.metrics.damaged.Set(float64(damage.Blobs))
+	s.metrics.damagedFiles.Set(float64(len(damage.Files)))
+	if before := s.damage.Swap(&damage); damage.Blobs > 0 && (before == nil || damage.Blobs > before.Blobs) {
+		s.log.Error("damaged history has been set aside, and its time is now a gap", "blobs", damage.Blobs, "service", damage.Service, "from", damage.From)
+	}
 	services, err := s.store.Services(ctx)
 	for _, service := range services {
 		s.metrics.saw(service.Latest.Unix())
@@ -146,9 +197,17 @@ func (s *Service) answered(query string, err error) {
 // Describe adds to history's NATS stats what a guest's readiness leaves out.
 func (s *Service) Describe(r *status.Report) {
 	if !s.serving.Load() {
-		r.Trouble(errOpening)
+		r.Trouble(errOpening, s.opening.Err())
 	}
-	r.Trouble(s.writes.Err())
+	r.Trouble(s.writes.Err(), s.upkeep.Err())
+	if d := s.damage.Load(); d != nil {
+		if time.Since(d.Found) < reportDamageFor {
+			r.Trouble(fmt.Errorf("damaged history of %q from %s has been set aside, and is now a gap; check the disk", d.Service, d.From.Format(time.RFC3339)))
+		}
+		if len(d.Files) > 0 {
+			r.Trouble(fmt.Errorf("history's file was damaged, and has been started anew from what could be read; check the disk, restore a backup if much is missing, and delete %s", d.Files[0]))
+		}
+	}
 	if s.stream != nil {
 		r.Reads = s.stream.Name()
 		r.Trouble(s.stream.Loss(status.Recently))

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -21,6 +22,7 @@ import (
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/services/internal/historyapi"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/kafka"
@@ -199,18 +201,34 @@ func TestFailedWritesAreRetriedAndLoseNothing(t *testing.T) {
 	h.await(1, 7)
 }
 
-func TestAGuestWaitsForADamagedStoreToBeMovedAway(t *testing.T) {
+func TestADamagedFileIsSetAsideAndNamed(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "history.db")
 	if err := os.WriteFile(file, []byte("not a database, though long enough to have a header"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	h := start(t, Config{Dir: filepath.Dir(file), Guest: true})
-	h.logs.Await(t, "cannot open the history store.*damaged")
+	h.logs.Await(t, "file is damaged; set it aside")
+	h.publish(encode(t, record(0, 7)))
+	h.await(1, 7)
+	var report status.Report
+	if h.Describe(&report); len(report.Troubles) != 1 || !strings.Contains(report.Troubles[0], "delete "+file+".damaged-") {
+		t.Errorf("troubles: %q", report.Troubles)
+	}
+}
+
+func TestAGuestWaitsForAStoreThatItCannotOpen(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "data")
+	if err := os.WriteFile(dir, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	h := start(t, Config{Dir: dir, Guest: true})
+	h.logs.Await(t, "cannot open the history store")
 	if err := h.Ready(); err != nil {
 		t.Errorf("history made the loop's process unready: %v", err)
 	}
-	if err := os.Remove(file); err != nil {
+	if err := os.Remove(dir); err != nil {
 		t.Fatal(err)
 	}
 	h.publish(encode(t, record(0, 7)))

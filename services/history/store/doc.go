@@ -14,4 +14,6 @@
 // Rollups never share a record, so a reader adds up all that it finds.
 //
 // Imported rows are kept apart, as given, and are summed when read.
+//
+// A blob whose checksum fails is moved to the table damaged, and its time becomes a gap.
 package store

@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/grl/grl/services/internal/usage/varint"
 )
 
 const (
@@ -22,8 +25,24 @@ type task struct {
 // Maintain packs, rolls up and closes what is due, and deletes what is past the
 // retention. Call it about twice a minute, during a rebuild too. It takes turns
 // with Ingest, and may be cancelled at any point. Readers get the same sums with
-// or without it.
+// or without it. It also sets damaged data aside.
 func (s *Store) Maintain(ctx context.Context, now time.Time) error {
+	if s.suspect.Load() || now.Unix()-s.scrubbed.Load() >= day {
+		// A failure must not stop the deleting that could cure a full disk.
+		if err := s.scrub(ctx, now); err != nil {
+			return errors.Join(err, s.maintain(ctx, now))
+		}
+	}
+	err := s.maintain(ctx, now)
+	if errors.Is(err, varint.ErrDamaged) {
+		if err = s.scrub(ctx, now); err == nil {
+			err = s.maintain(ctx, now)
+		}
+	}
+	return err
+}
+
+func (s *Store) maintain(ctx context.Context, now time.Time) error {
 	var reached int64
 	if err := s.read(ctx, func(t *tx) (err error) { reached, err = t.progress(); return err }); err != nil {
 		return err

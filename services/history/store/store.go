@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -34,6 +35,7 @@ const (
 
 const (
 	fileName      = "history.db"
+	lockName      = "history.lock"
 	formatVersion = 1
 	applicationID = 0x47524c48 // GRLH
 )
@@ -46,8 +48,10 @@ var (
 	ErrLocked  = errors.New("another process is writing this history")
 	ErrNoStore = errors.New("there is no history here")
 	ErrNewer   = errors.New("a newer grl wrote this history")
-	ErrCorrupt = errors.New("the file is damaged, or is not GRL's history; move it away to start anew, with only what Kafka holds and what you import again")
-	ErrFull    = errors.New("the disk is full; what was stored is kept, so free some space or shorten the retention")
+	ErrCorrupt = errors.New("the file is damaged, or is not GRL's history; see docs/guides/backup.md")
+	// ErrBroken is the kind of ErrCorrupt that SQLite itself finds. Salvage mends it.
+	ErrBroken = fmt.Errorf("%w", ErrCorrupt)
+	ErrFull   = errors.New("the disk is full; what was stored is kept, so free some space or shorten the retention")
 	// ErrRefused marks a query or import that is at fault itself.
 	ErrRefused = errors.New("refused")
 )
@@ -69,11 +73,15 @@ type Store struct {
 	readers *sql.DB
 	writer  *sql.DB // nil if read-only
 	lock    *flock.Flock
+
+	// suspect is set when a read meets damage, and scrubbed is when Maintain last looked for it.
+	suspect  atomic.Bool
+	scrubbed atomic.Int64
 }
 
 // Open opens the store in dir, or creates it, as its only writer.
 func Open(dir string, cfg Config) (*Store, error) {
-	return open(dir, cfg, flock.New(filepath.Join(dir, "history.lock")))
+	return open(dir, cfg, flock.New(filepath.Join(dir, lockName)))
 }
 
 // OpenForImport is Open for a process that only imports, whether or not the

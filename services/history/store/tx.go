@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"syscall"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -59,10 +60,20 @@ func (s *Store) explain(err error) error {
 	switch {
 	case code == codes.SQLITE_FULL:
 		err = ErrFull
-	case code == codes.SQLITE_CORRUPT, code == codes.SQLITE_NOTADB, errors.Is(err, varint.ErrDamaged):
+	case code == codes.SQLITE_CORRUPT, code == codes.SQLITE_NOTADB:
+		s.suspect.Store(true)
+		err = fmt.Errorf("%w (%w)", ErrBroken, err)
+	case errors.Is(err, varint.ErrDamaged):
+		s.suspect.Store(true)
 		err = fmt.Errorf("%w (%w)", ErrCorrupt, err)
 	}
 	return fmt.Errorf("history %s: %w", s.path, err)
+}
+
+// DiskFault reports whether an error may end by itself when the disk has room again.
+func DiskFault(err error) bool {
+	e, isSQLite := errors.AsType[*sqlite.Error](err)
+	return errors.Is(err, ErrFull) || errors.Is(err, syscall.ENOSPC) || isSQLite && e.Code()&0xff == codes.SQLITE_IOERR
 }
 
 func (t *tx) prepare(query string) (stmt *sql.Stmt, err error) {
