@@ -30,7 +30,7 @@ type aggregatorCmd struct {
 // streamFlags bound the stream in which closed seconds wait. One that is left
 // out leaves the stream's setting as it is.
 type streamFlags struct {
-	ArchiveMaxBytes int64      `group:"Archive" placeholder:"BYTES" help:"Size at which the archive stream discards its oldest records. A new stream has 1 GiB."`
+	ArchiveMaxBytes int64      `group:"Archive" placeholder:"BYTES" help:"Size at which the archive stream discards its oldest records. A new stream has 1 GiB, or less on a small volume."`
 	ArchiveMaxAge   app.Period `group:"Archive" placeholder:"DURATION" help:"Age at which it discards them. A new stream has 24h."`
 }
 

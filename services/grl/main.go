@@ -43,8 +43,8 @@ type cli struct {
 	Throttle   throttleCmd   `cmd:"" help:"Set a limit that ends by itself; list or lift such limits."`
 	Quota      quotaCmd      `cmd:"" help:"Show what a key has used of its quotas, or give it back."`
 	Digest     digestCmd     `cmd:"" help:"Print the digest that stands for a secret in rules and counts."`
-	Backup     backupCmd     `cmd:"" help:"Save the rules, their journal and history to one file, while all runs."`
-	Restore    restoreCmd    `cmd:"" help:"Put a backup back, while all runs."`
+	Backup     backupCmd     `cmd:"" help:"Save the rules, their journal and history to one file, with every role running."`
+	Restore    restoreCmd    `cmd:"" help:"Restore a backup, with every role running."`
 	Status     statusCmd     `cmd:"" help:"Show who is being dropped and whether the fleet is well; fail if it is not."`
 	Watch      watchCmd      `cmd:"" help:"Print drop ratios as controllers send them."`
 	Sim        simCmd        `cmd:"" help:"Run a scenario in virtual time, and score how the limit was held."`
