@@ -73,7 +73,7 @@ func TestThrottleListAndLift(t *testing.T) {
 	o.types(set+"--limit 5 --for 10m --procedure=", 2, `is empty; leave it out`)
 	wantRun(t, strings.Split("throttle,--service,maps,--limit,5,--for,1m,--caller, ,--nats,"+o.url, ","), 2, `^$`, `is empty; leave it out`)
 	o.types(set+"--limit 5 --for 31d", 1, `a second to 30 days`)
-	o.types(set+"--limit 0.5 --for 10m", 1, `not a billing quota`)
+	o.types(set+"--limit 0.5 --for 10m", 1, `write quota in place of limit`)
 	o.types(set+"--limit 5 --for 10m --procedure /a/*/b", 1, `\* before its end`)
 	o.types("throttle list --json", 0, `^{"throttles":\[\]}`)
 }

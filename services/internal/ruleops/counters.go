@@ -53,7 +53,7 @@ func (q KeyQuery) Counters(set schema.RuleSet, now time.Time) (found []KeyCounte
 	// A lone value that one quota takes for a secret must not be shown under another.
 	loneIsSecret := slices.ContainsFunc(quotas, func(r *schema.Rule) bool {
 		missing := lacking(&request, r.Quota.Per)
-		return len(missing) == 1 && schema.IsCredential(missing[0].Name()) && !isAddress(lone)
+		return len(missing) == 1 && schema.IsCredential(missing[0].Name()) && mayBe(missing[0], lone)
 	})
 	var lacks []error
 	for _, rule := range quotas {
@@ -126,7 +126,7 @@ func (q KeyQuery) loneValue(set schema.RuleSet) (lone string, _ error) {
 func (q KeyQuery) counter(service string, rule *schema.Rule, r match.Request, lone string, loneIsSecret bool, now time.Time) (KeyCounter, error) {
 	r.Attributes = maps.Clone(r.Attributes)
 	missing := lacking(&r, rule.Quota.Per)
-	if len(missing) == 1 && lone != "" && (missing[0] != schema.AttributeAddress || isAddress(lone) || q.Rule != "") {
+	if len(missing) == 1 && lone != "" && (q.Rule != "" || mayBe(missing[0], lone)) {
 		set(&r, missing[0], lone)
 	} else if len(missing) > 0 {
 		return KeyCounter{}, fmt.Errorf("the quota %s counts for each %s; give %s=VALUE", rule.Name, join(rule.Quota.Per, " and "), join(missing, "=VALUE "))
@@ -152,7 +152,10 @@ func (q KeyQuery) counter(service string, rule *schema.Rule, r match.Request, lo
 	return KeyCounter{rule, match.CounterOf(service, rule, zone, &r, now), key, match.Place(rule, zone)}, nil
 }
 
-func isAddress(value string) bool {
-	_, ok := schema.Pattern(value).Addresses()
-	return ok
+// mayBe reports whether a lone value can be meant for an attribute.
+func mayBe(a schema.Attribute, value string) bool {
+	if _, isAddress := schema.Pattern(value).Addresses(); isAddress {
+		return !schema.IsCredential(a.Name())
+	}
+	return a != schema.AttributeAddress
 }

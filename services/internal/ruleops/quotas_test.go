@@ -39,6 +39,7 @@ func TestAKeyIsTakenAsPeopleGiveIt(t *testing.T) {
 		{KeyQuery{}, "all map[];"},
 		{KeyQuery{Attributes: givens("address=2001:db8::7")}, "all map[];ip map[address:2001:db8::/64];"},
 		{KeyQuery{Attributes: givens("address=192.0.2.7"), OwnOnly: true}, "ip map[address:192.0.2.7];"},
+		{KeyQuery{Attributes: givens("192.0.2.7"), OwnOnly: true}, "ip map[address:192.0.2.7];"},
 		{KeyQuery{Rule: "all", OwnOnly: true}, "all map[];"},
 		{KeyQuery{Rule: "plan", Attributes: givens("c2s=")}, "plan map[header.x-api-key:" + secret + "];"},
 		{KeyQuery{Rule: "plan", Attributes: givens("X-Api-Key=c2s=")}, "plan map[header.x-api-key:" + secret + "];"},
