@@ -61,7 +61,9 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	for _, caller := range []string{"eats", "rides"} {
 		grl(t, "history", "import", trace, "--data", data, "--service", "maps", "--caller", caller, "--procedure", "/geocode")
 	}
-	f, standalone := standaloneFleet(t, "--data", data)
+	token := filepath.Join(files, "token")
+	writeFile(t, token, "a-token-for-this-test-only\n")
+	f, standalone := standaloneFleet(t, "--data", data, "--console-token-file", token)
 	f.apply("service: maps\nrules: [{name: by-hand, callers: [batch], limit: 7}]\n")
 	byHand := f.storedRules(rulestore.SourceFile)
 	rlc := func(args ...string) string {
@@ -119,6 +121,12 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 	if status := rlc("status"); !regexp.MustCompile(`limit of 120/s would have dropped .* from "eats"`).MatchString(status) || strings.Contains(status, `from "rides"`) {
 		t.Errorf("whoever approves should be shown whom the surge would have hurt:\n%s", status)
 	}
+	t.Run("the console's dialog", func(t *testing.T) {
+		b := openBrowser(t, "http://"+standalone.admin+"/#/shadow")
+		b.await("main", "awaits approval")
+		b.activate(`[aria-label="Approve rlc:caller:eats"]`)
+		b.await("dialog[open]", `limit of 120/s would have dropped .* from "eats".*imported means.*Left out as a surge`)
+	})
 	rlc("approve", "--service", "maps")
 	standalone.terminate()
 	standalone.start()

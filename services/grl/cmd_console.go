@@ -82,6 +82,7 @@ func (f *consoleFlags) consoleRole(monitors ...string) fx.Option {
 				Access:     f.access,
 				Fleet:      status.Config{Monitors: monitors},
 				Registerer: reg,
+				Trouble:    configurator.Trouble,
 				Approve: func(ctx context.Context, service, rule, author string) error {
 					_, err := configurator.Approve(ctx, store, service, rule, author)
 					return err

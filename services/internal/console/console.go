@@ -34,6 +34,8 @@ type Config struct {
 	Access Access
 	// Approve takes a generated rule one step on.
 	Approve func(ctx context.Context, service, rule, author string) error
+	// Trouble, if not nil, says what to know before approving a generated rule.
+	Trouble func(rulestore.Entry) string
 	// Fleet tunes the surveys.
 	Fleet status.Config
 	// Registerer, if not nil, receives the console's metrics.
@@ -165,7 +167,7 @@ func (c *Console) sample(now time.Time) {
 	names = slices.Compact(names)
 	services := make([]service, len(names))
 	for i, name := range names {
-		services[i] = describe(c.view.Service(name), docs[name], now)
+		services[i] = c.describeForApproval(c.view.Service(name), docs[name], now)
 	}
 	slices.SortStableFunc(services, byPressure)
 	c.metrics.services.Set(float64(len(services)))

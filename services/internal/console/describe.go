@@ -93,12 +93,28 @@ type rule struct {
 	Author     string           `json:"author,omitempty"`
 	Reason     string           `json:"reason,omitempty"`
 	Stage      rulestore.Stage  `json:"stage,omitempty"`
+	Trouble    string           `json:"trouble,omitempty"`
 }
 
 func stale(z live.Zone) bool { return z.TotalsAge == live.Never || z.TotalsAge > staleAfter }
 
 func failingOpen(z live.Zone) bool {
 	return !stale(z) && (z.Unanswered > staleAfter || z.Ratios != nil && !z.InForce())
+}
+
+// describeForApproval adds whom each rule that can be approved would have hurt.
+func (c *Console) describeForApproval(heard live.Service, doc rulestore.Document, now time.Time) service {
+	s := describe(heard, doc, now)
+	troubles := map[string]string{}
+	for _, e := range doc.Rules {
+		if c.cfg.Trouble != nil && e.State != nil && e.State.Stage != rulestore.StageEnforced {
+			troubles[e.Name] = c.cfg.Trouble(e)
+		}
+	}
+	for i := range s.rules {
+		s.rules[i].Trouble = troubles[s.rules[i].Name]
+	}
+	return s
 }
 
 func describe(heard live.Service, doc rulestore.Document, now time.Time) service {

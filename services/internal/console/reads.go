@@ -93,7 +93,7 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 	doc := c.document(r.Context(), name)
 	f, _ := c.look()
 	heard := c.view.Service(name)
-	page := servicePage{frame: f, Service: describe(heard, doc, f.Now), Zones: []zone{}}
+	page := servicePage{frame: f, Service: c.describeForApproval(heard, doc, f.Now), Zones: []zone{}}
 	page.Rules, page.Charted = page.Service.rules, page.Service.choose(r.FormValue("rule"))
 	page.breakDown(heard.Zones)
 	page.Limited = topOf(page.Service.limited)

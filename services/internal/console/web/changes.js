@@ -128,6 +128,8 @@ function approve(service, rule) {
   change(["Approve ", name(rule.name)], [
     note("The limit of ", rate(rule.limit_now), " on ", name(service), ` takes its next step towards being enforced. It now meets ${rate(rule.offered)}.`),
     rule.stage === "soaking" && h("p.error", null, "Its soak is not over, or has failed."),
+    rule.trouble && h("p.error", null, h("bdi", null, rule.trouble)),
+    rule.reason && note(h("bdi", null, rule.reason)),
   ], "Approve", async (form) => {
     await post("approve", { ...form, service, rule: rule.name });
     return `Approved ${rule.name}.`;
