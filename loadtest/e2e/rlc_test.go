@@ -98,10 +98,10 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 		t.Errorf("%g ordinary requests were shadow-dropped", n)
 	}
 
-	// A part of its first second alone would be small enough to pass for a peak.
+	// A part of its first second alone would be small enough to pass for a peak, or to do no harm.
 	polltest.Within(t, patience, func() error {
 		out, _ := command(t, binary, "history", "export", "--data", data, "--service", "maps", "--from", "1m").CombinedOutput() // fails until it has any
-		if !regexp.MustCompile(`eats,/geocode,(1[6-9]|2\d)\d,.*,1\n`).Match(out) {
+		if !regexp.MustCompile(`eats,/geocode,(19|2\d)\d,.*,1\n`).Match(out) {
 			return fmt.Errorf("history lacks a whole second of the surge:\n%s", out)
 		}
 		return nil

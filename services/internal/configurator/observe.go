@@ -48,6 +48,10 @@ func (p *planner) checkRollouts(ctx context.Context, rules []*rule) {
 			p.loads = append(p.loads, load{r.Name, r.used(places, p.now.Add(-recent))})
 			t, _ := r.trial()
 			verdicts[i] = r.judge(places, spans[i].step, t.from, p.now)
+			if r.State.Stage == rulestore.StageWaiting && r.policy.Rollout.Approval {
+				// The soak's last seconds may have reached history after it ended.
+				verdicts[i].all = r.judge(places, spans[i].step, t.from.Add(-recent), p.now).all
+			}
 		}}
 	}
 	p.source.read(ctx, requests)
@@ -74,11 +78,18 @@ func (p *planner) checkRollouts(ctx context.Context, rules []*rule) {
 		if h := r.warning(v, p.now); h != nil {
 			warning = p.blame(ctx, r, h, whole)
 		}
-		r.advance(v, warning, p.now, p.fresh())
+		r.advance(v, warning, p.now, p.caughtUp(r))
 	}
 	for _, doubt := range slices.Sorted(maps.Keys(held)) {
 		p.note(doubt, held[doubt])
 	}
+}
+
+// caughtUp reports whether history is fresh, and has the end of the rule's soak.
+// What came later would never be held against it.
+func (p *planner) caughtUp(r *rule) bool {
+	t, _ := r.trial()
+	return p.fresh() && (r.enforced() || !p.latest.Before(t.from.Add(t.length-time.Second)))
 }
 
 // lookBack reads the whole window of each rule that would now leave its soak, and
@@ -87,7 +98,7 @@ func (p *planner) lookBack(ctx context.Context, rules []*rule, verdicts []*verdi
 	var requests []request
 	for i, r := range rules {
 		v, s := verdicts[i], &r.policy.Limits
-		if !s.NeedsHistory() || !r.leavingSoak(v, p.now, p.fresh()) {
+		if !s.NeedsHistory() || !r.leavingSoak(v, p.now, p.caughtUp(r)) {
 			continue
 		}
 		if seen == nil {

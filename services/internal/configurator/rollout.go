@@ -109,20 +109,20 @@ func (r *rule) warning(v *verdict, now time.Time) *harm {
 }
 
 // passed reports whether the trial is over, with enough evidence, if it did not fail.
-func (r *rule) passed(v *verdict, now time.Time, fresh bool) bool {
+func (r *rule) passed(v *verdict, now time.Time, caughtUp bool) bool {
 	t, on := r.trial()
-	return on && t.over(now) && (t.length == 0 || fresh && v.covers(t.length))
+	return on && t.over(now) && (t.length == 0 || caughtUp && v.covers(t.length))
 }
 
-func (r *rule) leavingSoak(v *verdict, now time.Time, fresh bool) bool {
+func (r *rule) leavingSoak(v *verdict, now time.Time, caughtUp bool) bool {
 	staying := r.enforced() || r.State.Stage == rulestore.StageWaiting && r.policy.Rollout.Approval
-	return !staying && r.failure(v) == nil && r.passed(v, now, fresh)
+	return !staying && r.failure(v) == nil && r.passed(v, now, caughtUp)
 }
 
 // advance takes the step, if any, that follows a trial that did not fail. warning
 // is for the person who approves the rule, or nil.
-func (r *rule) advance(v *verdict, warning *rulestore.Setback, now time.Time, fresh bool) {
-	s, passed := r.State, r.passed(v, now, fresh)
+func (r *rule) advance(v *verdict, warning *rulestore.Setback, now time.Time, caughtUp bool) {
+	s, passed := r.State, r.passed(v, now, caughtUp)
 	switch {
 	case passed && s.Stage == rulestore.StageEnforced:
 		s.Watch = nil

@@ -118,6 +118,27 @@ func TestTheApproverIsShownWhomASurgeWouldHurt(t *testing.T) {
 	}
 }
 
+func TestASurgeThatReachesHistoryLateIsStillJudged(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "service: maps\nrollout: {soak: 2h}")
+	r.had(28*day, flow{rate: 100})
+	r.step(Add)
+	r.pass(90*time.Minute, flow{rate: 100})
+	r.wait(30 * time.Minute)
+	r.check()
+	r.had(30*time.Minute, flow{rate: 1500})
+	r.check(FailSoak)
+
+	r = newRig(t, "service: maps\nrollout: {soak: 0s, approval: true}")
+	r.had(28*day, flow{rate: 100})
+	r.step(Add)
+	r.wait(10 * time.Second)
+	r.check(Wait)
+	r.had(10*time.Second, flow{rate: 1500})
+	r.check(Update)
+	contains(t, r.want(eats, rulestore.StageWaiting, 120).Trouble, "reached 1500/s")
+}
+
 // monthEndRig has had 2 a second, and an hour of 200 ten days ago, at the time that it returns.
 func monthEndRig(t *testing.T, policy string) (*rig, string) {
 	r := newRig(t, "service: maps\n"+policy)
