@@ -47,7 +47,6 @@ func playOneCluster(t *testing.T, program string) {
 	waitReady(configurator, f.role(f.as("operator", "console")...))
 	f.operate("throttle", "--service", "maps", "--caller", "bots", "--limit", "0", "--for", "1m")
 	f.wantSurveyed("proxy", "aggregator", "controller", "archiver", "history", "configurator", "console")
-	f.spend(p, "ann", 4, 4)
 	f.operate("status", "--monitor", "http://"+f.servers[0].admin)
 
 	total := tr.stopAt(secondAfter(tr.now())).Series().Total()
@@ -55,6 +54,7 @@ func playOneCluster(t *testing.T, program string) {
 	if archiver.metric("grl_archiver_records_total", nil) == 0 || history.metric("grl_history_queries_total", labels{"outcome": "answered"}) == 0 {
 		t.Error("the archiver moved nothing, or history answered nothing")
 	}
+	f.spend(p, "ann", 4, 4)
 	wantUnsaid(t, "Violation", f.servers...)
 	wantUnsaid(t, f.secrets.password("route"), f.servers...)
 	f.wantRefusals()
