@@ -187,6 +187,7 @@ func (l *Limiter) run(ctx context.Context) {
 	ticker, resting := time.NewTicker(pace.Look), false
 	defer ticker.Stop()
 	outage := retry.Outage{Log: l.log, Began: "failing open: no live ratios, so every request is admitted", Ended: "no longer failing open: ratios are live"}
+	before := l.symptoms(0)
 	for look := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -211,6 +212,11 @@ func (l *Limiter) run(ctx context.Context) {
 		const looksPerCheck = 8
 		if look%looksPerCheck != 0 && !resting {
 			continue
+		}
+		if now.Mono-before.at >= faultWindow {
+			found := l.symptoms(now.Mono)
+			l.link.faults.Store(uint32(found.faultsSince(before)))
+			before = found
 		}
 		if !l.link.up.Load() {
 			l.meter.Disconnected(now)

@@ -32,6 +32,9 @@ type link struct {
 	zone    schema.Zone
 	log     *slog.Logger
 	metrics *metrics
+	// These two go into each report.
+	lasting bool
+	faults  atomic.Uint32
 
 	inbox          chan *nats.Msg
 	subscriptions  map[string]*nats.Subscription
@@ -49,7 +52,7 @@ func newLink(cfg Config, zone schema.Zone, log *slog.Logger, m *metrics, apply f
 		return bus.Connect(cmp.Or(cfg.NATS, nats.DefaultURL), cmp.Or(cfg.Name, "grl-client "+string(zone)), log, cfg.NATSOptions...)
 	}
 	k := &link{
-		dial: dial, zone: zone, log: log, metrics: m,
+		dial: dial, zone: zone, log: log, metrics: m, lasting: len(cfg.Services) > 0,
 		inbox: make(chan *nats.Msg, inboxSize), subscriptions: map[string]*nats.Subscription{},
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 	}
@@ -167,6 +170,7 @@ func (k *link) write() {
 		k.setSubscribed(service, wanted)
 	}
 	for _, r := range reports {
+		r.Lasting, r.Faults = k.lasting, k.faults.Load()
 		err := bus.Counts.Publish(k.nc.Load(), r)
 		k.up.Store(err == nil)
 		if err != nil {

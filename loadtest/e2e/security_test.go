@@ -77,7 +77,7 @@ func playTwoRegions(t *testing.T, program string) {
 	eu.waitForJetStream()
 	_, controller := us.loop("us")
 	_, euController := eu.loop("eu")
-	waitReady(controller, euController)
+	waitReady(controller, euController, us.role(us.as("history", "history", "serve", "--data", t.TempDir())...))
 	for _, f := range []*secured{us, eu} {
 		f.operate("rules", "apply", rulesFile(t, capacityRule(50)+securedQuotas))
 	}

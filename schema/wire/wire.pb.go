@@ -102,7 +102,12 @@ type Report struct {
 	// report that carries only rates.
 	Second int64 `protobuf:"varint,5,opt,name=second,proto3" json:"second,omitempty"`
 	// The client is shutting down: forget its rates.
-	Final         bool `protobuf:"varint,6,opt,name=final,proto3" json:"final,omitempty"`
+	Final bool `protobuf:"varint,6,opt,name=final,proto3" json:"final,omitempty"`
+	// The client goes on reporting while it is idle, so its silence is a loss.
+	Lasting bool `protobuf:"varint,7,opt,name=lasting,proto3" json:"lasting,omitempty"`
+	// What is wrong at the client, a bit for each: 1 failing open, 2 ignoring
+	// passes, 4 no room for a service, 8 quotas offline, 16 forgetting keys.
+	Faults        uint32 `protobuf:"varint,8,opt,name=faults,proto3" json:"faults,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -177,6 +182,20 @@ func (x *Report) GetFinal() bool {
 		return x.Final
 	}
 	return false
+}
+
+func (x *Report) GetLasting() bool {
+	if x != nil {
+		return x.Lasting
+	}
+	return false
+}
+
+func (x *Report) GetFaults() uint32 {
+	if x != nil {
+		return x.Faults
+	}
+	return 0
 }
 
 type ServiceReport struct {
@@ -1025,14 +1044,16 @@ const file_wire_proto_rawDesc = "" +
 	"\x05Stamp\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1b\n" +
-	"\tuptime_ms\x18\x03 \x01(\x03R\buptimeMs\"\xc6\x01\n" +
+	"\tuptime_ms\x18\x03 \x01(\x03R\buptimeMs\"\xf8\x01\n" +
 	"\x06Report\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.grl.wire.v1.StampR\x05stamp\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x126\n" +
 	"\bservices\x18\x04 \x03(\v2\x1a.grl.wire.v1.ServiceReportR\bservices\x12\x16\n" +
 	"\x06second\x18\x05 \x01(\x03R\x06second\x12\x14\n" +
-	"\x05final\x18\x06 \x01(\bR\x05final\"\xfa\x01\n" +
+	"\x05final\x18\x06 \x01(\bR\x05final\x12\x18\n" +
+	"\alasting\x18\a \x01(\bR\alasting\x12\x16\n" +
+	"\x06faults\x18\b \x01(\rR\x06faults\"\xfa\x01\n" +
 	"\rServiceReport\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x123\n" +
 	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketReportR\abuckets\x12!\n" +

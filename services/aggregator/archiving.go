@@ -48,17 +48,14 @@ func (s *Service) runArchive(ctx context.Context) {
 	defer stop()
 	publisher.Go(func() { s.publisher.Run(publishing) })
 
-	warn, warned, lost := rate.Sometimes{Interval: time.Minute}, 0, 0
+	warn, warned := rate.Sometimes{Interval: time.Minute}, 0
 	for ticks := time.Tick(collectEvery); ctx.Err() == nil; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 		}
 		unarchived := s.collect().Unarchived
-		if sum := unarchived + s.publisher.Stats().Lost; sum > lost {
-			lost = sum
-			s.lostAt.Store(new(time.Now()))
-		}
+		s.unarchived.Track(unarchived + s.publisher.Stats().Lost)
 		if unarchived > warned {
 			warn.Do(func() {
 				s.log.Error("requests are left out of the archive; check the clocks of the clients and of this host", "requests", unarchived-warned)

@@ -43,6 +43,7 @@ type Core struct {
 
 	clients map[string]*client
 	streams map[streamKey]*stream
+	losses  map[streamKey]*loss
 	buffer  *archiveBuffer // nil unless an archive is kept
 	stats   Stats
 }
@@ -53,6 +54,12 @@ type client struct {
 	seen pace.Seen
 	// left is the sequence number of its final report.
 	left uint64
+	// first is when it was first heard, and busy when it started or last had traffic.
+	first, busy time.Duration
+	// The rest is from its last report.
+	lasting bool
+	faults  wire.Fault
+	skew    time.Duration
 }
 
 func (c *client) reporting(now time.Duration) bool {
@@ -64,7 +71,7 @@ type streamKey struct{ zone, service string }
 // NewCore returns a Core that is warming up. source is unique to this run, and
 // shards has a bit for each shard that it hears.
 func NewCore(source string, shards uint64, now pace.Instant) *Core {
-	c := &Core{source: source, shards: shards, clients: map[string]*client{}, streams: map[streamKey]*stream{}}
+	c := &Core{source: source, shards: shards, clients: map[string]*client{}, streams: map[streamKey]*stream{}, losses: map[streamKey]*loss{}}
 	c.Restart(now)
 	return c
 }
@@ -104,7 +111,7 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 			c.buffer.refuse(r)
 			return
 		}
-		from = &client{zone: r.Zone}
+		from = &client{zone: r.Zone, first: now.Mono, busy: now.Mono - time.Duration(r.Stamp.UptimeMs)*time.Millisecond}
 		c.clients[r.Stamp.Source] = from
 	}
 	if !from.seen.First(r.Stamp.Seq) {
@@ -118,7 +125,14 @@ func (c *Core) Receive(now pace.Instant, r *wire.Report) {
 	if r.Final {
 		from.left = r.Stamp.Seq
 	}
+	from.lasting, from.faults = r.Lasting, wire.Fault(r.Faults)
+	if r.Second != 0 && !late {
+		from.skew = now.Wall.Sub(time.Unix(r.Second+1, 0)).Abs()
+	}
 	for _, part := range r.Services {
+		if len(part.Buckets) > 0 {
+			from.busy = now.Mono
+		}
 		c.update(now.Mono, from, r, part, late)
 	}
 	c.count(now, from, r)
@@ -140,7 +154,10 @@ func (c *Core) update(now time.Duration, from *client, r *wire.Report, part *wir
 		c.streams[key] = s
 		fallthrough
 	default:
-		s.update(now, from, r, part)
+		had := len(s.reports)
+		if s.update(now, from, r, part); len(s.reports) > had {
+			c.replace(s)
+		}
 	}
 	c.schedule(now, s)
 }
@@ -178,7 +195,7 @@ func (c *Core) Advance(now pace.Instant) []*wire.Totals {
 		}
 		regular := now.Mono >= s.nextRegular
 		if regular {
-			s.closeInterval(now.Mono)
+			s.closeInterval(now.Mono, func(from *client, last *report) { c.lose(now.Mono, s, from, last) })
 			c.stats.RegularTotals++
 		} else {
 			c.stats.EarlyTotals++

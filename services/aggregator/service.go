@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,6 +14,7 @@ import (
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/loop"
+	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/archive"
 	"github.com/grl/grl/streams/bus"
 )
@@ -47,8 +46,8 @@ type Service struct {
 	loop *loop.Loop[*wire.Totals]
 	log  *slog.Logger
 
-	publisher *archive.Publisher // nil unless an archive is kept
-	lostAt    atomic.Pointer[time.Time]
+	publisher           *archive.Publisher // nil unless an archive is kept
+	unarchived, refused status.Event
 }
 
 // New returns an aggregator that has not started.
@@ -64,6 +63,7 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 	s.loop.Counter("early_totals_total", "Totals sent ahead of the regular second.", func() int { return s.core.Stats().EarlyTotals })
 	s.loop.Gauge("clients", "Clients heard in the last two minutes.", func() int { return s.core.Stats().Clients })
 	s.loop.Gauge("services", "Services being summed, counted once in each zone.", func() int { return s.core.Stats().Streams })
+	s.loop.Gauge("lost_clients", "Clients that fell silent without closing, and that grl status calls a problem.", s.seriouslyLost)
 	if cfg.Archive != nil {
 		return s, s.keepArchive(*cfg.Archive)
 	}
@@ -73,13 +73,21 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 // Run works until ctx ends, and then archives the seconds that are still open.
 func (s *Service) Run(ctx context.Context) error {
 	handlers := map[string]nats.MsgHandler{
-		bus.RatiosSubject(s.cfg.Zone, ""): bus.Ratios.Handler(func(m *schema.Ratios) {
-			s.loop.Do(func(pace.Instant) { s.core.Learn(m) })
+		bus.RatiosSubject(s.cfg.Zone, ""): bus.Broadcasts.Handler(func(m *wire.Broadcast) {
+			s.loop.Do(func(now pace.Instant) {
+				s.core.Learn(&m.Ratios)
+				s.core.learnClients(now.Mono, m)
+			})
 		}, s.loop.Malformed),
 	}
+	subject, forget := status.OnForgetLost("aggregator", func() { s.loop.Do(func(pace.Instant) { clear(s.core.losses) }) })
+	handlers[subject] = forget
 	for _, subject := range s.countsSubjects() {
 		handlers[subject] = bus.Counts.Handler(func(r *wire.Report) {
-			s.loop.Do(func(now pace.Instant) { s.core.Receive(now, r) })
+			s.loop.Do(func(now pace.Instant) {
+				s.core.Receive(now, r)
+				s.refused.Track(s.core.stats.Refused)
+			})
 		}, s.loop.Malformed)
 	}
 	for subject, handler := range handlers {

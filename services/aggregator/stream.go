@@ -25,6 +25,8 @@ type stream struct {
 	folder  *wire.Folder // nil until a ratio message has been seen
 	unruled bool
 	learnt  time.Duration // about when the last one was
+	// zoneClients counts those of every shard, if this aggregator has only some.
+	zoneClients int
 
 	reports map[*client]*report
 	byKey   map[wire.Key]*bucket
@@ -60,6 +62,7 @@ func whole(thousandths int64) float64 { return max(0, float64(thousandths)/1e3) 
 type report struct {
 	seq    uint64
 	heard  time.Duration
+	among  int // how many clients the zone had then
 	parts  []part
 	groups groupReport
 }
@@ -87,7 +90,7 @@ func (s *stream) update(now time.Duration, from *client, m *wire.Report, r *wire
 		s.reports[from] = last
 		s.firstPrompt = s.firstPrompt || r.WantsRatios && !m.Final
 	}
-	last.seq, last.heard = m.Stamp.Seq, now
+	last.seq, last.heard, last.among = m.Stamp.Seq, now, max(len(s.reports), s.zoneClients)
 
 	next := groupReport{heard: now, expires: now + pace.Hold, regular: m.Second != 0, counts: r.Groups, groups: groups}
 	if m.Final {
@@ -201,11 +204,12 @@ func (s *stream) due() time.Duration {
 }
 
 // closeInterval forgets silent clients and the buckets that nobody reports.
-func (s *stream) closeInterval(now time.Duration) {
+func (s *stream) closeInterval(now time.Duration, silent func(*client, *report)) {
 	s.nextRegular = pace.NextBeat(now, s.key.zone+s.key.service)
 	for from, r := range s.reports {
 		if now-r.heard > pace.Hold {
 			s.withdraw(from)
+			silent(from, r)
 		}
 	}
 	s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket) bool {

@@ -42,13 +42,14 @@ type Core struct {
 
 	rules    map[string][]schema.Rule // nil until SetRules
 	services map[string]*service
+	others   map[string]lastTotals // by region
 	stats    Stats
 }
 
 // NewCore returns a Core that is warming up. source is unique to this run. An
 // empty region means every region.
 func NewCore(source, region string, now pace.Instant) *Core {
-	c := &Core{source: source, region: region, services: map[string]*service{}}
+	c := &Core{source: source, region: region, services: map[string]*service{}, others: map[string]lastTotals{}}
 	c.Restart(now)
 	return c
 }
@@ -115,7 +116,7 @@ func (c *Core) SetRules(now pace.Instant, sets []schema.RuleSet) {
 func (c *Core) globalServices() []string {
 	var names []string
 	for name, rules := range c.rules {
-		if slices.ContainsFunc(rules, func(r schema.Rule) bool { return isGlobal(&r) }) {
+		if hasGlobal(rules) {
 			names = append(names, name)
 		}
 	}
@@ -153,6 +154,7 @@ func (c *Core) Receive(now pace.Instant, t *wire.Totals) {
 		c.stats.Stale++
 		return
 	}
+	c.hearRegion(now.Mono, t)
 	z.prompted = z.prompted || t.WantsRatios
 	if continues {
 		s.spend(now.Mono, name, t.Groups)

@@ -48,6 +48,8 @@ type Service struct {
 	loop   *loop.Loop[*wire.Broadcast]
 	quotas *counting.Service
 
+	roster   status.Roster
+	refused  status.Event
 	hasRules atomic.Bool
 	remote   map[string]*nats.Subscription // by service
 }
@@ -74,6 +76,7 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 	s.loop.Gauge("services", "Services with fresh totals.", func() int { return s.core.Stats().Services })
 	s.loop.Gauge("regions", "Regions with fresh totals.", s.core.regions)
 	s.loop.Gauge("rules", "Rules loaded.", func() int { return s.core.Stats().Rules })
+	s.loop.Gauge("lost_replicas", "Roles that fell silent without being told to stop, and have not been replaced.", func() int { return len(s.roster.Lost()) })
 	if reg != nil {
 		reg.MustRegister(usageCollector{s})
 	}
@@ -82,18 +85,26 @@ func New(cfg Config, nc *nats.Conn, rules Rules, log *slog.Logger, reg prometheu
 
 // Run works until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
-	sub, err := s.nc.Subscribe(bus.TotalsSubject(s.region, ""), s.handler())
-	if err != nil {
-		return fmt.Errorf("subscribe to totals: %w", err)
+	forgetSubject, forget := status.OnForgetLost("controller", func() {
+		s.roster.Forget()
+		s.loop.Do(func(pace.Instant) { clear(s.core.others) })
+	})
+	for subject, handler := range map[string]nats.MsgHandler{
+		bus.TotalsSubject(s.region, ""): s.handler(), status.BeatSubject: s.roster.Hear, forgetSubject: forget,
+	} {
+		sub, err := s.nc.Subscribe(subject, handler)
+		if err != nil {
+			return fmt.Errorf("subscribe to %s: %w", subject, err)
+		}
+		defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
 	}
-	defer func() { _ = sub.Unsubscribe() }() // fails only on a closed connection
 	defer s.followRemote(nil)
 
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.rules.Follow(running, s.setRules) })
 	group.Go(func() error { return s.quotas.Run(running) })
 	s.loop.Run(running)
-	err = group.Wait()
+	err := group.Wait()
 	if ctx.Err() == nil {
 		return err
 	}
@@ -102,7 +113,10 @@ func (s *Service) Run(ctx context.Context) error {
 
 func (s *Service) handler() nats.MsgHandler {
 	return bus.Totals.Handler(func(t *wire.Totals) {
-		s.loop.Do(func(now pace.Instant) { s.core.Receive(now, t) })
+		s.loop.Do(func(now pace.Instant) {
+			s.core.Receive(now, t)
+			s.refused.Track(s.core.stats.Refused)
+		})
 	}, s.loop.Malformed)
 }
 
@@ -152,8 +166,12 @@ func (s *Service) followRemote(services []string) {
 	}
 }
 
-// Describe adds the controller's region to its NATS stats.
-func (s *Service) Describe(r *status.Report) { r.Place = s.region }
+// Describe adds the controller's region, and whom it misses, to its NATS stats.
+func (s *Service) Describe(r *status.Report) {
+	r.Place, r.LostReplicas = s.region, s.roster.Lost()
+	s.loop.Do(func(now pace.Instant) { r.LostRegions = s.core.lostRegions(now.Mono) })
+	r.Trouble(s.loop.Trouble(), s.refused.Trouble("its table of services or zones is full, so some traffic is not counted"))
+}
 
 // Ready returns nil once the controller has its rules and is connected and warm.
 func (s *Service) Ready() error {

@@ -29,6 +29,7 @@ type statusCmd struct {
 	Monitor    []string   `placeholder:"URL" help:"A NATS server's monitoring pages. May be repeated. With the default --nats, the default is http://127.0.0.1:8222."`
 	MaxLag     app.Period `default:"1m" help:"How long a record may wait in the archive stream."`
 	MaxPlanAge app.Period `default:"1d" help:"How long generated rules may go unchanged while no configurator runs."`
+	ForgetLost bool       `env:"-" help:"First take the clients, replicas and regions that are missed to be gone for good."`
 	app.NATSFlags
 	output.Flags
 }
@@ -59,6 +60,11 @@ func (c *statusCmd) survey(ctx context.Context) (status.Status, error) {
 		return status.Unreachable(err), nil
 	}
 	defer nc.Close()
+	if c.ForgetLost {
+		if err := status.ForgetLost(ctx, nc); err != nil {
+			return status.Status{}, fmt.Errorf("forget what was lost: %w", err)
+		}
+	}
 	return status.Survey(ctx, nc, c.config())
 }
 

@@ -35,8 +35,8 @@ func awaitStatus(t *testing.T, l *launched) (s status.Status) {
 }
 
 // keepCalling sends eats's requests through a limiter until the test ends.
-func keepCalling(t *testing.T, url, zone string) *enforcement.Limiter {
-	limiter, err := enforcement.New(enforcement.Config{NATS: url, Zone: zone, Logger: slog.New(slog.DiscardHandler)})
+func keepCalling(t *testing.T, url, zone string, options ...nats.Option) *enforcement.Limiter {
+	limiter, err := enforcement.New(enforcement.Config{NATS: url, Zone: zone, NATSOptions: options, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

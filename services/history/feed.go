@@ -94,6 +94,7 @@ func (s *Service) takeFromStream(ctx context.Context, batch []archive.Message) e
 // skip counts a record, and reports whether to log it.
 func (s *Service) skip() bool {
 	s.metrics.skipped.Inc()
+	s.skipped.Mark()
 	return s.skipLog.Allow()
 }
 
@@ -111,7 +112,10 @@ func (s *Service) ingest(ctx context.Context, records []*wire.Record, position s
 	}
 	s.metrics.untimely.WithLabelValues("expired").Add(float64(result.Expired))
 	s.metrics.untimely.WithLabelValues("future").Add(float64(result.Future))
-	s.metrics.records.Add(float64(len(records)))
+	s.metrics.took(len(records))
+	if result.Future > 0 {
+		s.early.Mark()
+	}
 	return nil
 }
 

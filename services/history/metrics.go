@@ -17,11 +17,13 @@ type metrics struct {
 
 	mu     sync.Mutex
 	newest int64 // Unix seconds; 0 for none
+	fed    time.Time
 }
 
 func newMetrics(reg prometheus.Registerer) *metrics {
 	with := promauto.With(reg)
 	m := &metrics{
+		fed: time.Now(),
 		records: with.NewCounter(prometheus.CounterOpts{
 			Name: "grl_history_records_total", Help: "Archive records given to the store, duplicates included."}),
 		skipped: with.NewCounter(prometheus.CounterOpts{
@@ -44,7 +46,26 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 	}
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "grl_history_newest_age_seconds", Help: "Age of the newest second in the store; NaN while it is empty."}, m.age)
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "grl_history_idle_seconds", Help: "Time since the store last took a record, or since the start."}, m.idle)
+	m.untimely.WithLabelValues("future")
+	m.untimely.WithLabelValues("expired")
 	return m
+}
+
+func (m *metrics) took(records int) {
+	m.records.Add(float64(records))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if records > 0 {
+		m.fed = time.Now()
+	}
+}
+
+func (m *metrics) idle() float64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Since(m.fed).Seconds()
 }
 
 // countError returns err.

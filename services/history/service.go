@@ -57,6 +57,7 @@ type Service struct {
 	writes          *retry.Outage
 	upkeep, opening *retry.Outage
 	damage          atomic.Pointer[store.Damage]
+	skipped, early  status.Event
 	// skipLog keeps a topic full of junk from filling the log.
 	skipLog *rate.Limiter
 }
@@ -199,7 +200,9 @@ func (s *Service) Describe(r *status.Report) {
 	if !s.serving.Load() {
 		r.Trouble(errOpening, s.opening.Err())
 	}
-	r.Trouble(s.writes.Err(), s.upkeep.Err())
+	r.Trouble(s.writes.Err(), s.upkeep.Err(),
+		s.skipped.Trouble("archive loss: it skips records that are corrupt, or of a later version"),
+		s.early.Trouble("archive loss: it skips records from over an hour ahead; check its clock"))
 	if d := s.damage.Load(); d != nil {
 		if time.Since(d.Found) < reportDamageFor {
 			r.Trouble(fmt.Errorf("damaged history of %q from %s has been set aside, and is now a gap; check the disk", d.Service, d.From.Format(time.RFC3339)))

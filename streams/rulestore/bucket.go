@@ -62,6 +62,9 @@ func (s *Store) identify(ctx context.Context, known string) (jetstream.KeyValue,
 	}
 }
 
+// Info describes the stream that holds the store.
+func (s *Store) Info(ctx context.Context) (*jetstream.StreamInfo, error) { return s.info(ctx) }
+
 func (s *Store) info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
 	if !s.nc.IsConnected() {
 		return nil, errNotConnected

@@ -70,6 +70,18 @@ func (h *health) copied(err error) {
 	})
 }
 
+// unreachable leaves out an election, which takes a few seconds.
+func (h *health) unreachable() error { return h.reading.Lasting(callTimeout) }
+
+func (h *health) unreachableGauge() prometheus.Collector {
+	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "grl_rule_store_unreachable", Help: "1 while the rule store cannot be read."}, func() float64 {
+		if h.unreachable() != nil {
+			return 1
+		}
+		return 0
+	})
+}
+
 // Troubles returns what Follow finds wrong with the store, and what it has lately put right.
 func (s *Store) Troubles(lately time.Duration) (troubles []error) {
 	h := s.health
@@ -80,8 +92,7 @@ func (s *Store) Troubles(lately time.Duration) (troubles []error) {
 			troubles = append(troubles, err)
 		}
 	}
-	// An election takes a few seconds, and is no trouble.
-	unread := h.reading.Lasting(callTimeout)
+	unread := h.unreachable()
 	note(unread != nil, fmt.Errorf("cannot read the rule store: %w", unread))
 	note(h.unmended != nil, h.unmended)
 	note(h.uncopied != nil, h.uncopied)

@@ -105,7 +105,7 @@ func New(nc *nats.Conn, cfg Config) (*Store, error) {
 		}),
 	}
 	if reg := cfg.Registerer; reg != nil {
-		for _, metric := range []prometheus.Collector{s.unreadable, s.restores, s.health.mends, s.health.badCopies, s.health.damaged, s.health.copyFail} {
+		for _, metric := range []prometheus.Collector{s.unreadable, s.restores, s.health.mends, s.health.badCopies, s.health.damaged, s.health.copyFail, s.health.unreachableGauge()} {
 			if err := reg.Register(metric); err != nil {
 				return nil, fmt.Errorf("rule store: %w", err)
 			}

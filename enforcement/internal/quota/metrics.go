@@ -16,6 +16,9 @@ var (
 		"Counts that only this process had, and that it forgot to make room for others.", nil, nil)
 )
 
+// Forgotten returns how many counts were forgotten that only this process had.
+func (c *Client) Forgotten() uint64 { return c.leases.forgotten.Load() }
+
 // Describe implements prometheus.Collector.
 func (c *Client) Describe(ch chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{requestsDesc, callsDesc, keysDesc, offlineDesc, ownCountDesc, forgottenDesc} {
@@ -53,7 +56,7 @@ func (c *Client) Collect(ch chan<- prometheus.Metric) {
 	}
 	counter(callsDesc, calls)
 	counter(ownCountDesc, l.ownCount.Load())
-	counter(forgottenDesc, l.forgotten.Load())
+	counter(forgottenDesc, c.Forgotten())
 	ch <- prometheus.MustNewConstMetric(keysDesc, prometheus.GaugeValue, float64(keys))
 	ch <- prometheus.MustNewConstMetric(offlineDesc, prometheus.GaugeValue, offline)
 }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,6 +15,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/services/internal/status"
 )
 
@@ -34,8 +34,8 @@ type announcer struct {
 	metrics  prometheus.Gatherer
 	// conn delivers the process's connection, and any that replaces it.
 	conn chan *nats.Conn
-	// overrun is when a subscription last dropped messages that came too fast.
-	overrun atomic.Pointer[time.Time]
+	// overrun is a subscription dropping messages that came too fast.
+	overrun status.Event
 }
 
 type announced struct {
@@ -79,9 +79,18 @@ func announce(p *Process, lc fx.Lifecycle, metrics prometheus.Gatherer, log *slo
 	a := &p.announcer
 	a.metrics = metrics
 	lc.Append(p.supervise("announcer", func(ctx context.Context) error {
+		var nc *nats.Conn
+		var ticks <-chan time.Time
+		beats := a.beats()
 		for {
 			select {
-			case nc := <-a.conn:
+			case <-ticks:
+				publish(nc, beats, false)
+			case nc = <-a.conn:
+				if len(beats) > 0 {
+					ticks = time.Tick(pace.Interval)
+				}
+				publish(nc, beats, false)
 				a.watchOverruns(nc)
 				for _, r := range a.roles {
 					if err := status.Announce(nc, r.name, Version(), func() status.Report { return a.report(r, p.stopping.Load()) }); err != nil {
@@ -89,10 +98,35 @@ func announce(p *Process, lc fx.Lifecycle, metrics prometheus.Gatherer, log *slo
 					}
 				}
 			case <-ctx.Done():
+				// A process that fails is missed, like one that is killed.
+				if nc != nil && p.failed.Err() == nil {
+					publish(nc, beats, true)
+				}
 				return nil
 			}
 		}
 	}))
+}
+
+// beats returns one for each role that should be missed if it is lost.
+func (a *announcer) beats() (beats []status.Beat) {
+	for _, r := range a.roles {
+		report := status.Report{Place: a.place}
+		if d, ok := r.role.(Describer); ok {
+			d.Describe(&report)
+		}
+		if beat, missed := status.NewBeat(r.name, report); missed {
+			beats = append(beats, beat)
+		}
+	}
+	return beats
+}
+
+func publish(nc *nats.Conn, beats []status.Beat, leaving bool) {
+	for _, beat := range beats {
+		beat.Leaving = leaving
+		_ = beat.Publish(nc) // An outage of NATS is logged already.
+	}
 }
 
 // watchOverruns catches the slow consumers that the server cannot see.
@@ -100,7 +134,7 @@ func (a *announcer) watchOverruns(nc *nats.Conn) {
 	next := nc.ErrorHandler()
 	nc.SetErrorHandler(func(nc *nats.Conn, sub *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrSlowConsumer) {
-			a.overrun.Store(new(time.Now()))
+			a.overrun.Mark()
 		}
 		if next != nil {
 			next(nc, sub, err)
@@ -109,15 +143,13 @@ func (a *announcer) watchOverruns(nc *nats.Conn) {
 }
 
 func (a *announcer) report(r announced, stopping bool) status.Report {
-	report := status.Report{Place: a.place, Metrics: a.figures(r.name)}
+	report := status.Report{Place: a.place, Metrics: a.figures(r.name), Clock: time.Now().UTC()}
 	if stopping {
 		report.NotReady = "shutting down"
 	} else if err := r.role.Ready(); err != nil {
 		report.NotReady = err.Error()
 	}
-	if at := a.overrun.Load(); at != nil && time.Since(*at) < status.Recently {
-		report.Trouble(errors.New("its process is a slow consumer, and dropped messages in the last minute"))
-	}
+	report.Trouble(a.overrun.Trouble("its process is a slow consumer, and has dropped messages"))
 	for _, troubles := range a.troubles[r.name] {
 		report.Trouble(troubles()...)
 	}

@@ -44,6 +44,7 @@ type Service struct {
 	writing  sync.Mutex
 	outage   *retry.Outage
 	hasTopic atomic.Bool
+	skipped  status.Event
 
 	records, bytes, failures, malformed prometheus.Counter
 	sometimes                           rate.Sometimes
@@ -99,7 +100,7 @@ func (s *Service) Ready() error {
 // Describe adds to the archiver's NATS stats what a guest's readiness leaves out.
 func (s *Service) Describe(r *status.Report) {
 	r.Reads = s.reader.Name()
-	r.Trouble(s.outage.Err(), s.reader.Loss(status.Recently))
+	r.Trouble(s.outage.Err(), s.reader.Loss(status.Recently), s.skipped.Trouble("archive loss: it skips records that are unreadable, or that Kafka refuses"))
 }
 
 // forward returns nil, which acknowledges the batch, only once Kafka has it.
@@ -109,6 +110,7 @@ func (s *Service) forward(ctx context.Context, batch []archive.Message) error {
 		entry, err := entryOf(m.Value, time.Now())
 		if err != nil {
 			s.malformed.Inc()
+			s.skipped.Mark()
 			s.sometimes.Do(func() { s.log.Warn("skipping a malformed record", "sequence", m.Sequence, "error", err) })
 			continue
 		}
@@ -131,6 +133,7 @@ func (s *Service) deliver(ctx context.Context, entries []kafka.Entry) error {
 		}
 	case half == 0:
 		s.malformed.Inc()
+		s.skipped.Mark()
 		s.sometimes.Do(func() {
 			s.log.Error("skipping a record that Kafka refuses", "zone", entries[0].Key, "second", entries[0].Time, "error", unfit)
 		})

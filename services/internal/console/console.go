@@ -83,6 +83,7 @@ func (c *Console) Run(ctx context.Context) error {
 	// Apart, so that a slow store leaves no gap in the charts.
 	jobs.Go(func() { eachSecond(ctx, func(now time.Time) { c.listRules(ctx, now) }) })
 	jobs.Go(func() { eachSecond(ctx, c.sample) })
+	jobs.Go(func() { c.watchFleet(ctx) })
 	jobs.Wait()
 	return nil
 }

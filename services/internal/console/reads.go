@@ -2,17 +2,14 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
-	"github.com/grl/grl/services/internal/status"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -191,25 +188,4 @@ func (c *Console) readShadow(*http.Request) (shadowPage, error) {
 	})
 	page.Rules = topOf(rules)
 	return page, nil
-}
-
-// lastSurvey lets all who look share one survey, which asks every role.
-type lastSurvey struct {
-	sync.Mutex
-	at     time.Time
-	status status.Status
-	err    error
-}
-
-func (c *Console) readFleet(r *http.Request) (status.Status, error) {
-	const keep = 4 * time.Second
-	last := &c.survey
-	last.Lock()
-	defer last.Unlock()
-	if time.Since(last.at) > keep {
-		ctx := context.WithoutCancel(r.Context()) // Others may be waiting for it, and it ends by itself.
-		last.status, last.err = status.Survey(ctx, c.nc, c.cfg.Fleet)
-		last.at = time.Now()
-	}
-	return last.status, last.err
 }

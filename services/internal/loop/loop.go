@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/schema/pace"
+	"github.com/grl/grl/services/internal/status"
 )
 
 // How often the connection is checked when the core has nothing due.
@@ -51,6 +52,7 @@ type Loop[M any] struct {
 	prefix                            string
 	published, unpublished, malformed prometheus.Counter
 	sometimes                         rate.Sometimes
+	unread                            status.Event
 }
 
 // New returns a Loop whose metrics are named grl_<role>_….
@@ -106,7 +108,13 @@ func (l *Loop[M]) locked(f func() int) func() float64 {
 // Malformed counts a skipped message, and logs a few.
 func (l *Loop[M]) Malformed(subject string, err error) {
 	l.malformed.Inc()
+	l.unread.Mark()
 	l.sometimes.Do(func() { l.log.Warn("skipping a malformed message", "subject", subject, "error", err) })
+}
+
+// Trouble says that messages were skipped lately, or returns nil.
+func (l *Loop[M]) Trouble() error {
+	return l.unread.Trouble("it skips messages that it cannot read, so their traffic is not limited; its log names the subject")
 }
 
 // Run publishes until ctx ends.

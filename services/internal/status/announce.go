@@ -19,27 +19,32 @@ const (
 	history      = "history"
 )
 
-// kinds lists the roles in the order of the loop.
-var kinds = []struct {
+type roleKind struct {
 	role, description string
 	// numerous roles are never surveyed: a zone may have 20,000 proxies.
 	numerous bool
-}{
+	// missed roles beat, so that the loss of one is a problem.
+	missed bool
+}
+
+// roleKinds lists the roles in the order of the loop.
+var roleKinds = []roleKind{
 	{role: "proxy", description: "Limits the requests to one service", numerous: true},
-	{role: "gateway", description: "Decides requests for other proxies"},
-	{role: aggregator, description: "Sums clients' counts into totals"},
-	{role: controller, description: "Turns totals and rules into drop ratios"},
+	{role: "gateway", description: "Decides requests for other proxies", missed: true},
+	{role: aggregator, description: "Sums clients' counts into totals", missed: true},
+	{role: controller, description: "Turns totals and rules into drop ratios", missed: true},
 	{role: "rule files", description: "Applies rule files as they change"},
-	{role: archiver, description: "Moves closed seconds to Kafka"},
-	{role: history, description: "Stores past traffic"},
-	{role: configurator, description: "Keeps generated rules right"},
+	{role: archiver, description: "Moves closed seconds to Kafka", missed: true},
+	{role: history, description: "Stores past traffic", missed: true},
+	{role: configurator, description: "Keeps generated rules right", missed: true},
 	{role: "console", description: "Serves the console"},
 }
 
 const statusEndpoint = "status"
 
-func token(role string) string       { return strings.ReplaceAll(role, " ", "-") }
-func serviceName(role string) string { return "grl-" + token(role) }
+func token(role string) string         { return strings.ReplaceAll(role, " ", "-") }
+func serviceName(role string) string   { return "grl-" + token(role) }
+func statusSubject(role string) string { return "grl.status." + token(role) }
 
 // Announce makes a role the NATS service grl-<role> until nc closes. It
 // succeeds with NATS down. Each request for its stats, or on grl.status.<role>,
@@ -54,7 +59,7 @@ func Announce(nc *nats.Conn, role, version string, report func() Report) error {
 	if place := report().Place; place != "" {
 		cfg.Metadata["place"] = string(place)
 	}
-	for _, k := range kinds {
+	for _, k := range roleKinds {
 		if k.role == role {
 			cfg.Description = k.description
 		}
@@ -65,8 +70,10 @@ func Announce(nc *nats.Conn, role, version string, report func() Report) error {
 	}
 	// The endpoint has a queue group, so one request is answered by one replica.
 	return service.AddEndpoint(statusEndpoint, micro.HandlerFunc(func(req micro.Request) {
-		_ = req.RespondJSON(report()) // A failure shows in the endpoint's stats.
-	}), micro.WithEndpointSubject("grl.status."+token(role)))
+		if req.Reply() != "" {
+			_ = req.RespondJSON(report()) // A failure shows in the endpoint's stats.
+		}
+	}), micro.WithEndpointSubject(statusSubject(role)))
 }
 
 var release = regexp.MustCompile(`^v?((?:(?:0|[1-9]\d*)\.){2}(?:0|[1-9]\d*))`)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -16,11 +17,16 @@ import (
 	"github.com/grl/grl/streams/bus"
 )
 
+// A second takes about half as long to reach history.
+const leastIdle = 8 * time.Second
+
 // archiveState comes from JetStream, so it covers a reader that is dead.
 type archiveState struct {
 	err     error
 	records uint64
 	readers []readerState
+
+	lostCopies []string
 }
 
 type readerState struct {
@@ -49,7 +55,7 @@ func readArchive(ctx context.Context, nc *nats.Conn, zones []schema.Zone) (a arc
 		return archiveState{err: err}
 	}
 	held := stream.CachedInfo().State
-	a.records = held.Msgs
+	a.records, a.lostCopies = held.Msgs, lostCopies(stream.CachedInfo())
 	consumers := stream.ListConsumers(ctx)
 	for c := range consumers.Info() {
 		if c.Config.Durable == "" || c.Config.AckPolicy == jetstream.AckNonePolicy {
@@ -105,24 +111,41 @@ func (o *observations) readers() []readerState {
 func (o *observations) diagnoseArchive(s *Status) {
 	readers := o.readers()
 	if o.archive.err != nil {
-		s.problem("the archive stream cannot be read: %v", o.archive.err)
-	} else if len(readers) == 0 && o.archive.records > 0 {
-		s.note("nothing reads the archive stream, so no history is kept")
+		s.problem(historyBehind, "the archive stream cannot be read: %v", o.archive.err)
+	} else if len(readers) == 0 && o.archive.records > 0 && o.running(func(r Role) bool { return r.Archives }) {
+		s.problem(historyBehind, "nothing reads the archive stream, so no history is kept; start grl history serve or grl archiver, or give aggregators --no-archive")
 	}
 	for _, r := range readers {
 		s.Archive = append(s.Archive, r.Backlog)
 		switch {
 		case r.ours() && !o.running(func(role Role) bool { return role.Reads == r.Reader }):
-			s.problem("no %s is running: the archive stream holds %s for it", r.Reader, count(r.Waiting, "record"))
+			s.problem(historyBehind, "no %s is running: the archive stream holds %s for it", r.Reader, count(r.Waiting, "record"))
 		case r.Lag.Duration() > o.cfg.MaxLag:
-			s.problem("archive lag: %s is %v behind, with %s waiting", r.Reader, r.Lag, count(r.Waiting, "record"))
+			s.problem(historyBehind, "archive lag: %s is %v behind, with %s waiting", r.Reader, r.Lag, count(r.Waiting, "record"))
 		}
 		if r.Lost > 0 {
-			s.problem("archive loss: %s has missed %s that the stream discarded", r.Reader, count(r.Lost, "record"))
+			s.problem(historyBehind, "archive loss: %s has missed %s that the stream discarded", r.Reader, count(r.Lost, "record"))
 		}
 	}
 	// History that reads Kafka has no place in the stream by which to miss it.
 	if len(readers) == 1 && readers[0].Reader == archiver && !o.running(func(r Role) bool { return r.Name == history }) {
 		s.note("no history is running")
+	}
+}
+
+// diagnoseHistory checks the far end, whatever lies between: while clients report, records must arrive.
+func (o *observations) diagnoseHistory(s *Status) {
+	var archiving Seconds
+	for _, r := range o.roles {
+		for _, z := range r.Zones {
+			if r.Archives {
+				archiving = max(archiving, z.HeardFor)
+			}
+		}
+	}
+	for _, r := range o.roles {
+		if idle := min(archiving, Seconds(r.Metrics["grl_history_idle_seconds"])); idle.Duration() > max(o.cfg.MaxLag, leastIdle) {
+			s.problem(historyBehind, "%s has received no counts for %v, although clients report; check Kafka, and that it reads the archiver's topic", who(r.Name, r.Place, r.Host), idle)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/live"
 )
 
@@ -14,13 +15,13 @@ const maxLimited = 1000
 // newStatus has empty lists, so that its JSON has no null in their place.
 func newStatus(now time.Time) Status {
 	return Status{
-		Time: now.UTC(), Problems: []string{}, Notes: []string{},
+		Time: now.UTC(), Problems: []string{}, Notes: []string{}, Kinds: []Kind{},
 		Zones: []Zone{}, Limited: []live.Limited{}, Roles: []Role{}, Archive: []Backlog{}, Servers: []Server{},
 	}
 }
 
-func (s *Status) problem(format string, args ...any) {
-	s.Problems = append(s.Problems, fmt.Sprintf(format, args...))
+func (s *Status) problem(kind Kind, format string, args ...any) {
+	s.Problems, s.Kinds = append(s.Problems, fmt.Sprintf(format, args...)), append(s.Kinds, kind)
 }
 
 func (s *Status) note(format string, args ...any) {
@@ -31,21 +32,28 @@ func (s *Status) note(format string, args ...any) {
 func (o *observations) diagnose() Status {
 	s := newStatus(o.now)
 	if o.refused != nil {
-		s.problem("these credentials may not see the whole fleet, so what follows may be wrong: %v", o.refused)
+		s.problem(natsUnreachable, "these credentials may not see the whole fleet, so what follows may be wrong: %v", o.refused)
 	}
 	if o.missed != nil {
 		s.note("the rates may be low: %v", o.missed)
 	}
 	noJetStream := isNoJetStream(o.archive.err)
 	if noJetStream {
-		s.problem("NATS has no JetStream, so rules cannot be loaded or changed, and nothing is archived")
+		s.problem(natsUnwell, "NATS has no JetStream, so rules cannot be loaded or changed, and nothing is archived")
 	}
 	o.diagnoseZones(&s)
+	o.diagnoseLost(&s)
 	o.diagnoseRoles(&s)
+	o.diagnoseClocks(&s)
 	o.diagnoseServers(&s)
 	if !noJetStream {
+		for _, lost := range slices.Concat(o.rules.lostCopies, o.archive.lostCopies) {
+			s.problem(streamCopyLost, "%s", lost)
+		}
 		o.diagnoseRules(&s)
 		o.diagnoseArchive(&s)
+		o.diagnoseHistory(&s)
+		o.noteUnmatched(&s)
 	}
 	var services []live.Service
 	for _, service := range o.services {
@@ -62,18 +70,22 @@ func (o *observations) running(match func(Role) bool) bool {
 
 func (o *observations) diagnoseRoles(s *Status) {
 	for _, r := range o.roles {
-		who := strings.TrimSpace(r.Name+" "+string(r.Place)) + " on " + r.Host
+		who := who(r.Name, r.Place, r.Host)
 		if r.NotReady != "" {
-			s.problem("%s is not ready: %s", who, oneLine(r.NotReady))
+			s.problem(roleInTrouble, "%s is not ready: %s", who, oneLine(r.NotReady))
 		}
 		r.Troubles = slices.Concat(r.Troubles, quotaTroubles(r.Metrics))
 		s.Roles = append(s.Roles, r)
 		for _, trouble := range r.Troubles {
 			if !strings.Contains(r.NotReady, trouble) {
-				s.problem("%s: %s", who, oneLine(trouble))
+				s.problem(roleInTrouble, "%s: %s", who, oneLine(trouble))
 			}
 		}
 	}
+}
+
+func who(role string, place schema.Place, host string) string {
+	return strings.TrimSpace(role+" "+string(place)) + " on " + host
 }
 
 // some lists a few names, and counts the rest.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,8 +10,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 )
 
@@ -23,7 +26,7 @@ func healthy() *observations {
 	return &observations{
 		cfg: Config{MaxLag: defaultMaxLag, MaxPlanAge: defaultMaxPlanAge}, now: now,
 		roles: []Role{
-			{Name: aggregator, Host: "h1", Report: Report{Place: "us/a", Shards: allShards, Zones: []ZoneReport{{"us/a", 3, new(Seconds(4))}}}},
+			{Name: aggregator, Host: "h1", Report: Report{Place: "us/a", Shards: allShards, Zones: []ZoneReport{{Zone: "us/a", Clients: 3, RatiosAge: new(Seconds(4))}}}},
 			{Name: controller, Host: "h2", Report: Report{Place: "us"}},
 			{Name: history, Host: "h3", Report: Report{Reads: history}},
 		},
@@ -45,6 +48,28 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 	metric := func(name string, value float64) func(*observations) {
 		return func(e *observations) { e.roles[1].Metrics = map[string]float64{name: value} }
 	}
+	lose := func(lost, had int, age time.Duration) func(*observations) {
+		return func(e *observations) {
+			e.roles[0].LostClients, zone(e).Clients = []LostClients{{"us/a", "maps", lost, had, In(age)}}, had-lost
+		}
+	}
+	fault := func(f wire.Fault) func(*observations) {
+		return func(e *observations) { e.roles[0].Zones[0].Faults = f }
+	}
+	idle := func(heardFor, seconds float64) func(*observations) {
+		return func(e *observations) {
+			e.roles[0].Archives, e.roles[0].Zones[0].HeardFor = true, Seconds(heardFor)
+			e.roles[2].Metrics = map[string]float64{"grl_history_idle_seconds": seconds}
+		}
+	}
+	copyOn := func(peer jetstream.PeerInfo) func(*observations) {
+		peer.Name = "n2"
+		return func(e *observations) {
+			e.rules.lostCopies = lostCopies(&jetstream.StreamInfo{
+				Config: jetstream.StreamConfig{Name: "KV_grl-rules"}, Cluster: &jetstream.ClusterInfo{Replicas: []*jetstream.PeerInfo{&peer}}})
+		}
+	}
+	seen := map[Kind]bool{}
 	for _, c := range []struct {
 		name   string
 		change func(*observations)
@@ -85,13 +110,56 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 		{"no JetStream", func(e *observations) {
 			e.archive, e.rules.err, e.roles[1].NotReady = archiveState{err: nats.ErrNoResponders}, nats.ErrNoResponders, "no rules"
 		}, []string{"NATS has no JetStream", "not ready: no rules"}},
+		{"the only client", lose(1, 1, 20*time.Hour), []string{"zone us/a lost its only client of maps 20h0m0s ago"}},
+		{"one client of three", lose(1, 3, time.Minute), []string{"zone us/a lost 1 of its 3 clients of maps"}},
+		{"one client of three, long ago", lose(1, 3, 2*time.Hour), nil},
+		{"one client of many", lose(1, 50, time.Minute), nil},
+		{"a client replaced on another shard", func(e *observations) { lose(1, 3, time.Minute)(e); zone(e).Clients = 3 }, nil},
+		{"clients of two shards, each with two replicas", func(e *observations) {
+			lose(1, 3, time.Minute)(e)
+			even, odd := e.roles[0], e.roles[0]
+			even.Shards, odd.Shards, zone(e).Clients = evenShards, ^evenShards, 0
+			e.roles = append(e.roles[1:], even, odd, even, odd)
+		}, []string{"lost 2 of its 3 clients"}},
+		{"a replica, missed by two controllers", func(e *observations) {
+			e.roles[1].LostReplicas = []LostReplica{{Beat{Job: Job{Role: aggregator, Place: "us/a"}, ID: "x", Host: "h9"}, 6}}
+			e.roles = append(e.roles, e.roles[1])
+		}, []string{"aggregator us/a on h9 was lost 6s ago"}},
+		{"a region", func(e *observations) { e.roles[1].LostRegions = []string{"eu"} }, []string{"region us no longer hears region eu"}},
+		{"the memory of another region's zone", func(e *observations) {
+			e.services[0].Zones = append(e.services[0].Zones, live.Zone{Name: "eu/a", TotalsAge: 30 * time.Second, RatiosAge: live.Never})
+		}, nil},
+		{"a deaf client", fault(wire.FailingOpen), []string{"us/a has clients that receive no ratios"}},
+		{"clients with no controller", func(e *observations) { fault(wire.FailingOpen | wire.QuotaOffline)(e); e.roles[1].Place = "eu" }, []string{"has no controller"}},
+		{"ignored passes", fault(wire.IgnoringPasses), []string{"ignore the passes"}},
+		{"too many services", fault(wire.Untracked), []string{"admit those uncounted"}},
+		{"a proxy on its own count", fault(wire.QuotaOffline | wire.ForgettingKeys), []string{"no answer about quotas", "forgetting quotas' counts"}},
+		{"a client's clock", func(e *observations) { e.roles[0].Zones[0].Skew = 60 }, []string{"a client whose clock is 1m0s from"}},
+		{"a role's clock", func(e *observations) {
+			e.roles[0].Clock, e.roles[1].Clock, e.roles[2].Clock = e.now, e.now.Add(-time.Minute), e.now.Add(3*time.Second)
+		}, []string{"the clock of controller us on h2 is 1m0s from"}},
+		{"a stream's copy", copyOn(jetstream.PeerInfo{Active: time.Minute}), []string{"KV_grl-rules has lost its copy on the NATS server n2"}},
+		{"a copy that is a write behind", copyOn(jetstream.PeerInfo{Active: time.Second}), nil},
+		{"nothing reaches history", idle(600, 90), []string{"history on h3 has received no counts for 1m30s"}},
+		{"traffic after a quiet night", idle(2, 30_000), nil},
+		{"no reader", func(e *observations) { e.archive, e.roles[0].Archives = archiveState{records: 9}, true }, []string{"nothing reads the archive stream"}},
+		{"no reader, and no archive is wanted", func(e *observations) { e.archive = archiveState{records: 9} }, nil},
+		{"no rule store", func(e *observations) { e.rules.err = errors.New("timeout") }, []string{"the rule store cannot be read"}},
 		{"not permitted", func(e *observations) { e.refused = errors.New("violation") }, []string{"these credentials"}},
 	} {
 		e := healthy()
 		c.change(e)
-		if got := e.diagnose().Problems; !slices.EqualFunc(got, c.want, strings.Contains) {
-			t.Errorf("%s: problems = %q, want %q", c.name, got, c.want)
+		s := e.diagnose()
+		if !slices.EqualFunc(s.Problems, c.want, strings.Contains) || len(s.Kinds) != len(c.want) {
+			t.Errorf("%s: problems = %q of kinds %q, want %q", c.name, s.Problems, s.Kinds, c.want)
 		}
+		for _, kind := range s.Kinds {
+			seen[kind] = true
+		}
+	}
+	// A kind that is not listed would have no series, and so no alert.
+	if got := slices.Sorted(maps.Keys(seen)); !slices.Equal(got, slices.Sorted(slices.Values(Kinds()))) {
+		t.Errorf("the faults are of the kinds %q, and %q are listed", got, Kinds())
 	}
 }
 

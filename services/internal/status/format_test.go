@@ -18,7 +18,7 @@ const (
 func TestVersion1(t *testing.T) {
 	want := Role{Name: "aggregator", ID: "run-1", Host: "h1", Version: "v1.0.0", Started: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Report: Report{
 		Place: "us/a", NotReady: "warming up", Troubles: []string{"slow"}, Shards: allShards,
-		Zones: []ZoneReport{{"us/a", 3, new(Seconds(0.25))}}, Reads: "history", Metrics: map[string]float64{"grl_aggregator_clients": 3},
+		Zones: []ZoneReport{{Zone: "us/a", Clients: 3, RatiosAge: new(Seconds(0.25))}}, Reads: "history", Metrics: map[string]float64{"grl_aggregator_clients": 3},
 	}}
 	if got, ok := decodeRole("aggregator", []byte(statsV1)); !ok || !reflect.DeepEqual(got, want) {
 		t.Errorf("read %+v", got)

@@ -139,11 +139,12 @@ func (o *observations) diagnoseServers(s *Status) {
 	}
 	for _, state := range o.servers {
 		if state.err != nil {
-			report := s.problem
+			const unread = "NATS monitoring at %s cannot be read: %v"
 			if o.cfg.MonitorsGuessed {
-				report = s.note
+				s.note(unread, state.monitor, state.err)
+			} else {
+				s.problem(natsUnwell, unread, state.monitor, state.err)
 			}
-			report("NATS monitoring at %s cannot be read: %v", state.monitor, state.err)
 			continue
 		}
 		v := state.after
@@ -152,16 +153,16 @@ func (o *observations) diagnoseServers(s *Status) {
 			Connections: v.Connections, SlowConsumers: v.SlowConsumers, Slow: state.slow(),
 		}
 		if len(server.Slow) > 0 {
-			s.problem("NATS at %s has slow consumers: %s", state.monitor, some(server.Slow))
+			s.problem(natsUnwell, "NATS at %s has slow consumers: %s", state.monitor, some(server.Slow))
 		}
 		if js := v.JetStream; js.Config != nil {
 			server.JetStream = &Storage{Used: js.Stats.Storage, Limit: js.Config.MaxStorage}
 			if used := float64(js.Stats.Storage) / float64(js.Config.MaxStorage); used >= fullDisk {
-				s.problem("NATS at %s has used %.0f%% of its JetStream storage", state.monitor, 100*used)
+				s.problem(natsUnwell, "NATS at %s has used %.0f%% of its JetStream storage", state.monitor, 100*used)
 			}
 		}
 		if state.health.Error != "" {
-			s.problem("NATS at %s is unwell: %s", state.monitor, state.health.Error)
+			s.problem(natsUnwell, "NATS at %s is unwell: %s", state.monitor, state.health.Error)
 		}
 		s.Servers = append(s.Servers, server)
 	}

@@ -16,7 +16,9 @@ type ruleState struct {
 	err       error
 	generated int
 	planned   time.Time
-	services  map[string][]schema.Rule
+	// written leaves out the generated rules of services.
+	services, written map[string][]schema.Rule
+	lostCopies        []string
 }
 
 func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
@@ -25,7 +27,7 @@ func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
 		return ruleState{err: err}
 	}
 	documents, err := store.List(ctx)
-	r.services = map[string][]schema.Rule{}
+	r.services, r.written = map[string][]schema.Rule{}, map[string][]schema.Rule{}
 	for _, d := range documents {
 		r.services[d.Service] = d.RuleSet().Rules
 		for _, e := range d.Rules {
@@ -34,20 +36,26 @@ func readRules(ctx context.Context, nc *nats.Conn) (r ruleState) {
 				if e.Changed.After(r.planned) {
 					r.planned = e.Changed
 				}
+			} else {
+				r.written[d.Service] = append(r.written[d.Service], e.Rule)
 			}
 		}
 	}
 	r.err = err
+	// A store that cannot be asked has failed the listing too, or is yet to be made.
+	if info, err := store.Info(ctx); err == nil {
+		r.lostCopies = lostCopies(info)
+	}
 	return r
 }
 
 func (o *observations) diagnoseRules(s *Status) {
 	switch age := o.now.Sub(o.rules.planned); {
 	case o.rules.err != nil:
-		s.problem("the rule store cannot be read: %v", o.rules.err)
+		s.problem(rulesUnreadable, "the rule store cannot be read: %v", o.rules.err)
 	case o.rules.generated == 0 || o.running(func(r Role) bool { return r.Name == configurator }):
 	case age > o.cfg.MaxPlanAge:
-		s.problem("the configurator is stale: none is running, and its rules last changed %v ago", In(age))
+		s.problem(noConfigurator, "the configurator is stale: none is running, and its rules last changed %v ago", In(age))
 	default:
 		s.note("no configurator is running; its rules last changed %v ago", In(age))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 )
 
@@ -19,6 +20,8 @@ type Status struct {
 	// odd but harmless. Both may quote names from anywhere.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
+	// Kinds has the kind of each problem.
+	Kinds []Kind `json:"problem_kinds"`
 
 	Zones []Zone `json:"zones"`
 	// Limited has the most dropped first, then shadow rules, up to maxLimited.
@@ -93,6 +96,14 @@ type Report struct {
 	Reads string `json:"reads,omitempty"`
 	// Metrics has the role's Prometheus series, summed over services and buckets.
 	Metrics map[string]float64 `json:"metrics,omitempty"`
+	// Clock is the role's time as it answers.
+	Clock time.Time `json:"clock,omitzero"`
+	// Archives is set by an aggregator that keeps an archive.
+	Archives bool `json:"archives,omitempty"`
+	// An aggregator misses clients, and a controller the other two.
+	LostClients  []LostClients `json:"lost_clients,omitempty"`
+	LostReplicas []LostReplica `json:"lost_replicas,omitempty"`
+	LostRegions  []string      `json:"lost_regions,omitempty"`
 }
 
 // A ZoneReport is what one aggregator hears of one zone.
@@ -101,6 +112,11 @@ type ZoneReport struct {
 	Clients int         `json:"clients"`
 	// RatiosAge covers the heartbeats that a short survey would miss.
 	RatiosAge *Seconds `json:"ratios_age_seconds,omitempty"`
+	// HeardFor is how long its oldest client has been reporting.
+	HeardFor Seconds `json:"heard_for_seconds,omitempty"`
+	// Faults are those of any client, and Skew is of the worst clock, if that is over MaxSkew.
+	Faults wire.Fault `json:"faults,omitempty"`
+	Skew   Seconds    `json:"skew_seconds,omitempty"`
 }
 
 // Trouble adds each error that is not nil to the Troubles.

@@ -34,8 +34,6 @@ const (
 	defaultMaxLag = time.Minute
 	// defaultMaxPlanAge is how old generated rules may be with no configurator running.
 	defaultMaxPlanAge = 24 * time.Hour
-	// Recently is how long an event, such as a loss, counts as a fault.
-	Recently = time.Minute
 )
 
 // Config tunes a survey. All of it is optional.
@@ -102,9 +100,9 @@ func Survey(ctx context.Context, nc *nats.Conn, cfg Config) (Status, error) {
 func Unreachable(cause error) Status {
 	s := newStatus(time.Now())
 	if errors.Is(cause, nats.ErrAuthorization) {
-		s.problem("NATS refuses this login: %v", cause)
+		s.problem(natsUnreachable, "NATS refuses this login: %v", cause)
 	} else {
-		s.problem("NATS is unreachable: %v", cause)
+		s.problem(natsUnreachable, "NATS is unreachable: %v", cause)
 	}
 	return s
 }
@@ -124,13 +122,13 @@ func (o *observations) gather(asking, listening context.Context, nc *nats.Conn) 
 	}
 
 	var jobs sync.WaitGroup
-	answers, errs := make([][]Role, len(kinds)), make([]error, len(kinds)+1)
-	for i, k := range kinds {
+	answers, errs := make([][]Role, len(roleKinds)), make([]error, len(roleKinds)+1)
+	for i, k := range roleKinds {
 		if !k.numerous {
 			jobs.Go(func() { answers[i], errs[i] = ask(listening, nc, k.role) })
 		}
 	}
-	jobs.Go(func() { o.reporting, errs[len(kinds)] = sample(listening, nc) })
+	jobs.Go(func() { o.reporting, errs[len(roleKinds)] = sample(listening, nc) })
 	jobs.Go(func() { o.rules = readRules(listening, nc) })
 	<-listening.Done()
 	for _, name := range view.Services() {

@@ -23,6 +23,9 @@ func (o *observations) zoneNames() []schema.Zone {
 		if zone, err := schema.ParseZone(string(r.Place)); err == nil {
 			names = append(names, zone)
 		}
+		for _, l := range r.LostClients {
+			names = append(names, l.Zone)
+		}
 	}
 	for _, service := range o.services {
 		for _, z := range service.Zones {
@@ -53,19 +56,15 @@ func (o *observations) diagnoseZones(s *Status) {
 			facts[z.Name].addService(service.Name, z)
 		}
 	}
-	if len(names) == 0 {
-		for _, kind := range []string{aggregator, controller} {
-			if !o.running(func(r Role) bool { return r.Name == kind }) {
-				s.problem("no %s is running", kind)
-			}
-		}
-	}
 	readers, uncontrolled := o.readers(), map[string]bool{}
 	for _, name := range names {
 		z := facts[name]
 		z.addRoles(o.roles)
-		if z.totalled && z.Aggregators+z.Controllers+o.reporting[name] == 0 {
-			s.note("zone %s is known only by its totals, so it is left to its own region's NATS", name)
+		if z.Aggregators+z.Controllers+o.reporting[name] == 0 {
+			// A view that has run for long also remembers zones that have fallen silent.
+			if z.totalled {
+				s.note("zone %s is known only by its totals, so it is left to its own region's NATS", name)
+			}
 			continue
 		}
 		for _, r := range readers {
@@ -75,10 +74,25 @@ func (o *observations) diagnoseZones(s *Status) {
 		}
 		if region := name.Region(); z.Controllers == 0 && !z.controlled && !uncontrolled[region] {
 			uncontrolled[region] = true
-			s.problem("region %s has no controller, so its clients admit everything once their ratios expire", region)
+			s.problem(noController, "region %s has no controller, so its clients admit everything once their ratios expire", region)
 		}
 		z.diagnose(s, o.reporting[name] > 0)
+		var explained wire.Fault
+		if uncontrolled[name.Region()] {
+			explained = wire.FailingOpen | wire.QuotaOffline
+		} else if len(z.unanswered) > 0 {
+			explained = wire.FailingOpen
+		}
+		o.diagnoseClients(s, name, explained)
 		s.Zones = append(s.Zones, z.Zone)
+	}
+	if len(s.Zones) == 0 {
+		if !o.running(func(r Role) bool { return r.Name == aggregator }) {
+			s.problem(noAggregator, "no aggregator is running")
+		}
+		if !o.running(func(r Role) bool { return r.Name == controller }) {
+			s.problem(noController, "no controller is running")
+		}
 	}
 }
 
@@ -134,15 +148,15 @@ func (z *zoneFacts) addRoles(roles []Role) {
 func (z *zoneFacts) diagnose(s *Status, reporting bool) {
 	switch {
 	case z.Shards == 0 && z.Clients > 0:
-		s.problem("zone %s has clients but no aggregator, so its traffic is not limited", z.Name)
+		s.problem(noAggregator, "zone %s has clients but no aggregator, so its traffic is not limited", z.Name)
 	case z.Shards == 0:
 	case z.Shards < wire.Shards:
-		s.problem("zone %s is missing %d of %d shards (%s), so part of its traffic is not counted", z.Name, wire.Shards-z.Shards, wire.Shards, some(shardList(^z.shards)))
+		s.problem(noAggregator, "zone %s is missing %d of %d shards (%s), so part of its traffic is not counted", z.Name, wire.Shards-z.Shards, wire.Shards, some(shardList(^z.shards)))
 	case reporting && !z.totalled:
-		s.problem("zone %s has clients and an aggregator, but no totals", z.Name)
+		s.problem(loopBroken, "zone %s has clients and an aggregator, but no totals", z.Name)
 	}
 	if len(z.unanswered) > 0 {
-		s.problem("zone %s has totals but no ratios for %s, whose clients are failing open", z.Name, some(z.unanswered))
+		s.problem(loopBroken, "zone %s has totals but no ratios for %s, whose clients are failing open", z.Name, some(z.unanswered))
 	}
 }
 

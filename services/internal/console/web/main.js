@@ -98,4 +98,4 @@ addEventListener("keydown", (event) => {
 route();
 refreshHeader();
 setInterval(showFreshness, 1000);
-setInterval(refreshHeader, 30_000);
+setInterval(refreshHeader, 10_000);
