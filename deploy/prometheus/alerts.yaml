@@ -1,5 +1,99 @@
 # Alerting rules for one region. Name this file under rule_files.
 groups:
+  - name: grl-fleet
+    rules:
+      # The console runs the survey of grl status, so every problem has at least this alert.
+      - alert: GRLFleetUnwell
+        expr: max by (kind) (grl_console_problems) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: grl status finds a problem of the kind {{ $labels.kind }}.
+          description: Run it, or open the console's Fleet page, for the place and the cause.
+          runbook: docs/guides/runbook.md#grlfleetunwell
+
+      - alert: GRLClientsLost
+        expr: grl_aggregator_lost_clients > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The aggregator {{ $labels.instance }} has lost {{ $value }} of its clients.
+          description: They were killed, or are cut off from NATS and admit everything. grl status names the zone and service.
+          runbook: docs/guides/runbook.md#grlclientslost
+
+      - alert: GRLReplicaLost
+        expr: max(grl_controller_lost_replicas) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Replicas have been lost, and not replaced.
+          description: They were killed, hang or are cut off from NATS. grl status names each role and host.
+          runbook: docs/guides/runbook.md#grlreplicalost
+
+      - alert: GRLTrafficUncounted
+        expr: |
+          sum by (job) (
+            rate(grl_untracked_requests_total[2m]) > 0
+            or rate(grl_aggregator_refused_total[2m]) > 0 or rate(grl_aggregator_malformed_total[2m]) > 0
+            or rate(grl_controller_refused_total[2m]) > 0 or rate(grl_controller_malformed_total[2m]) > 0
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.job }} leaves some traffic uncounted.'
+          description: A table is full, or messages cannot be read. No limit holds for that traffic.
+          runbook: docs/guides/runbook.md#grltrafficuncounted
+
+  - name: grl-stores
+    rules:
+      - alert: GRLRuleStoreUnreachable
+        expr: grl_rule_store_unreachable == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The controller {{ $labels.instance }} cannot read the rule store.
+          description: Its last rules hold, but no change or throttle reaches it.
+          runbook: docs/guides/runbook.md#grlrulestoreunreachable
+
+      - alert: GRLRulesLost
+        expr: max(grl_rule_store_damaged_services) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The rules of {{ $value }} of the services are damaged, and not in force.
+          description: No copy has them. grl status names the services; restore a backup, or apply their rules with --force.
+          runbook: docs/guides/runbook.md#grlruleslost
+
+      # A store is often mended as the process starts, before its first scrape.
+      - alert: GRLRuleStoreMended
+        expr: |
+          increase(grl_rule_store_mended_total[15m]) > 0 or (grl_rule_store_mended_total > 0 unless grl_rule_store_mended_total offset 15m)
+          or increase(grl_rule_store_restores_total[15m]) > 0 or (grl_rule_store_restores_total > 0 unless grl_rule_store_restores_total offset 15m)
+          or increase(grl_rule_store_copy_damaged_total[15m]) > 0 or (grl_rule_store_copy_damaged_total > 0 unless grl_rule_store_copy_damaged_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: The controller {{ $labels.instance }} found a copy of the rules damaged or empty, and wrote it again.
+          description: The rules hold. Check the disks of NATS and of the second copy.
+          runbook: docs/guides/runbook.md#grlrulestoremended
+
+      - alert: GRLDiskUnwritable
+        expr: grl_data_unwritable == 1 or grl_rule_store_copy_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: '{{ $labels.instance }} cannot write to its data folder.'
+          description: The disk is full or failing. Limits hold, and it catches up once it can write.
+          runbook: docs/guides/runbook.md#grldiskunwritable
+
+      - alert: GRLHistoryDamaged
+        expr: |
+          grl_history_damaged_files > 0 or grl_history_damaged_blobs > min_over_time(grl_history_damaged_blobs[1h])
+          or (grl_history_damaged_blobs > 0 unless grl_history_damaged_blobs offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: History at {{ $labels.instance }} has set damaged data aside.
+          description: Its time is now a gap. Check the disk, and restore a backup if the gap matters.
+          runbook: docs/guides/runbook.md#grlhistorydamaged
+
   - name: grl-limits
     rules:
       # Every client fails open for a moment when it starts.
@@ -106,8 +200,8 @@ groups:
         expr: sum(increase(grl_rlc_rollbacks_total[1h])) > 0
         labels: {severity: warning}
         annotations:
-          summary: The configurator undid a change that dropped ordinary traffic.
-          description: The earlier limit or stage is back. grl rlc status names the rule.
+          summary: The configurator undid a change that dropped ordinary traffic, or raised a limit for a recurring job.
+          description: The earlier limit or stage is back, or the limit now has room for the job. grl rlc status names the rule.
           runbook: docs/guides/runbook.md#grllimitrolledback
 
   - name: grl-archive
@@ -136,6 +230,35 @@ groups:
           summary: The aggregator {{ $labels.instance }} is leaving counts out of the archive.
           description: JetStream has been unreachable for too long, a clock is more than 150 s off, or a table is full. Its log says which.
           runbook: docs/guides/runbook.md#grlarchivelossataggregator
+
+      - alert: GRLArchiveUnwritable
+        expr: grl_aggregator_archive_failing == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The aggregator {{ $labels.instance }} cannot write to the archive stream.
+          description: Counts wait in its queue, and are lost once that is full. Its log gives the error.
+          runbook: docs/guides/runbook.md#grlarchiveunwritable
+
+      - alert: GRLRecordsSkipped
+        expr: |
+          increase(grl_archiver_malformed_total[15m]) > 0
+          or increase(grl_history_skipped_records_total[15m]) > 0
+          or sum without (reason) (increase(grl_history_untimely_seconds_total{reason="future"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.instance }} skips archive records.'
+          description: They are unreadable, Kafka refuses them, or history's clock is over an hour slow. History will have a gap.
+          runbook: docs/guides/runbook.md#grlrecordsskipped
+
+      - alert: GRLHistoryStalled
+        expr: grl_history_idle_seconds > 120 and on () sum(rate(grl_aggregator_archive_records_total[2m])) > 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: No counts have reached history at {{ $labels.instance }} for {{ $value | humanizeDuration }}.
+          description: Aggregators are archiving them, so Kafka or the archiver is down, or history reads another topic.
+          runbook: docs/guides/runbook.md#grlhistorystalled
 
       - alert: GRLArchiveLag
         expr: max by (reader) (grl_archive_lag_seconds) > 120

@@ -234,3 +234,129 @@ tests:
           - {labels: '{alertname="GRLQuotaOffline"}', value: 1}
           - {labels: '{alertname="GRLQuotaKeysForgotten"}', value: 1}
       - {eval_time: 18m, expr: *firing}
+
+  - name: each problem of grl status fires by its kind, once for all consoles
+    interval: 1m
+    input_series:
+      - {series: 'grl_console_problems{instance="a", kind="no_aggregator"}', values: 0x4 2x5 0x5}
+      - {series: 'grl_console_problems{instance="b", kind="no_aggregator"}', values: 0x4 2x5 0x5}
+      - {series: 'grl_console_problems{instance="a", kind="role_in_trouble"}', values: 0x7 1 0x7}
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: GRLFleetUnwell
+        exp_alerts:
+          - exp_labels: {kind: no_aggregator, severity: warning}
+            exp_annotations:
+              summary: grl status finds a problem of the kind no_aggregator.
+              description: Run it, or open the console's Fleet page, for the place and the cause.
+              runbook: docs/guides/runbook.md#grlfleetunwell
+      - {eval_time: 12m, alertname: GRLFleetUnwell}
+
+  - name: lost clients and replicas fire unless they are soon replaced
+    interval: 1m
+    input_series:
+      - {series: 'grl_aggregator_lost_clients{instance="a"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_aggregator_lost_clients{instance="b"}', values: 0 1 0x40}
+      - {series: 'grl_controller_lost_replicas{instance="c"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_controller_lost_replicas{instance="d"}', values: 0 1 0x40}
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLClientsLost", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLReplicaLost"}', value: 1}
+      - {eval_time: 40m, expr: *firing}
+
+  - name: each kind of uncounted traffic fires while it goes on
+    interval: 1m
+    input_series:
+      - {series: 'grl_untracked_requests_total{job="a"}', values: 0x4 10+10x9 100x30}
+      - {series: 'grl_aggregator_refused_total{job="b"}', values: 0x4 10+10x9 100x30}
+      - {series: 'grl_aggregator_malformed_total{job="c"}', values: 0x4 10+10x9 100x30}
+      - {series: 'grl_controller_refused_total{job="d"}', values: 0x4 10+10x9 100x30}
+      - {series: 'grl_controller_malformed_total{job="e"}', values: 0x4 10+10x9 100x30}
+      - {series: 'grl_aggregator_malformed_total{job="once"}', values: 0x4 1x40}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLTrafficUncounted"}', value: 5}
+      - {eval_time: 40m, expr: *firing}
+
+  - name: each state of a store fires while it lasts
+    interval: 1m
+    input_series:
+      - {series: 'grl_rule_store_unreachable{instance="a"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_rule_store_unreachable{instance="election"}', values: 0 1 0x40}
+      - {series: 'grl_rule_store_damaged_services{instance="b"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_data_unwritable{instance="c"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_rule_store_copy_failing{instance="d"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_aggregator_archive_failing{instance="e"}', values: 0x4 1x9 0x30}
+      - {series: 'grl_history_damaged_files{instance="f"}', values: 0x4 1x9 0x30}
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLRuleStoreUnreachable", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLRulesLost"}', value: 1}
+          - {labels: '{alertname="GRLDiskUnwritable", instance="c"}', value: 1}
+          - {labels: '{alertname="GRLDiskUnwritable", instance="d"}', value: 1}
+          - {labels: '{alertname="GRLArchiveUnwritable", instance="e"}', value: 1}
+          - {labels: '{alertname="GRLHistoryDamaged", instance="f"}', value: 1}
+      - {eval_time: 40m, expr: *firing}
+
+  - name: damage that was dealt with fires for a while, even from before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'grl_rule_store_mended_total{instance="a"}', values: _x5 1x80}
+      - {series: 'grl_rule_store_restores_total{instance="b"}', values: 0x4 1x80}
+      - {series: 'grl_rule_store_copy_damaged_total{instance="c"}', values: _x5 1x80}
+      - {series: 'grl_rule_store_mended_total{instance="well"}', values: 0x80}
+      - {series: 'grl_history_damaged_blobs{instance="d"}', values: 0x4 1x80}
+      - {series: 'grl_history_damaged_blobs{instance="e"}', values: _x5 1x80}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLRuleStoreMended", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLRuleStoreMended", instance="b"}', value: 1}
+          - {labels: '{alertname="GRLRuleStoreMended", instance="c"}', value: 1}
+          - {labels: '{alertname="GRLHistoryDamaged", instance="d"}', value: 1}
+          - {labels: '{alertname="GRLHistoryDamaged", instance="e"}', value: 1}
+      - {eval_time: 70m, expr: *firing}
+
+  - name: skipped records fire, but not those past the retention
+    interval: 1m
+    input_series:
+      - {series: 'grl_archiver_malformed_total{instance="a"}', values: 0x4 1x40}
+      - {series: 'grl_history_skipped_records_total{instance="b"}', values: 0x4 1x40}
+      - {series: 'grl_history_untimely_seconds_total{instance="c", reason="future"}', values: 0x4 1x40}
+      - {series: 'grl_history_untimely_seconds_total{instance="d", reason="expired"}', values: 0x4 1x40}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLRecordsSkipped", instance="a"}', value: 1}
+          - {labels: '{alertname="GRLRecordsSkipped", instance="b"}', value: 1}
+          - {labels: '{alertname="GRLRecordsSkipped", instance="c"}', value: 1}
+      - {eval_time: 40m, expr: *firing}
+
+  - name: a history that gets nothing fires only while counts are archived
+    interval: 1m
+    input_series:
+      - {series: 'grl_history_idle_seconds{instance="a"}', values: 0x4 60+60x40}
+      - {series: 'grl_history_idle_seconds{instance="well"}', values: 1x45}
+      - {series: 'grl_aggregator_archive_records_total{instance="b"}', values: 0+60x20 1200x25}
+      - {series: 'grl_archive_lag_records{reader="archiver"}', values: 0x45}
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing}
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="GRLHistoryStalled", instance="a"}', value: 1}
+      - {eval_time: 40m, expr: *firing}
