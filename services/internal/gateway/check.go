@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -96,7 +97,7 @@ func (c *httpCheck) check(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	part := enforcement.Part{Caller: req.Caller, Procedure: req.Procedure, Cost: req.Cost, Peek: req.Cost == 0}
-	a := c.limiter.CheckParts(r.Context(), req.Service, []enforcement.Part{part}, []enforcement.Attributes{attributes})[0]
+	a := c.limiter.CheckParts(context.WithoutCancel(r.Context()), req.Service, []enforcement.Part{part}, []enforcement.Attributes{attributes})[0]
 	c.answers.count(a.Allowed)
 	httprpc.SetAnswer(w.Header(), a, false)
 	w.Header().Set("Content-Type", "application/json")

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
@@ -36,6 +37,19 @@ func TestOnlyTheFirstCallsWaitForRulesThatNeverCome(t *testing.T) {
 	}
 	if took := time.Since(began); took > calls*rulesWait/4 {
 		t.Errorf("%d more calls took %v", calls, took)
+	}
+}
+
+func TestAWaitForNATSEndsBeforeTheCallAndNotWithItsClient(t *testing.T) {
+	for _, timeout := range []time.Duration{20 * time.Millisecond, time.Minute} {
+		call, hangUp := context.WithTimeout(t.Context(), timeout)
+		judging, cancel := answerInTime(call)
+		hangUp()
+		callEnds, _ := call.Deadline()
+		if ends, bounded := judging.Deadline(); bounded != (timeout < time.Second) || !ends.Before(callEnds.Add(time.Millisecond)) || errors.Is(judging.Err(), context.Canceled) {
+			t.Errorf("a call with %v is judged until %v before its end: %v", timeout, callEnds.Sub(ends), judging.Err())
+		}
+		cancel()
 	}
 }
 

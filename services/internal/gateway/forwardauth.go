@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
@@ -47,7 +48,7 @@ func (f *forwardAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The check's query comes from the proxy's config, and the client's is in uriHeader.
 	options := r.URL.Query()
 	asked := forwarded(r, options.Get("address") == "forwarded")
-	a := f.namer.Readings(f.limiter.QuotaAttributes(service), asked).Check(r.Context(), f.limiter, enforcement.Request{
+	a := f.namer.Readings(f.limiter.QuotaAttributes(service), asked).Check(context.WithoutCancel(r.Context()), f.limiter, enforcement.Request{
 		Service:   service,
 		Caller:    f.namer.Caller(r.Header),
 		Procedure: f.namer.Procedure(r.Header, asked.Method, asked.Target),

@@ -49,12 +49,14 @@ func (s *rateLimitService) ShouldRateLimit(ctx context.Context, req *rls.RateLim
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
 	questions := s.questions(req)
+	judging, cancel := answerInTime(ctx)
+	defer cancel()
 	judged := append(make([]string, 0, 4), "")
 	for i := range questions {
 		if service := questions[i].service; !slices.Contains(judged, service) {
 			judged = append(judged, service)
 			s.limiter.Follow(service, waitWithin(ctx))
-			s.judge(ctx, service, questions, req.GetHitsAddend())
+			s.judge(judging, service, questions, req.GetHitsAddend())
 		}
 	}
 	res := s.extras.response(req, questions)
@@ -69,6 +71,17 @@ func waitWithin(ctx context.Context) time.Duration {
 		return min(rulesWait, time.Until(deadline)/2)
 	}
 	return rulesWait
+}
+
+// answerInTime ends a wait for NATS while Envoy still listens, since it admits a request
+// whose call times out. A client that hangs up does not end it, or that would be a way
+// to be judged on one gateway's own count.
+func answerInTime(call context.Context) (context.Context, context.CancelFunc) {
+	const ample = 60 * time.Millisecond // the limiter stops waiting well before this
+	if deadline, ok := call.Deadline(); ok && time.Until(deadline) < ample {
+		return context.WithTimeout(context.WithoutCancel(call), time.Until(deadline)*3/4)
+	}
+	return context.WithoutCancel(call), func() {}
 }
 
 // overrideWindows are as long as envoyproxy/ratelimit makes them.
