@@ -28,6 +28,7 @@ type row struct {
 var rows = map[string]row{
 	"decide":   {decideRow, 4},
 	"envoy":    {envoyRow, 2},
+	"imported": {importedRow, 3},
 	"cpu":      {cpuRow, 3},
 	"accuracy": {accuracyRow, 4},
 	"quotas":   {quotasRow, 5},
@@ -36,7 +37,7 @@ var rows = map[string]row{
 
 func main() {
 	log.SetFlags(0)
-	names := flag.String("rows", "decide,envoy,cpu,accuracy,quotas,keys", "the comparisons to run")
+	names := flag.String("rows", "decide,envoy,imported,cpu,accuracy,quotas,keys", "the comparisons to run")
 	seconds := flag.Uint("seconds", 0, "length of each measurement, up to 60 (default: 2 to 5, by row)")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -52,6 +52,32 @@ func (l *lab) measure(s system, plan caller.Plan) (m measurement, err error) {
 	return m, l.err
 }
 
+// A series is one system's measurements of one plan. Its figures are their medians.
+type series []measurement
+
+func (s series) cpu() float64 {
+	return quantile(s, 0.5, func(m measurement) float64 { return m.perDecision(m.serverCPU) })
+}
+
+func (s series) took(q float64) float64 {
+	return quantile(s, 0.5, func(m measurement) float64 { return latency(m.outcomes, q) })
+}
+
+// takeTurns runs a plan on each system in turn, several times over.
+func (l *lab) takeTurns(systems []system, rounds int, plan caller.Plan) ([]series, error) {
+	all := make([]series, len(systems))
+	for range rounds {
+		for i, s := range systems {
+			m, err := l.measure(s, plan)
+			if err != nil {
+				return nil, err
+			}
+			all[i] = append(all[i], m)
+		}
+	}
+	return all, nil
+}
+
 func (l *lab) sleepUntil(t time.Time) {
 	select {
 	case <-time.After(time.Until(t)):

@@ -17,28 +17,16 @@ func envoyRow(l *lab, turn time.Duration) error {
 	t := table.New(fmt.Sprintf("Envoy's protocol, at %d requests a second", rate),
 		"offered / limit", "server", "admitted", "CPU µs", "p50 ms", "p99 ms", "GRL's CPU / this", "GRL's p99 / this")
 	for _, keys := range []int{10, 1} {
-		turns := make([][]measurement, len(systems))
-		for range rounds {
-			for i, s := range systems {
-				m, err := l.measure(s, caller.Plan{Keys: keys, Tick: time.Millisecond, Phases: []caller.Phase{{Rate: rate, For: warmUp}, {Rate: rate, For: turn}}})
-				if err != nil {
-					return err
-				}
-				turns[i] = append(turns[i], m)
-			}
-		}
-		cpu := func(i int) float64 {
-			return quantile(turns[i], 0.5, func(m measurement) float64 { return m.perDecision(m.serverCPU) })
-		}
-		took := func(i int, q float64) float64 {
-			return quantile(turns[i], 0.5, func(m measurement) float64 { return latency(m.outcomes, q) })
+		turns, err := l.takeTurns(systems, rounds, caller.Plan{Keys: keys, Tick: time.Millisecond, Phases: []caller.Phase{{Rate: rate, For: warmUp}, {Rate: rate, For: turn}}})
+		if err != nil {
+			return err
 		}
 		for i, s := range systems {
 			admitted := quantile(turns[i], 0.5, func(m measurement) float64 { return admittedShare(m.outcomes) })
 			cells := []string{fmt.Sprint(float64(rate) / float64(keys*caller.Limit)), s.name, fmt.Sprintf("%.0f%%", 100*admitted),
-				table.Number(cpu(i)), table.Number(took(i, 0.5)), table.Number(took(i, 0.99))}
+				table.Number(turns[i].cpu()), table.Number(turns[i].took(0.5)), table.Number(turns[i].took(0.99))}
 			if i > 0 {
-				cells = append(cells, table.Number(cpu(0)/cpu(i)), table.Number(took(0, 0.99)/took(i, 0.99)))
+				cells = append(cells, table.Number(turns[0].cpu()/turns[i].cpu()), table.Number(turns[0].took(0.99)/turns[i].took(0.99)))
 			}
 			if slices.ContainsFunc(turns[i], measurement.fellBehind) {
 				cells[1] += " (fell behind)"

@@ -53,10 +53,14 @@ func (l *lab) grlLibrary() system {
 
 func (l *lab) grlGateway() system {
 	plane, natsPort := l.controlPlane()
-	port := l.port()
-	gateway := l.server(port, l.command("grl", "gateway", "--zone=us/a", "--service="+caller.Service,
-		"--nats=nats://"+loopback(natsPort), "--grpc-listen="+loopback(port), "--listen="+loopback("0")))
+	gateway, port := l.gateway(natsPort, "--service="+caller.Service)
 	return system{"GRL", l.actors(1, "rls", port), []*process{plane, gateway}}
+}
+
+func (l *lab) gateway(natsPort string, flags ...string) (_ *process, port string) {
+	port = l.port()
+	return l.server(port, l.command("grl", slices.Concat([]string{"gateway", "--zone=us/a",
+		"--nats=nats://" + loopback(natsPort), "--grpc-listen=" + loopback(port), "--listen=" + loopback("0")}, flags)...)), port
 }
 
 func (l *lab) redis() (_ *process, port string) {
@@ -75,11 +79,28 @@ const (
 	pipelining = "REDIS_PIPELINE_WINDOW=150us"
 )
 
+// ratelimitConfig is the folder that envoyproxy/ratelimit reads.
+const ratelimitConfig = "ratelimit/config"
+
+func (l *lab) limitEachCaller(unit string, count int) {
+	l.write(ratelimitConfig+"/limits.yaml",
+		fmt.Sprintf("{domain: %s, descriptors: [{key: caller, rate_limit: {unit: %s, requests_per_unit: %d}}]}", caller.Service, unit, count))
+}
+
 func (l *lab) ratelimit(name string, callers int, settings ...string) system {
-	l.write("ratelimit/config/limits.yaml",
-		fmt.Sprintf("{domain: %s, descriptors: [{key: caller, rate_limit: {unit: second, requests_per_unit: %d}}]}", caller.Service, caller.Limit))
+	l.limitEachCaller("second", caller.Limit)
+	return l.ratelimitAsWritten(name, callers, settings...)
+}
+
+// ratelimitAsWritten runs on whatever is in ratelimitConfig.
+func (l *lab) ratelimitAsWritten(name string, callers int, settings ...string) system {
+	servers, port := l.ratelimitServer(settings...)
+	return system{name, l.actors(callers, "rls", port), servers}
+}
+
+func (l *lab) ratelimitServer(settings ...string) (withRedis []*process, port string) {
 	redis, redisPort := l.redis()
-	port := l.port()
+	port = l.port()
 	cmd := l.command("service_cmd")
 	cmd.Env = slices.Concat(cmd.Env, settings, []string{
 		"GRPC_HOST=127.0.0.1", "GRPC_PORT=" + port, "HOST=127.0.0.1", "PORT=0", "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
@@ -87,8 +108,7 @@ func (l *lab) ratelimit(name string, callers int, settings ...string) system {
 		"RUNTIME_ROOT=" + l.dir, "RUNTIME_SUBDIRECTORY=ratelimit", "RUNTIME_WATCH_ROOT=false",
 		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + loopback(redisPort),
 	})
-	server := l.server(port, cmd)
-	return system{name, l.actors(callers, "rls", port), []*process{redis, server}}
+	return []*process{redis, l.server(port, cmd)}, port
 }
 
 // gubernator puts a node inside each caller.
