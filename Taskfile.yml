@@ -80,9 +80,21 @@ tasks:
     dir: loadtest/peers
     cmds:
       - go mod tidy -diff
-      - go vet -tags gubernator ./...
-      - golangci-lint run --build-tags gubernator ./...
+      - go vet -tags gubernator,differential ./...
+      - golangci-lint run --build-tags gubernator,differential ./...
       - go test .
+
+  peers:differential:
+    desc: Require the gateway to answer as envoyproxy/ratelimit does. It needs Linux and redis-server
+    deps: [build, peers:ratelimit]
+    dir: loadtest/peers
+    cmd: go test -tags differential -count 1 -run AnswersAsRatelimit . {{.CLI_ARGS}}
+
+  peers:ratelimit:
+    desc: Build envoyproxy/ratelimit as bin/service_cmd
+    env:
+      GOBIN: "{{.ROOT_DIR}}/bin"
+    cmd: go install github.com/envoyproxy/ratelimit/src/service_cmd@v1.4.1-0.20260122083618-3fb702589d36
 
   deploy:check:
     desc: Check the Dockerfile, Compose file, Helm chart and release config, each with its validator
@@ -158,13 +170,12 @@ tasks:
 
   bench:peers:
     desc: Put the same load on GRL and on other limiters. It needs Linux and redis-server
-    deps: [build]
+    deps: [build, peers:ratelimit]
     dir: loadtest/peers
     env:
       GOBIN: "{{.ROOT_DIR}}/bin"
     cmds:
       - go install -tags gubernator . ./actor ./decide ./gubernator
-      - go install github.com/envoyproxy/ratelimit/src/service_cmd@v1.4.1-0.20260122083618-3fb702589d36
       - ../../bin/peers {{.CLI_ARGS}}
 
   bench:scale:

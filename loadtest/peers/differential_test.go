@@ -1,0 +1,161 @@
+//go:build differential
+
+package main
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+	"time"
+
+	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+var (
+	firstSeed = flag.Uint64("first-seed", 1, "the first seed of the differential test")
+	seeds     = flag.Uint64("seeds", 24, "how many configs it draws")
+)
+
+const (
+	requestsPerSeed = 100
+	// A stalled machine can make a call to NATS late, or part the two systems at the end
+	// of a window. A true difference shows in every try, each in a domain of its own.
+	tries = 4
+)
+
+func domainOf(seed uint64, try int) string { return fmt.Sprintf("seed-%d-try-%d", seed, try) }
+
+// The same requests go to envoyproxy/ratelimit with Redis, and to either of two gateways
+// that have its config from grl rules import.
+func TestTheGatewayAnswersAsRatelimitDoes(t *testing.T) {
+	l, err := newLab(t.Context())
+	if err == nil {
+		defer l.close()
+		l.bin, err = filepath.Abs("../../bin")
+	}
+	l.ok(err)
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		for try := range tries {
+			text, err := json.Marshal(map[string]any{"domain": domainOf(seed, try), "descriptors": drawCase(seed).tree})
+			l.ok(err)
+			l.write(ratelimitConfig+"/"+domainOf(seed, try)+".yaml", string(text))
+		}
+	}
+	_, reference := l.ratelimitServer("STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT=true")
+	_, natsPort := l.controlPlaneWith(l.imported())
+	_, first := l.gateway(natsPort)
+	_, second := l.gateway(natsPort)
+	if l.err != nil {
+		t.Fatal(l.err)
+	}
+	d := differ{t: t, reference: dial(t, reference), gateways: []rls.RateLimitServiceClient{dial(t, first), dial(t, second)}, seen: map[string]int{}}
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		var differences []string
+		for len(differences) < tries {
+			difference := d.play(seed, domainOf(seed, len(differences)))
+			if difference == "" {
+				break
+			}
+			differences = append(differences, difference)
+		}
+		if len(differences) == tries {
+			config, _ := json.Marshal(drawCase(seed).tree)
+			t.Errorf("seed %d: %s\nconfig: %s", seed, differences[tries-1], config)
+		} else if len(differences) > 0 {
+			t.Logf("seed %d agreed at try %d, after %s", seed, len(differences)+1, differences[0])
+		}
+	}
+	t.Logf("descriptors compared: %v", d.seen)
+	for _, kind := range []string{"within", "over", "no limit", "unlimited"} {
+		if d.seen[kind] == 0 {
+			t.Errorf("no descriptor was %s", kind)
+		}
+	}
+}
+
+func dial(t *testing.T, port string) rls.RateLimitServiceClient {
+	conn, err := grpc.NewClient(loopback(port), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	return rls.NewRateLimitServiceClient(conn)
+}
+
+type differ struct {
+	t         *testing.T
+	reference rls.RateLimitServiceClient
+	gateways  []rls.RateLimitServiceClient
+	seen      map[string]int
+}
+
+func (d *differ) ask(server rls.RateLimitServiceClient, req *rls.RateLimitRequest) *rls.RateLimitResponse {
+	res, err := server.ShouldRateLimit(d.t.Context(), req)
+	if err != nil {
+		d.t.Fatalf("%v: %v", req, err)
+	}
+	return res
+}
+
+// play returns the first difference, or "".
+func (d *differ) play(seed uint64, domain string) string {
+	c, turns := drawCase(seed), rand.New(rand.NewPCG(seed, 0))
+	for i := range requestsPerSeed {
+		req := c.request(domain)
+		// Every window ends with a second, and both systems must see the same one.
+		if left := time.Until(time.Now().Truncate(time.Second).Add(time.Second)); left < 50*time.Millisecond {
+			time.Sleep(left + time.Millisecond)
+		}
+		want, got := d.ask(d.reference, req), d.ask(d.gateways[turns.IntN(len(d.gateways))], req)
+		if !d.agree(req, want, got) {
+			return fmt.Sprintf("request %d: %v\nwant %v\ngot  %v", i, req, want, got)
+		}
+		if got.GetOverallCode() == rls.RateLimitResponse_OVER_LIMIT {
+			time.Sleep(3 * time.Millisecond) // a refusal settles its counters after it is answered
+		}
+	}
+	return ""
+}
+
+func (d *differ) agree(req *rls.RateLimitRequest, want, got *rls.RateLimitResponse) bool {
+	if len(got.GetStatuses()) != len(want.GetStatuses()) {
+		return false
+	}
+	for i, w := range want.GetStatuses() {
+		// Kept on purpose: a look is refused once nothing is left.
+		if hits := req.GetDescriptors()[i].GetHitsAddend(); hits != nil && hits.GetValue() == 0 && w.GetCurrentLimit() != nil && w.GetLimitRemaining() == 0 {
+			w.Code, want.OverallCode = rls.RateLimitResponse_OVER_LIMIT, rls.RateLimitResponse_OVER_LIMIT
+		}
+		g, count := got.GetStatuses()[i], w.GetCurrentLimit().GetRequestsPerUnit()
+		var leased int64
+		if count == largeCount {
+			leased = largeCount / 100
+		}
+		if g.GetCode() != w.GetCode() || g.GetCurrentLimit().GetRequestsPerUnit() != count || g.GetCurrentLimit().GetUnit() != w.GetCurrentLimit().GetUnit() ||
+			!near(int64(g.GetLimitRemaining()), int64(w.GetLimitRemaining()), leased) ||
+			w.GetDurationUntilReset() != nil && !near(g.GetDurationUntilReset().GetSeconds(), w.GetDurationUntilReset().GetSeconds(), 1) {
+			return false
+		}
+		d.seen[kindOf(w)]++
+	}
+	return got.GetOverallCode() == want.GetOverallCode()
+}
+
+func near(a, b, within int64) bool { return max(a-b, b-a) <= within }
+
+func kindOf(s *rls.RateLimitResponse_DescriptorStatus) string {
+	switch {
+	case s.GetCode() == rls.RateLimitResponse_OVER_LIMIT:
+		return "over"
+	case s.GetCurrentLimit() != nil:
+		return "within"
+	case s.GetLimitRemaining() > 0:
+		return "unlimited"
+	}
+	return "no limit"
+}
