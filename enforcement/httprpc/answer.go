@@ -21,9 +21,6 @@ const (
 	BalanceHeader = "Ratelimit"
 )
 
-// RetryAfter is the value of Retry-After, in seconds, after a limit's refusal.
-const RetryAfter = "1"
-
 // Refuse answers a request that was not allowed: with 429, or over gRPC with
 // RESOURCE_EXHAUSTED.
 func Refuse(w http.ResponseWriter, r *http.Request, a enforcement.Answer) {
