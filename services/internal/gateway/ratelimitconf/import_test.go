@@ -68,7 +68,7 @@ func quotasOf(t *testing.T, lines ...string) *match.Quotas {
 	return match.NewQuotas(readBack(t, result))
 }
 
-func TestADescriptorMeetsItsMostSpecificEntryAlone(t *testing.T) {
+func TestCase29ADescriptorMeetsItsMostSpecificEntryAlone(t *testing.T) {
 	long := strings.Repeat("v", 300)
 	quotas := quotasOf(t,
 		"key: a, L1, descriptors: [{key: b, L2}, {key: b, value: y, L3}]",
