@@ -26,6 +26,8 @@ const (
 	// A stalled machine can make a call to NATS late, or part the two systems at the end
 	// of a window. A true difference shows in every try, each in a domain of its own.
 	tries = 4
+	// After a late call a gateway keeps its own count until a probe is answered.
+	recovery = 500 * time.Millisecond
 )
 
 func domainOf(seed uint64, try int) string { return fmt.Sprintf("seed-%d-try-%d", seed, try) }
@@ -62,6 +64,7 @@ func TestTheGatewayAnswersAsRatelimitDoes(t *testing.T) {
 				break
 			}
 			differences = append(differences, difference)
+			time.Sleep(recovery)
 		}
 		if len(differences) == tries {
 			config, _ := json.Marshal(drawCase(seed).tree)
