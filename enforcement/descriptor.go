@@ -8,6 +8,8 @@ import (
 
 	"github.com/grl/grl/enforcement/internal/quota"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
+	"github.com/grl/grl/schema/wire"
 )
 
 // A Descriptor is what a server of Envoy's rate limit protocol knows of a Part, and
@@ -44,6 +46,25 @@ func (l *Limiter) Refund(ctx context.Context, service string, p Part, attributes
 		p.Descriptor.note(&claims[i])
 	}
 	return answer.Quota
+}
+
+// Spelled returns as much of a secret value as the service's rules write out, and whether
+// a rule names just that value. That much must stay in a name for those rules to match.
+// The key is "caller", "procedure", or that of an entry which is joined to the procedure.
+func (l *Limiter) Spelled(service, key, value string) (start string, whole bool) {
+	if s, ok := l.spelled.Load(schema.Bucket{Service: service}.Clean().Service); ok {
+		return s.(*match.Spelled).Start(key, value)
+	}
+	return "", false
+}
+
+func (l *Limiter) setRules(service string, rules []schema.Rule, control *wire.Control) {
+	if s := match.NewSpelled(rules); s != nil {
+		l.spelled.Store(service, s)
+	} else {
+		l.spelled.Delete(service)
+	}
+	l.quotas.SetRules(service, rules, control)
 }
 
 // quotasFor returns nil if neither the rules nor the parts have a quota.

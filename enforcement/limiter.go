@@ -71,6 +71,7 @@ type Decision struct {
 type Limiter struct {
 	meter   *core.Meter
 	quotas  *quota.Client
+	spelled sync.Map // of *match.Spelled, by service
 	clock   pace.Clock
 	link    *link
 	metrics *metrics
@@ -99,7 +100,7 @@ func New(cfg Config) (*Limiter, error) {
 	l.metrics, l.quotas = newMetrics(), quota.New(zone, l.clock.Mono)
 	l.meter = core.New(core.Config{
 		ID: id, Zone: zone, Services: cfg.Services,
-		Clock: l.clock.Mono, Rules: l.quotas.SetRules, Counted: l.metrics.count,
+		Clock: l.clock.Mono, Rules: l.setRules, Counted: l.metrics.count,
 	}, l.clock.Now())
 	l.metrics.meter, l.metrics.quotas = l.meter, l.quotas
 	l.link, err = newLink(cfg, zone, l.log, l.metrics, func(m *wire.Broadcast) {

@@ -32,6 +32,8 @@ rules:
   - {name: staff, descriptor: [staff], quota: unlimited, replaces: [address], metadata: {pool: {b: 2}}}
   - {name: trial, descriptor: [trial], quota: 1/year, mode: shadow}
   - {name: tokens, descriptor: [tokens], per: [tokens], quota: 1000/year}
+  - {name: banned, procedures: [api_key=stolen, api_key=test-*, old], limit: 0}
+  - {name: banned-caller, callers: [leaked], limit: 0}
 `
 
 // A quotaGateway is a client of one gateway. Each test keeps a key to one gateway, whose
@@ -116,7 +118,7 @@ func TestGatewayQuotas(t *testing.T) {
 	t.Parallel()
 	plane := launchStandalone(t, t.TempDir(), "--rules", tempRuleFile(t, gatewayQuotas))
 	l := launchGateway(t, plane.stderr.Addr(t, "nats"), "--route", "POST /login", "--trusted-proxies", "10.0.0.0/8",
-		"--limit-headers", "X-Limit,X-Left,X-Reset", "--dynamic-metadata")
+		"--limit-headers", "X-Limit,X-Left,X-Reset", "--dynamic-metadata", "--caller-key", "caller,token", "--procedure-key", "procedure,route_key")
 	conn, err := grpc.NewClient(l.stderr.Addr(t, "grpc"), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		t.Fatal(err)
@@ -125,6 +127,7 @@ func TestGatewayQuotas(t *testing.T) {
 	polltest.Until(t, "the rules", func() bool { got, _ := g.ask(hits(0), "ip=first"); return got == "OK/5/5" })
 	for name, test := range map[string]func(quotaGateway){
 		"a descriptor's keys are attributes": quotaGateway.testAttributes,
+		"limits that spell out a credential": quotaGateway.testSpelledCredentials,
 		"Cases 27 and 28":                    quotaGateway.testRefusalsChargeNothing,
 		"unlimited, replaced and shadow":     quotaGateway.testUnenforced,
 		"late and negative hits":             quotaGateway.testHits,
@@ -156,6 +159,19 @@ func (g quotaGateway) testAttributes() {
 	g.ask(nil, "api_key=s3cret")
 	if _, metrics := apptest.Get(g.t, g.web+"/metrics"); strings.Contains(metrics, "2001:db8") || strings.Contains(metrics, "s3cret") || !strings.Contains(metrics, schema.Digest("s3cret")) {
 		g.t.Error("the metrics show a key or a credential, or lack its digest")
+	}
+}
+
+// The first release named a credential by its value, and so do its rule files.
+func (g quotaGateway) testSpelledCredentials() {
+	for _, named := range []string{"api_key=stolen", "api_key=test-hush", "token=leaked", "route_key=old"} {
+		g.want("OVER_LIMIT/0/0", nil, named)
+	}
+	for _, other := range []string{"api_key=stolen-hush", "api_key=hush", "token=hush", "route_key=hush"} {
+		g.want("OK/0/0", nil, other)
+	}
+	if _, metrics := apptest.Get(g.t, g.web+"/metrics"); strings.Contains(metrics, "hush") || !strings.Contains(metrics, "api_key=test-"+schema.Digest("test-hush")) {
+		g.t.Error("the metrics show more of a credential than the rules do, or lack its digest")
 	}
 }
 

@@ -121,14 +121,14 @@ func (s *rateLimitService) questions(req *rls.RateLimitRequest) []question {
 
 // judge takes the questions about one service as one request.
 func (s *rateLimitService) judge(ctx context.Context, service string, all []question, requestHits uint32) {
-	needs := s.limiter.QuotaAttributes(service)
+	secrets := descriptor.SecretsOf(s.limiter, service)
 	// Those with a procedure entry go first, so that a request is known by its path
 	// and not by, say, its address.
 	questions, leading := make([]*question, 0, 4), 0
 	for i := range all {
 		if q := &all[i]; q.service == service {
 			at := len(questions)
-			if q.Procedure = s.mapper.Procedure(q.Entries); q.Procedure != "" {
+			if q.Procedure = s.mapper.Procedure(q.Entries, secrets); q.Procedure != "" {
 				at, leading = leading, leading+1
 			}
 			questions = slices.Insert(questions, at, q)
@@ -139,17 +139,17 @@ func (s *rateLimitService) judge(ctx context.Context, service string, all []ques
 	for _, q := range questions {
 		q.Procedure = cmp.Or(q.Procedure, questions[0].Procedure)
 		p := enforcement.Part{Descriptor: &q.Descriptor, Cost: max(requestHits, 1)}
-		p.Caller, p.Procedure = s.mapper.Names(q.Entries, needs)
+		p.Caller, p.Procedure = s.mapper.Names(q.Entries, secrets)
 		// In a request 0 means unset, and in a descriptor it means 0.
 		if own := q.sent.GetHitsAddend(); own != nil {
 			p.Cost = uint32(min(own.GetValue(), math.MaxUint32))
 			p.Peek, p.AfterPeek = p.Cost == 0, p.Cost > 0
 		}
 		if !q.sent.GetIsNegativeHits() {
-			parts, attributes, counted = append(parts, p), append(attributes, s.mapper.Attributes(q.Entries, needs)), append(counted, q)
+			parts, attributes, counted = append(parts, p), append(attributes, s.mapper.Attributes(q.Entries, secrets.Needs)), append(counted, q)
 			continue
 		}
-		q.answer.Quota = s.limiter.Refund(ctx, service, p, s.mapper.Attributes(q.Entries, needs))
+		q.answer.Quota = s.limiter.Refund(ctx, service, p, s.mapper.Attributes(q.Entries, secrets.Needs))
 		if q.balance().Rule == "" {
 			s.metrics.negativeHits.Inc() // a limit has no balance to refund
 		}

@@ -36,18 +36,3 @@ func (m *Mapper) Attributes(entries []schema.Entry, needs map[string]bool) (attr
 	}
 	return attributes
 }
-
-// secret reports whether a key's values may go into a name only as digests.
-func secret(key string, needs map[string]bool) bool {
-	return needs[key] || key == addressKey && needs[string(schema.AttributeAddress)] || schema.IsCredential(key)
-}
-
-// secretCaller spares a quota's key that names the caller if rules go by such names,
-// which they could no longer match.
-func secretCaller(key string, needs map[string]bool) bool {
-	isKey, looked := needs[string(schema.AttributeCaller)]
-	if key == string(schema.AttributeCaller) || looked && !isKey {
-		return schema.IsCredential(key)
-	}
-	return secret(key, needs)
-}

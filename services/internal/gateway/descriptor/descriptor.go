@@ -9,7 +9,8 @@
 //	remote_address: 10.0.0.7                      remote_address=10.0.0.7
 //	procedure: /geocode, plan: free               /geocode|plan=free
 //
-// The value of a credential, or of a quota's key, is given as its digest.
+// The value of a credential, or of a quota's key, is given as its digest, unless a
+// rule spells it out.
 //
 // A rule for a descriptor should leave out the side that the descriptor does
 // not name, because another descriptor of the same request may supply it.
@@ -99,22 +100,24 @@ func (m *Mapper) Service(domain string, entries []schema.Entry) string {
 }
 
 // Procedure returns what the procedure entry names with nothing joined to it, or "".
-func (m *Mapper) Procedure(entries []schema.Entry) string {
+func (m *Mapper) Procedure(entries []schema.Entry, secrets Secrets) string {
 	at := m.first(Procedure, entries)
 	if at < 0 {
 		return ""
 	}
-	e, method := entries[at], ""
-	switch {
-	case schema.IsCredential(e.Key):
-		return schema.Digest(e.Value)
-	case !isPath(e.Value):
-		return escapeHead(e.Value)
+	e := entries[at]
+	return secrets.hideIf(schema.IsCredential(e.Key), string(schema.AttributeProcedure), e.Value, m.head(e.Value, entries))
+}
+
+func (m *Mapper) head(value string, entries []schema.Entry) string {
+	if !isPath(value) {
+		return escapeHead(value)
 	}
+	method := ""
 	if at := slices.IndexFunc(entries, isMethod); at >= 0 {
 		method = strings.ToUpper(entries[at].Value)
 	}
-	return valueEscapes.Replace(m.paths.Procedure(nil, method, e.Value))
+	return valueEscapes.Replace(m.paths.Procedure(nil, method, value))
 }
 
 func isPath(value string) bool { return strings.HasPrefix(value, "/") }
@@ -122,36 +125,30 @@ func isPath(value string) bool { return strings.HasPrefix(value, "/") }
 func isMethod(e schema.Entry) bool { return e.Key == string(schema.AttributeMethod) }
 
 // Names returns the caller and the procedure that limits know a descriptor by. One that
-// it does not give is "". needs is the service's, from Limiter.QuotaAttributes.
-func (m *Mapper) Names(entries []schema.Entry, needs map[string]bool) (caller, procedure string) {
+// it does not give is "".
+func (m *Mapper) Names(entries []schema.Entry, secrets Secrets) (caller, procedure string) {
 	var filled [Procedure + 1]bool
 	var room [schema.MaxProcedureLen]byte
-	joined, procedure := room[:0], m.Procedure(entries)
+	joined, procedure := room[:0], m.Procedure(entries, secrets)
 	for _, e := range entries {
 		if role := m.Role(e.Key); role != Joined && !filled[role] {
 			filled[role] = e.Value != ""
 			if role == Caller {
-				caller = hideIf(secretCaller(e.Key, needs), e.Value)
+				caller = secrets.hideIf(secrets.hasCaller(e.Key), string(schema.AttributeCaller), e.Value, e.Value)
 			}
 			continue
 		}
 		if m.routesByMethod && procedure != "" && isMethod(e) {
 			continue
 		}
-		joined = append(append(joined, Separator...), escapeHead(e.Key)...)
-		joined = append(append(joined, '='), valueEscapes.Replace(hideIf(secret(e.Key, needs), e.Value))...)
+		key := escapeHead(e.Key)
+		joined = append(append(joined, Separator...), key...)
+		joined = append(append(joined, '='), secrets.hideIf(secrets.has(e.Key), key, e.Value, valueEscapes.Replace(e.Value))...)
 	}
 	if procedure == "" && len(joined) > 0 {
 		joined = joined[len(Separator):]
 	}
 	return caller, procedure + string(joined)
-}
-
-func hideIf(hide bool, value string) string {
-	if hide && value != "" {
-		return schema.Digest(value)
-	}
-	return value
 }
 
 // Escapes keep a value from posing as more entries.

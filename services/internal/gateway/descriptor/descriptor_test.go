@@ -26,7 +26,7 @@ func entriesOf(pairs []pair) (entries []schema.Entry) {
 }
 
 func (m *Mapper) bucket(domain string, pairs []pair) schema.Bucket {
-	caller, procedure := m.Names(entriesOf(pairs), nil)
+	caller, procedure := m.Names(entriesOf(pairs), Secrets{})
 	return schema.Bucket{Service: m.Service(domain, entriesOf(pairs)), Caller: caller, Procedure: procedure}
 }
 
@@ -47,7 +47,7 @@ func TestSecretsGoIntoNamesAsDigests(t *testing.T) {
 		{"user", map[string]bool{"user": true, "caller": false}, "v", ""},
 		{"caller", map[string]bool{"caller": true}, "v", ""},
 	} {
-		if caller, procedure := m.Names([]schema.Entry{{Key: c.key, Value: "v"}}, c.needs); caller != c.caller || procedure != c.procedure {
+		if caller, procedure := m.Names([]schema.Entry{{Key: c.key, Value: "v"}}, Secrets{Needs: c.needs}); caller != c.caller || procedure != c.procedure {
 			t.Errorf("%s under %v is %q %q, want %q %q", c.key, c.needs, caller, procedure, c.caller, c.procedure)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/gateway/descriptor"
 )
 
 // makeLimits turns each total for a second into a limit, where that counts the same traffic.
@@ -60,7 +61,7 @@ func (im *importer) names(e *entry) (caller, procedure string) {
 	for _, s := range e.path() {
 		entries = append(entries, schema.Entry{Key: s.key, Value: s.sample()})
 	}
-	caller, procedure = im.mapper.Names(entries, nil)
+	caller, procedure = im.mapper.Names(entries, descriptor.Secrets{})
 	im.sampleNames[e] = schema.Bucket{Caller: caller, Procedure: procedure}
 	return caller, procedure
 }

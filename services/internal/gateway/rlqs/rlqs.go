@@ -43,7 +43,7 @@ const (
 type Limiter interface {
 	DropRatio(enforcement.Request) float64
 	Record(r enforcement.Request, allowed bool)
-	QuotaAttributes(service string) map[string]bool
+	descriptor.Rules
 }
 
 // A Service serves the streams of many Envoys. It needs Run.

@@ -42,6 +42,8 @@ type (
 type tally struct{ atomic.Uint64 }
 
 func (*tally) QuotaAttributes(string) map[string]bool { return nil }
+
+func (*tally) Spelled(_, _, _ string) (string, bool)  { return "", false }
 func (*tally) DropRatio(enforcement.Request) float64  { return 0 }
 func (c *tally) Record(r enforcement.Request, _ bool) { c.Add(uint64(r.Cost)) }
 

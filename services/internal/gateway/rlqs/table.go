@@ -93,7 +93,7 @@ func (t *table) enter(now time.Duration, r report, room int) (receipt, error) {
 		b := t.buckets[key]
 		if b == nil {
 			name := enforcement.Request{Service: t.names.Service(t.domain, u.id)}
-			name.Caller, name.Procedure = t.names.Names(u.id, t.limiter.QuotaAttributes(name.Service))
+			name.Caller, name.Procedure = t.names.Names(u.id, descriptor.SecretsOf(t.limiter, name.Service))
 			b = &bucket{id: idOf(u.id), request: name, born: now, active: now}
 			if full := len(t.buckets) >= room || t.bytes >= maxTableBytes; full || len(key) > maxIDBytes {
 				t.crowded = t.crowded || full

@@ -44,6 +44,8 @@ func (r *rig) DropRatio(enforcement.Request) float64 { return r.drop }
 
 func (r *rig) QuotaAttributes(string) map[string]bool { return nil }
 
+func (r *rig) Spelled(_, _, _ string) (string, bool) { return "", false }
+
 func (r *rig) Record(req enforcement.Request, allowed bool) {
 	r.offered[max(0, r.now-1)/time.Second] += int(req.Cost)
 	if !allowed {
