@@ -23,11 +23,15 @@ var (
 
 const (
 	requestsPerSeed = 100
-	// A stalled machine can make a call to NATS late, or part the two systems at the end
-	// of a window. A true difference shows in every try, each in a domain of its own.
-	tries = 4
+	seedsPerFleet   = 24 // one import is bounded
+	// A pair of calls that takes this long may have been too late for NATS, or may lie on
+	// both sides of a window's end. A difference after one proves nothing.
+	stall = 35 * time.Millisecond
 	// After a late call a gateway keeps its own count until a probe is answered.
 	recovery = 500 * time.Millisecond
+	// A true difference shows in every try, each in a domain of its own. A seed fails
+	// once so many have differed with no stall, or all have differed.
+	proofs, tries = 3, 10
 )
 
 func domainOf(seed uint64, try int) string { return fmt.Sprintf("seed-%d-try-%d", seed, try) }
@@ -35,13 +39,19 @@ func domainOf(seed uint64, try int) string { return fmt.Sprintf("seed-%d-try-%d"
 // The same requests go to envoyproxy/ratelimit with Redis, and to either of two gateways
 // that have its config from grl rules import.
 func TestTheGatewayAnswersAsRatelimitDoes(t *testing.T) {
+	for from, end := *firstSeed, *firstSeed+*seeds; from < end; from += seedsPerFleet {
+		t.Run(fmt.Sprint("from seed ", from), func(t *testing.T) { compare(t, from, min(from+seedsPerFleet, end)) })
+	}
+}
+
+func compare(t *testing.T, from, end uint64) {
 	l, err := newLab(t.Context())
 	if err == nil {
 		defer l.close()
 		l.bin, err = filepath.Abs("../../bin")
 	}
 	l.ok(err)
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for seed := from; seed < end; seed++ {
 		for try := range tries {
 			text, err := json.Marshal(map[string]any{"domain": domainOf(seed, try), "descriptors": drawCase(seed).tree})
 			l.ok(err)
@@ -50,28 +60,14 @@ func TestTheGatewayAnswersAsRatelimitDoes(t *testing.T) {
 	}
 	_, reference := l.ratelimitServer("STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT=true")
 	_, natsPort := l.controlPlaneWith(l.imported())
-	_, first := l.gateway(natsPort)
+	_, first := l.gateway(natsPort, "--service="+domainOf(from, 0)) // waits for the controller
 	_, second := l.gateway(natsPort)
 	if l.err != nil {
 		t.Fatal(l.err)
 	}
 	d := differ{t: t, reference: dial(t, reference), gateways: []rls.RateLimitServiceClient{dial(t, first), dial(t, second)}, seen: map[string]int{}}
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		var differences []string
-		for len(differences) < tries {
-			difference := d.play(seed, domainOf(seed, len(differences)))
-			if difference == "" {
-				break
-			}
-			differences = append(differences, difference)
-			time.Sleep(recovery)
-		}
-		if len(differences) == tries {
-			config, _ := json.Marshal(drawCase(seed).tree)
-			t.Errorf("seed %d: %s\nconfig: %s", seed, differences[tries-1], config)
-		} else if len(differences) > 0 {
-			t.Logf("seed %d agreed at try %d, after %s", seed, len(differences)+1, differences[0])
-		}
+	for seed := from; seed < end; seed++ {
+		d.judge(seed)
 	}
 	t.Logf("descriptors compared: %v", d.seen)
 	for _, kind := range []string{"within", "over", "no limit", "unlimited"} {
@@ -95,6 +91,28 @@ type differ struct {
 	reference rls.RateLimitServiceClient
 	gateways  []rls.RateLimitServiceClient
 	seen      map[string]int
+	stalled   time.Time
+}
+
+func (d *differ) judge(seed uint64) {
+	for try, proved := 0, 0; ; try++ {
+		start := time.Now()
+		difference := d.play(seed, domainOf(seed, try))
+		if difference == "" {
+			return
+		}
+		calm := start.Sub(d.stalled) >= recovery
+		if calm {
+			proved++
+		}
+		if proved == proofs || try == tries-1 {
+			config, _ := json.Marshal(drawCase(seed).tree)
+			d.t.Errorf("seed %d: %s\nconfig: %s", seed, difference, config)
+			return
+		}
+		d.t.Logf("seed %d is tried again (stalled: %v), after %s", seed, !calm, difference)
+		time.Sleep(recovery)
+	}
 }
 
 func (d *differ) ask(server rls.RateLimitServiceClient, req *rls.RateLimitRequest) *rls.RateLimitResponse {
@@ -114,7 +132,11 @@ func (d *differ) play(seed uint64, domain string) string {
 		if left := time.Until(time.Now().Truncate(time.Second).Add(time.Second)); left < 50*time.Millisecond {
 			time.Sleep(left + time.Millisecond)
 		}
+		asked := time.Now()
 		want, got := d.ask(d.reference, req), d.ask(d.gateways[turns.IntN(len(d.gateways))], req)
+		if time.Since(asked) >= stall {
+			d.stalled = time.Now()
+		}
 		if !d.agree(req, want, got) {
 			return fmt.Sprintf("request %d: %v\nwant %v\ngot  %v", i, req, want, got)
 		}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/grl/grl/loadtest/peers/caller"
@@ -50,9 +51,12 @@ func importedRow(l *lab, turn time.Duration) error {
 
 // imported returns the rules that grl makes of envoyproxy/ratelimit's config.
 func (l *lab) imported() string {
-	rules, err := l.command("grl", "rules", "import", ratelimitConfig).Output()
+	var notes strings.Builder
+	cmd := l.command("grl", "rules", "import", ratelimitConfig)
+	cmd.Stderr = &notes
+	rules, err := cmd.Output()
 	if err != nil {
-		l.ok(fmt.Errorf("grl rules import: %w", err))
+		l.ok(fmt.Errorf("grl rules import: %w\n%s", err, &notes))
 	}
 	return string(rules)
 }
