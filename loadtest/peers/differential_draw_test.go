@@ -110,9 +110,9 @@ func (c *drawnCase) limit() *rateLimit {
 }
 
 func (c *drawnCase) request(domain string) *rls.RateLimitRequest {
-	req, most := &rls.RateLimitRequest{Domain: domain, HitsAddend: c.cost}, 3
-	if c.style >= looks {
-		most = 1
+	req, most := &rls.RateLimitRequest{Domain: domain, HitsAddend: c.cost}, 1
+	if c.style == evenCosts || c.style == ownHits {
+		most = 3
 	}
 	for range 1 + c.IntN(most) {
 		d := c.descriptor()

@@ -36,7 +36,7 @@ rules:
 		for i := range index.Groups(wire.Key{Caller: c.caller, Procedure: c.procedure}) {
 			found = append(found, i)
 		}
-		r := Request{c.caller, c.procedure, map[string]string{"address": c.address}}
+		r := Request{Caller: c.caller, Procedure: c.procedure, Attributes: map[string]string{"address": c.address}}
 		met := len(slices.Collect(quotas.Met(&r))) == 1
 		if slices.Contains(found, 0) != c.limit || slices.Contains(found, 1) || met != c.quota || MayMeet(&quotas.Rules[0], &r) != c.quota {
 			t.Errorf("%+v: found the limits %v, and the quota %v", c, found, met)
