@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -36,9 +37,9 @@ func NoRoom(err error) bool {
 	}
 }
 
-// SizeRequired reports whether a stream was refused for having no size, as it is
+// sizeRequired reports whether a stream was refused for having no size, as it is
 // in an account with max_bytes_required.
-func SizeRequired(err error) bool {
+func sizeRequired(err error) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && refusal.ErrorCode == codeSizeRequired
 }
@@ -58,4 +59,30 @@ func CreateFitting(ctx context.Context, js jetstream.JetStream, size int64, size
 		// Accounts come in round sizes, and halves would fill one to the last byte.
 		size = max(size/3, MinStreamBytes)
 	}
+}
+
+const growsKey = "grl.grows"
+
+// CreateUnsized creates a stream that should have no size. Where the account
+// requires one, it creates sized instead, with a size that Enlarged may raise.
+func CreateUnsized(ctx context.Context, js jetstream.JetStream, cfg, sized jetstream.StreamConfig) (jetstream.Stream, error) {
+	const firstSize = 32 << 20
+	stream, err := js.CreateStream(ctx, cfg)
+	if !sizeRequired(err) {
+		return stream, err
+	}
+	sized.Metadata = map[string]string{growsKey: "true"}
+	maps.Copy(sized.Metadata, cfg.Metadata)
+	return CreateFitting(ctx, js, firstSize, func(size int64) jetstream.StreamConfig {
+		sized.MaxBytes = size
+		return sized
+	})
+}
+
+// Enlarged returns the next size of a stream to which CreateUnsized gave one, if
+// it needs more than half of that. A size that an operator gave is left alone.
+func Enlarged(cfg jetstream.StreamConfig, needs int64) (_ jetstream.StreamConfig, due bool) {
+	due = cfg.Metadata[growsKey] != "" && cfg.MaxBytes > 0 && needs > cfg.MaxBytes/2
+	cfg.MaxBytes += cfg.MaxBytes / 2
+	return cfg, due
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
 )
 
 const (
@@ -23,6 +24,9 @@ const (
 	margin = 5 * time.Second
 	// Old counters are removed so many at a time, since the stream stands still meanwhile.
 	trimStep = 1000
+	// In a stream with a size, each counter is given this many bytes: over twice what
+	// it takes, since other controllers add keys between two looks at the stream.
+	counterBytes = 512
 	// The counters of a shorter window are left to expire.
 	shortestTrimmed = 10 * schema.Second
 )
@@ -47,6 +51,7 @@ type Stream struct {
 type made struct {
 	jetstream.Stream
 	identity string
+	maxKeys  int64
 }
 
 func newStreams(js jetstream.JetStream, cfg Config) (streams []*Stream) {
@@ -78,17 +83,22 @@ func (s *Stream) Identity() string {
 }
 
 // Keys returns about how many counters the stream holds, and how many it may.
-func (s *Stream) Keys() (held, most int64) { return s.keys.Load(), s.cfg.MaxKeys }
+func (s *Stream) Keys() (held, most int64) {
+	if m := s.made.Load(); m != nil {
+		return s.keys.Load(), m.maxKeys
+	}
+	return s.keys.Load(), s.cfg.MaxKeys
+}
 
 // admit keeps the bound. A stream of counters can only discard its oldest, which
-// would give a live key a fresh quota, so it has no bound of its own.
+// would give a live key a fresh quota, so it must never reach a bound of its own.
 func (s *Stream) admit(ctx context.Context, subject string) error {
 	if s.made.Load() == nil {
 		if _, err := s.provision(ctx); err != nil {
 			return err
 		}
 	}
-	if s.keys.Load() < s.cfg.MaxKeys {
+	if held, most := s.Keys(); held < most {
 		return nil
 	}
 	_, err := s.made.Load().GetLastMsgForSubject(ctx, subject)
@@ -106,7 +116,8 @@ func (s *Stream) provision(ctx context.Context) (jetstream.StreamState, error) {
 	state, err, _ := s.making.Do("", func() (any, error) {
 		stream, err := s.js.Stream(ctx, s.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			stream, err = s.js.CreateStream(ctx, s.config())
+			cfg := s.config()
+			stream, err = bus.CreateUnsized(ctx, s.js, cfg, cfg)
 		}
 		if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			stream, err = s.js.Stream(ctx, s.Name) // another controller was first
@@ -114,9 +125,18 @@ func (s *Stream) provision(ctx context.Context) (jetstream.StreamState, error) {
 		if err != nil {
 			return jetstream.StreamState{}, fmt.Errorf("stream %s: %w", s.Name, err)
 		}
-		info := stream.CachedInfo()
+		if larger, due := bus.Enlarged(stream.CachedInfo().Config, int64(stream.CachedInfo().State.Msgs)*counterBytes); due {
+			// With no room to grow, the stream takes no new keys, which is reported.
+			if grown, err := s.js.UpdateStream(ctx, larger); err == nil {
+				stream = grown
+			}
+		}
+		info, maxKeys := stream.CachedInfo(), s.cfg.MaxKeys
+		if info.Config.MaxBytes > 0 {
+			maxKeys = min(maxKeys, info.Config.MaxBytes/counterBytes)
+		}
 		s.keys.Store(int64(info.State.Msgs))
-		s.made.Store(&made{stream, cmp.Or(info.Config.Metadata[identityKey], fmt.Sprint(info.Created.UnixNano()))})
+		s.made.Store(&made{stream, cmp.Or(info.Config.Metadata[identityKey], fmt.Sprint(info.Created.UnixNano())), maxKeys})
 		return info.State, nil
 	})
 	return state.(jetstream.StreamState), err

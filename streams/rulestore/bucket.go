@@ -20,9 +20,7 @@ const (
 	identityKey   = "identity"
 	servicePrefix = "service."
 	history       = 64
-	// Where an account requires a size, the store starts with this, and keeps fewer
-	// old revisions. Follow enlarges it as it fills.
-	sizedBytes   = 32 << 20
+	// Where an account requires a size, the store keeps fewer old revisions.
 	sizedHistory = 4
 )
 
@@ -116,12 +114,9 @@ func (s *Store) provision(ctx context.Context) (jetstream.KeyValue, error) {
 		MaxMsgsPerSubject: history, Replicas: s.replicas,
 		AllowRollup: true, DenyDelete: true, Discard: jetstream.DiscardNew,
 	}
-	if _, err = s.js.CreateStream(ctx, cfg); bus.SizeRequired(err) {
-		_, err = bus.CreateFitting(ctx, s.js, sizedBytes, func(size int64) jetstream.StreamConfig {
-			cfg.MaxBytes, cfg.MaxMsgsPerSubject = size, sizedHistory
-			return cfg
-		})
-	}
+	sized := cfg
+	sized.MaxMsgsPerSubject = sizedHistory
+	_, err = bus.CreateUnsized(ctx, s.js, cfg, sized)
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/retry"
 )
 
@@ -279,15 +280,14 @@ func (f *follower) lastRevision(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	cfg := info.Config
-	switch {
+	larger, filling := bus.Enlarged(info.Config, int64(info.State.Bytes))
+	switch cfg := info.Config; {
 	case cfg.Replicas < f.replicas:
 		// grl rules apply makes a store with one copy, if it is the first to find it lost.
 		cfg.Replicas = f.replicas
 		f.raise(ctx, "copies", cfg, info.Config.Replicas, cfg.Replicas)
-	case cfg.MaxBytes > 0 && int64(info.State.Bytes) > cfg.MaxBytes/2:
-		cfg.MaxBytes += cfg.MaxBytes / 2
-		f.raise(ctx, "room", cfg, int(info.Config.MaxBytes), int(cfg.MaxBytes))
+	case filling:
+		f.raise(ctx, "room", larger, int(cfg.MaxBytes), int(larger.MaxBytes))
 	}
 	return info.State.LastSeq, nil
 }
