@@ -5,6 +5,8 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -80,6 +82,9 @@ func faults() []fault {
 		{name: "empty one server's store", play: func(s *scene) { s.empty(s.us.servers[0]) }},
 		{name: "empty a region's store", outage: true, play: func(s *scene) { s.empty(s.us.servers...) }},
 		{name: "fill a history's disk", archived: true, play: fillDisk},
+		{name: "flip a bit in one server's streams", play: func(s *scene) { s.damage(flipBit, s.us.servers[1]) }},
+		{name: "truncate one server's streams", play: func(s *scene) { s.damage(cutInHalf, s.us.servers[2]) }},
+		{name: "truncate a history's file", archived: true, play: truncateHistory},
 		{name: "skew clocks by a minute", play: skewClocks},
 	}...)
 }
@@ -126,6 +131,27 @@ func (s *scene) empty(servers ...*process) {
 	}, func() { each(servers, (*process).start) })
 }
 
+func (s *scene) damage(edit func([]byte) []byte, server *process) {
+	s.during(2, func() {
+		server.kill()
+		damageFiles(s.t, blocksOf(storeOf(s.t, server), "*"), edit)
+	}, server.start)
+}
+
+func truncateHistory(s *scene) {
+	history := s.find("history")[1]
+	file := filepath.Join(history.data, "history.db")
+	s.during(5, func() {
+		history.terminate()
+		damageFiles(s.t, file, cutInHalf)
+		history.start()
+	}, func() {
+		aside, err := filepath.Glob(file + ".damaged-*")
+		must(s.t, err)
+		each(aside, func(path string) { must(s.t, os.Remove(path)) })
+	}, func() { s.wantProblem("history's file was damaged") })
+}
+
 // terminateInTurn is a rolling restart: both replicas of each role, lead first.
 func terminateInTurn(s *scene) {
 	retries := func() (n int32) {
@@ -155,7 +181,7 @@ func restart(list []*process) {
 
 func fillDisk(s *scene) {
 	history := s.find("history")[0]
-	fill, free := smallDisk(s.t, history)
+	fill, free := smallDisk(s.t, history.process, history.data)
 	s.settle(s.t)
 	s.during(5, fill, free, func() {
 		if _, err := history.get("/readyz"); err == nil || history.metric("grl_history_store_errors_total", labels{"operation": "write"}) == 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -16,43 +17,79 @@ import (
 	"time"
 )
 
-// emptyStore deletes the JetStream folder of a server that is not running.
-func emptyStore(t *testing.T, server *process) {
+// storeOf returns a NATS server's JetStream folder.
+func storeOf(t *testing.T, server *process) string {
 	t.Helper()
 	for _, arg := range server.args {
 		if quoted, ok := strings.CutPrefix(arg, "NATS_DATA="); ok {
 			dir, err := strconv.Unquote(quoted)
 			must(t, err)
-			must(t, os.RemoveAll(dir))
-			return
+			return dir
 		}
 	}
 	t.Fatalf("%s has no store", server)
+	return ""
 }
 
-// smallDisk moves a history to a tmpfs until the test ends. Only root can mount
-// one, so for others a limit on the size of its files stands in.
-func smallDisk(t *testing.T, history *member) (fill, free func()) {
+// emptyStore deletes the JetStream folder of a server that is not running.
+func emptyStore(t *testing.T, server *process) {
+	t.Helper()
+	must(t, os.RemoveAll(storeOf(t, server)))
+}
+
+func flipBit(data []byte) []byte   { data[len(data)/2] ^= 0x10; return data }
+func cutInHalf(data []byte) []byte { return data[:len(data)/2] }
+
+// damageFiles edits each file that matches a pattern, of which there must be some.
+func damageFiles(t *testing.T, pattern string, edit func([]byte) []byte) {
+	t.Helper()
+	files, err := filepath.Glob(pattern)
+	must(t, err)
+	damaged := 0
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		must(t, err)
+		if len(data) > 0 {
+			must(t, os.WriteFile(file, edit(data), 0o600))
+			damaged++
+		}
+	}
+	if damaged == 0 {
+		t.Fatalf("nothing matches %s", pattern)
+	}
+}
+
+// blocksOf is the pattern of the files with a stream's messages.
+func blocksOf(dir, stream string) string {
+	return filepath.Join(dir, "jetstream", "*", "streams", stream, "msgs", "*.blk")
+}
+
+// smallDisk moves a process's folder to an empty tmpfs until the test ends. Only
+// root can mount one, so for others a limit on the size of its files stands in.
+func smallDisk(t *testing.T, p *process, dir string) (fill, free func()) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		limit := func(size string) {
-			output(t, command(t, "prlimit", "--pid", strconv.Itoa(history.cmd.Process.Pid), "--fsize="+size+":"))
+			output(t, command(t, "prlimit", "--pid", strconv.Itoa(p.cmd.Process.Pid), "--fsize="+size+":"))
 		}
 		return func() { limit("0") }, func() { limit("unlimited") }
 	}
-	const size = 16 << 20
-	history.terminate()
-	output(t, command(t, "mount", "-t", "tmpfs", "-o", fmt.Sprint("size=", size), "tmpfs", history.data))
+	const size = 32 << 20
+	p.terminate()
+	output(t, command(t, "mount", "-t", "tmpfs", "-o", fmt.Sprint("size=", size), "tmpfs", dir))
 	t.Cleanup(func() {
-		history.terminate()
-		output(t, command(history.process.t, "umount", history.data))
-		history.start()
+		p.terminate()
+		output(t, exec.Command("umount", dir)) //nolint:noctx // The test's context has ended.
+		if p.t != testing.TB(t) {
+			p.start()
+		}
 	})
-	history.start()
-	history.waitReady()
-	history.terminate() // which removes the write-ahead log, whose space would be used again
-	history.start()
-	ballast := filepath.Join(history.data, "ballast")
+	p.start()
+	p.waitReady()
+	p.terminate() // which removes history's write-ahead log, whose space would be used again
+	p.start()
+	p.waitReady()
+	ballast := filepath.Join(dir, "ballast")
 	return func() {
 		if err := os.WriteFile(ballast, make([]byte, size), 0o600); !errors.Is(err, syscall.ENOSPC) {
 			t.Errorf("the disk is not full: %v", err)
