@@ -78,11 +78,13 @@ func smallDisk(t *testing.T, p *process, dir string) (fill, free func()) {
 	p.terminate()
 	output(t, command(t, "mount", "-t", "tmpfs", "-o", fmt.Sprint("size=", size), "tmpfs", dir))
 	t.Cleanup(func() {
-		p.terminate()
-		output(t, exec.Command("umount", dir)) //nolint:noctx // The test's context has ended.
-		if p.t != testing.TB(t) {
-			p.start()
+		stop, goOn := p.terminate, p.start
+		if p.t == testing.TB(t) { // The process ends with this test.
+			stop, goOn = p.kill, func() {}
 		}
+		stop()
+		output(t, exec.Command("umount", dir)) //nolint:noctx // The test's context has ended.
+		goOn()
 	})
 	p.start()
 	p.waitReady()

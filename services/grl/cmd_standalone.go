@@ -60,7 +60,9 @@ func (c *standaloneCmd) Run(ctx context.Context, env *app.Env) (err error) {
 func (c *standaloneCmd) parts() fx.Option {
 	return fx.Options(
 		c.admin(c.Listen),
-		app.EmbeddedNATS(embedded.Config{Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig}, "standalone"),
+		app.EmbeddedNATS(embedded.Config{
+			Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig, Copied: rulestore.CopiedStreams(c.Data),
+		}, "standalone"),
 		copiedRuleStore(1, c.Data),
 		ruleFilesRole(c.Rules),
 		// Roles stop in reverse, so each hands its last seconds to one that still runs.

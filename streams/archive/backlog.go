@@ -65,6 +65,11 @@ func (b *backlog) check(ctx context.Context, stream jetstream.Stream, consumer j
 	if !held.Created.Equal(b.created) {
 		b.created, b.counted = held.Created, 0
 	}
+	// A first write that meets a full disk uses its number up, and is sent again.
+	atLimit := time.Since(held.Created) >= held.Config.MaxAge || int64(held.State.Bytes) > held.Config.MaxBytes/2
+	if held.State.FirstSeq == 2 && !atLimit {
+		b.counted = max(b.counted, 1)
+	}
 	if safe := max(b.counted, place.Delivered.Stream); held.State.FirstSeq > safe+1 {
 		b.counted = held.State.FirstSeq - 1
 		b.lost.Add(float64(b.counted - safe))

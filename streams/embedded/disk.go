@@ -93,9 +93,13 @@ func (w *diskWatch) full() error {
 	return nil
 }
 
+func (w *diskWatch) health() []server.HealthzError {
+	return w.nats.Healthz(&server.HealthzOptions{Details: true}).Errors
+}
+
 // failure returns why JetStream takes no writes, in any stream.
 func (w *diskWatch) failure() error {
-	for _, e := range w.nats.Healthz(&server.HealthzOptions{Details: true}).Errors {
+	for _, e := range w.health() {
 		if e.Type == server.HealthzErrorJetStream || strings.Contains(e.Error, "write error") {
 			return fmt.Errorf("the disk of %s has failed a write: %s", w.opts.StoreDir, e.Error)
 		}
@@ -111,9 +115,17 @@ func (w *diskWatch) tryWrite() error {
 
 func (w *diskWatch) reopen() error {
 	w.reopens.Inc()
+	// A damaged record that is due to go would fail every later write to its stream.
+	var distrusted []string
+	for _, e := range w.health() {
+		if strings.Contains(e.Error, "malformed or corrupt") {
+			distrusted = append(distrusted, e.Stream)
+		}
+	}
 	if err := w.nats.ShutdownJetStream(); err != nil {
 		return err
 	}
+	_ = distrustIndexes(w.opts.StoreDir, distrusted) // JetStream must come back regardless
 	return w.nats.EnableJetStream(&server.JetStreamConfig{
 		StoreDir: w.opts.StoreDir, SyncInterval: w.opts.SyncInterval, SyncAlways: w.opts.SyncAlways,
 		MaxMemory: w.opts.JetStreamMaxMemory, MaxStore: w.opts.JetStreamMaxStore,

@@ -39,6 +39,9 @@ type Config struct {
 	DataDir string
 	// File is a NATS config file with TLS, users and limits. It is optional.
 	File string
+	// Copied names streams whose owner can write back what they lose. The start checks
+	// each of their records, and cuts their files short at any damage.
+	Copied []string
 	// Logger and Registerer may be nil.
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -74,6 +77,9 @@ func Start(cfg Config) (*Server, error) {
 		opts.JetStreamMaxStore = size / 4 * 3
 	}
 	ns, err := server.NewServer(opts)
+	if err == nil {
+		err = distrustIndexes(opts.StoreDir, cfg.Copied)
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), lock.Close())
 	}

@@ -56,6 +56,13 @@ func (s *Server) Restart() {
 	s.start()
 }
 
+// RestartChecking is Restart with these streams as embedded.Config.Copied.
+func (s *Server) RestartChecking(streams []string) {
+	s.t.Helper()
+	s.cfg.Copied = streams
+	s.Restart()
+}
+
 // RestartEmpty is Restart after the loss of the server's disk.
 func (s *Server) RestartEmpty() {
 	s.t.Helper()

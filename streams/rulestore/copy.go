@@ -24,6 +24,14 @@ type state struct {
 	docs     []Document
 }
 
+// CopiedStreams returns the store's stream if dir has a sound second copy of it.
+func CopiedStreams(dir string) []string {
+	if _, _, err := readCopyFile(filepath.Join(dir, copyName)); err != nil {
+		return nil
+	}
+	return []string{streamName}
+}
+
 // readCopy starts the follower from its file. One that is damaged is made again from the store.
 func (f *follower) readCopy() {
 	path := filepath.Join(f.copyDir, copyName)

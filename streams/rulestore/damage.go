@@ -111,6 +111,16 @@ func (s *Store) get(ctx context.Context, kv jetstream.KeyValue, key string) (jet
 // the race if anything has been written since the store had the given one.
 func (s *Store) overwrite(ctx context.Context, key string, data []byte, storeRevision uint64) error {
 	_, err := s.js.Publish(ctx, subjectPrefix+key, data, jetstream.WithExpectLastSequence(storeRevision))
+	// A server that has cut a file short while it runs goes on expecting the number that it lost.
+	var expected uint64
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok {
+		return err
+	} else if n, _ := fmt.Sscanf(refusal.Description, "wrong last sequence: %d", &expected); n == 0 {
+		return err
+	}
+	if info, infoErr := s.info(ctx); infoErr == nil && info.State.LastSeq == storeRevision {
+		_, err = s.js.Publish(ctx, subjectPrefix+key, data, jetstream.WithExpectLastSequence(expected))
+	}
 	return err
 }
 

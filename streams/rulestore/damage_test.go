@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -87,6 +88,7 @@ func TestAcknowledgedRulesSurviveDamageToTheStore(t *testing.T) {
 		"a bit of the last record":   {"msgs/1.blk", flipAt(`"service":"rides"`, 12), true},
 		"a bit of a key":             {"msgs/1.blk", flipAt("service.eats", 9), true},
 		"a bit of a record's length": {"msgs/1.blk", flipAt(subjectPrefix+"service.eats", -21), true},
+		"the last record's length":   {"msgs/1.blk", flipAt(subjectPrefix+"service.rides", -20), true},
 		"a bit of the identity":      {"msgs/1.blk", flipAt(identityKey, 9), false},
 		"cut in half":                {"msgs/1.blk", func(data []byte) []byte { return data[:len(data)/2] }, true},
 		"cut to nothing":             {"msgs/1.blk", func([]byte) []byte { return nil }, true},
@@ -290,5 +292,61 @@ func TestARestoreIsNotTakenForDamage(t *testing.T) {
 	c.next(t, "maps/a=1")
 	if got := list(t, s); !sameRulesAndJournals(got, want) || len(s.Troubles(time.Hour)) > 0 {
 		t.Errorf("got %+v, want %+v; %s", got, want, troubles(s))
+	}
+}
+
+// JetStream meets a damaged record again when it is a key's oldest revision, and due to go.
+func TestWritesGoOnWhenADamagedRevisionIsDueToGo(t *testing.T) {
+	t.Parallel()
+	server, copyDir, _ := copiedStore(t)
+	editFile(t, filepath.Join(server.StreamDir(streamName), "msgs", "1.blk"), flipAt(`"service":"eats"`, 12))
+	server.Restart()
+	s := connect(t, server)
+	s.copyDir = copyDir
+	ctx, stop := context.WithCancel(t.Context())
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer stop()
+	following.Go(func() { _ = s.Follow(ctx, func([]schema.RuleSet) {}) })
+	unconfirmed := map[int]bool{}
+	for i := range history + 5 {
+		polltest.Within(t, 3*patience, func() error {
+			_, err := s.Replace(ctx, schema.RuleSet{Service: "eats", Rules: []schema.Rule{rule("c", float64(10+i))}}, byFile)
+			if errors.Is(err, context.DeadlineExceeded) {
+				unconfirmed[i] = true
+			}
+			return err
+		})
+	}
+	if len(unconfirmed) > 1 {
+		t.Errorf("these writes were not confirmed: %v", unconfirmed)
+	}
+	polltest.Within(t, 3*patience, func() error {
+		docs, err := s.List(ctx)
+		if err != nil || len(docs) != 3 || docs[0].Rules[0].Limit != 10+history+4 || len(docs[1].Rules) != 2 || len(docs[2].Rules) != 1 {
+			return fmt.Errorf("the store has %d documents: %w", len(docs), err)
+		}
+		return nil
+	})
+}
+
+func TestAStartBesideACopySurvivesDamageToAnyFieldOfARecord(t *testing.T) {
+	t.Parallel()
+	for field, distance := range map[string]int{"length": -21, "sequence": -18, "high sequence": -14, "time": -6, "key's length": -1} {
+		for _, service := range []string{"eats", "rides"} {
+			t.Run(field+" of "+service, func(t *testing.T) {
+				t.Parallel()
+				server, copyDir, want := copiedStore(t)
+				editFile(t, filepath.Join(server.StreamDir(streamName), "msgs", "1.blk"), flipAt(subjectPrefix+servicePrefix+service, distance))
+				server.RestartChecking(CopiedStreams(copyDir))
+				s := connect(t, server)
+				s.copyDir = copyDir
+				ctx, stop := context.WithTimeout(t.Context(), 2*patience)
+				noError(t, s.Follow(ctx, func([]schema.RuleSet) { stop() }))
+				if got := list(t, s); !sameRulesAndJournals(got, want) || !strings.Contains(troubles(s), "written back") {
+					t.Errorf("the store has %+v; %s", got, troubles(s))
+				}
+			})
+		}
 	}
 }
