@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -266,7 +267,7 @@ func TestThrottlesHaveRoomOfTheirOwn(t *testing.T) {
 		t.Errorf("it has %d rules, and shows the first release %d", len(doc.Rules), len(shown))
 	}
 	replace(t, s, byThrottle, "maps")
-	if _, err := s.Replace(t.Context(), schema.RuleSet{Service: "maps", Rules: append(rules, throttles[0])}, byFile); !errors.Is(err, ErrRefused) {
+	if _, err := s.Replace(t.Context(), schema.RuleSet{Service: "maps", Rules: slices.Concat(rules, throttles[:1])}, byFile); !errors.Is(err, ErrRefused) {
 		t.Errorf("a file's rule in the throttles' room: %v", err)
 	}
 }
