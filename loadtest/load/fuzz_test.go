@@ -14,7 +14,7 @@ func FuzzTargetsAreLoopback(f *testing.F) {
 	f.Add("http://LOCALHOST", "//example.invalid")
 	f.Add("http://127.0.0.1@example.invalid", "")
 	f.Fuzz(func(t *testing.T, target, path string) {
-		urls, err := Stream{Target: target, Paths: []string{path}}.urls()
+		urls, err := Stream{Target: target, Paths: []string{path}}.urls(false)
 		if err != nil {
 			return
 		}

@@ -2,7 +2,7 @@
 // schedule that ignores how fast answers come, as real traffic does, so a slow
 // server shows as latency and never as a politely lower rate.
 //
-// It sends to loopback only, and every run ends by itself.
+// It sends to loopback only unless it is told otherwise, and every run ends by itself.
 package load
 
 import (
@@ -37,6 +37,8 @@ type Plan struct {
 	// Poisson spaces requests at random, from Seed. Otherwise they are even.
 	Poisson bool
 	Seed    uint64
+	// AllowRemote lets targets be beyond loopback.
+	AllowRemote bool
 	// CallerHeader carries each stream's Caller.
 	CallerHeader string
 	// MaxInFlight bounds unanswered requests. One due past it is skipped.
@@ -80,7 +82,7 @@ func (p Plan) Validate() error {
 		errs = append(errs, errors.New("the timeout and the bounds on connections and requests in flight cannot be negative"))
 	}
 	for _, s := range p.Streams {
-		if _, err := s.urls(); err != nil {
+		if _, err := s.urls(p.AllowRemote); err != nil {
 			errs = append(errs, err)
 		}
 		if !httpguts.ValidHeaderFieldValue(s.Caller) {
@@ -118,8 +120,8 @@ func checkSteps(steps []Step) error {
 }
 
 // urls returns what the stream requests, in turn.
-func (s Stream) urls() ([]string, error) {
-	if _, err := parseTarget(s.Target); err != nil {
+func (s Stream) urls(allowRemote bool) ([]string, error) {
+	if _, err := parseTarget(s.Target, allowRemote); err != nil {
 		return nil, err
 	}
 	if len(s.Paths) == 0 {
@@ -127,8 +129,7 @@ func (s Stream) urls() ([]string, error) {
 	}
 	urls := make([]string, len(s.Paths))
 	for i, path := range s.Paths {
-		// The slash keeps a path from being read as part of the host.
-		urls[i] = strings.TrimSuffix(s.Target, "/") + "/" + strings.TrimPrefix(path, "/")
+		urls[i] = under(s.Target, path)
 		if _, err := url.Parse(urls[i]); err != nil {
 			return nil, fmt.Errorf("path %q: %w", path, errors.Unwrap(err))
 		}
@@ -136,13 +137,15 @@ func (s Stream) urls() ([]string, error) {
 	return urls, nil
 }
 
-func parseTarget(text string) (*url.URL, error) {
+func parseTarget(text string, allowRemote bool) (*url.URL, error) {
 	target, err := url.Parse(text)
 	if err != nil || (target.Scheme != "http" && target.Scheme != "https") {
 		return nil, fmt.Errorf("target %q: want a URL such as http://127.0.0.1:8080", text)
 	}
-	if !loopback(target.Hostname()) {
-		return nil, fmt.Errorf("target %q: load goes to loopback only", text)
+	if host := target.Hostname(); !allowRemote && !loopback(host) {
+		return nil, fmt.Errorf("target %q: load goes to loopback only, unless you give --allow-remote for a server of your own", text)
+	} else if host == "" {
+		return nil, fmt.Errorf("target %q names no host", text)
 	}
 	return target, nil
 }

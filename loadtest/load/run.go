@@ -36,7 +36,7 @@ func Start(ctx context.Context, plan Plan) (*Run, error) {
 	urls := make([][]string, len(plan.Streams))
 	for i, s := range plan.Streams {
 		var err error
-		if urls[i], err = s.urls(); err != nil {
+		if urls[i], err = s.urls(plan.AllowRemote); err != nil {
 			return nil, err
 		}
 		r.report.Streams[i].Stream = s
@@ -55,7 +55,7 @@ func newRun(plan Plan) *Run {
 
 	return &Run{
 		plan: plan,
-		// A bare transport uses no proxy and follows no redirect off loopback.
+		// A bare transport uses no proxy and follows no redirect away from the target.
 		transport: &http.Transport{MaxIdleConnsPerHost: plan.MaxInFlight, MaxConnsPerHost: plan.MaxConns, DisableCompression: true},
 		inFlight:  make(chan struct{}, plan.MaxInFlight),
 		report:    Report{Streams: make([]StreamReport, len(plan.Streams))},
@@ -84,7 +84,7 @@ func (r *Run) pace(ctx context.Context, stream int, urls []string) {
 		if !r.sleepUntil(ctx, due) {
 			return
 		}
-		r.launch(ctx, due, urls[turn%len(urls)], r.plan.Streams[stream].Caller, record)
+		r.launch(ctx, due, http.MethodGet, urls[turn%len(urls)], r.plan.Streams[stream].Caller, record)
 		turn++
 	}
 	r.sleepUntil(ctx, r.plan.Streams[stream].duration())
@@ -102,7 +102,7 @@ func (r *Run) sleepUntil(ctx context.Context, at time.Duration) bool {
 }
 
 // launch sends a request that is due, and does not wait for its answer.
-func (r *Run) launch(ctx context.Context, due time.Duration, url, caller string, record func(result)) {
+func (r *Run) launch(ctx context.Context, due time.Duration, method, url, caller string, record func(result)) {
 	// Giving up on a hopelessly late request is what bounds the run in time.
 	if time.Since(r.Started)-due > r.plan.Timeout || !r.acquire() {
 		record(result{due: due, skipped: true})
@@ -111,7 +111,7 @@ func (r *Run) launch(ctx context.Context, due time.Duration, url, caller string,
 	r.working.Go(func() {
 		defer func() { <-r.inFlight }()
 		res := result{due: due, sent: time.Since(r.Started)}
-		res.dropped, res.err = r.send(context.WithoutCancel(ctx), url, caller)
+		res.dropped, res.err = r.send(context.WithoutCancel(ctx), method, url, caller)
 		res.answered = time.Since(r.Started)
 		record(res)
 	})
@@ -126,10 +126,10 @@ func (r *Run) acquire() bool {
 	}
 }
 
-func (r *Run) send(ctx context.Context, url, caller string) (dropped bool, err error) {
+func (r *Run) send(ctx context.Context, method, url, caller string) (dropped bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.plan.Timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	req, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return false, err
 	}

@@ -67,7 +67,7 @@ func (k Kafka) read(ctx context.Context, yield func(Second, error) bool) (err er
 			return fmt.Errorf("reading Kafka: %w", err)
 		}
 		err = k.take(&r, part, m.Value)
-		if err != nil && !part.leadsIn(m.Time) && !yield(Second{}, &SkippedRecord{m.Partition, m.Offset, err.Error()}) || !release(false) {
+		if err != nil && !part.leadsIn(m.Time) && !yield(Second{}, &SkippedRecord{Partition: m.Partition, Offset: m.Offset, Cause: err.Error()}) || !release(false) {
 			return nil
 		}
 	}

@@ -35,6 +35,7 @@ type player struct {
 	summary *summary
 
 	window [newest + 1]moment
+	visits [newest + 1][]visit // of the reported seconds
 	lanes  []*lane
 	byKey  map[laneKey]*lane
 
@@ -57,6 +58,13 @@ type laneKey struct {
 	bucket core.Name
 }
 
+// A visit is one count of a lane. Quotas judge them in the order that they came.
+type visit struct {
+	lane     *lane
+	recorded wire.Counts
+	request  *Request
+}
+
 // A lane is one bucket in one zone.
 type lane struct {
 	laneKey
@@ -69,6 +77,7 @@ type lane struct {
 	phase   float64 // keeps thin lanes from all arriving at once
 	offered uint64
 	judged  wire.Counts
+	visited uint64
 	served  [fleetClients]uint64 // by client
 }
 
@@ -113,6 +122,10 @@ func (p *player) advance(m moment) {
 	p.play(current, p.window[current].reported)
 
 	copy(p.window[:], p.window[1:])
+	spare := p.visits[current]
+	clear(spare)
+	copy(p.visits[current:], p.visits[current+1:])
+	p.visits[newest] = spare[:0]
 	lanes := len(p.lanes)
 	p.lanes = slices.DeleteFunc(p.lanes, func(l *lane) bool {
 		copy(l.window[:], l.window[1:])
@@ -174,23 +187,32 @@ func (p *player) play(i int, scored bool) {
 		count := func(ahead int) float64 { return float64(l.window[max(0, i+ahead)].Offered) }
 		l.shape = shapeOf(count(-2), count(-1), count(0), count(1), count(2))
 		l.phase = float64(p.draws.Uint64()>>11) / (1 << 53)
-		l.offered, l.judged, l.served = l.window[i].Offered, wire.Counts{}, [fleetClients]uint64{}
+		l.offered, l.judged, l.visited, l.served = l.window[i].Offered, wire.Counts{}, 0, [fleetClients]uint64{}
 	}
 	p.world.RunUntil(p.began + time.Second)
 	for _, l := range p.lanes {
 		for client := range p.clientsPerZone() {
 			p.serve(l, client, l.offered)
 		}
-		if scored && l.offered > 0 {
-			l.judgeByQuotas(p.window[i].time)
-			counts := unjudged(l.window[i])
-			counts.Admitted -= l.judged.Dropped
-			counts.Dropped, counts.ShadowDropped = l.judged.Dropped, l.judged.ShadowDropped
-			p.summary.add(&l.bucket, counts)
-			for _, t := range l.rules {
-				t.row.add(counts)
-			}
+	}
+	if scored {
+		for _, v := range p.visits[i] {
+			p.score(v, p.window[i].time)
 		}
+	}
+}
+
+// score gives a visit its part of what the limits did to its lane, and then puts it to the quotas.
+func (p *player) score(v visit, now time.Time) {
+	l, counts := v.lane, unjudged(v.recorded)
+	limited := portion(wire.Counts{Offered: l.offered, Dropped: l.judged.Dropped, ShadowDropped: l.judged.ShadowDropped}, l.visited, l.visited+counts.Offered)
+	counts.Admitted, counts.Dropped, counts.ShadowDropped = limited.Admitted(), limited.Dropped, limited.ShadowDropped
+	l.visited += counts.Offered
+
+	met := v.judgeByQuotas(&counts, now)
+	p.summary.add(&l.bucket, counts)
+	for _, t := range met {
+		t.row.add(counts)
 	}
 }
 

@@ -102,7 +102,10 @@ func (c *candidates) reduce() Second {
 			// Replicas list the same buckets in different orders.
 			slices.SortStableFunc(p.buckets, func(a, b *wire.BucketRecord) int { return a.Key().Compare(b.Key()) })
 			for _, b := range p.buckets {
-				s.Counts = append(s.Counts, Count{schema.Zone(of.zone), of.service, b.Caller, b.Procedure, b.Offered, b.Dropped, b.ShadowDropped})
+				s.Counts = append(s.Counts, Count{
+					Zone: schema.Zone(of.zone), Service: of.service, Caller: b.Caller, Procedure: b.Procedure,
+					Offered: b.Offered, Dropped: b.Dropped, ShadowDropped: b.ShadowDropped,
+				})
 			}
 		}
 	}

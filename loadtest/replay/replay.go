@@ -64,9 +64,9 @@ type run struct {
 
 // A ruleResult is a rule and its row of the report.
 type ruleResult struct {
-	rule schema.Rule
-	row  RuleRow
-	ledger
+	rule   schema.Rule
+	row    RuleRow
+	*quota // nil for a limit
 }
 
 func (r *run) setRules(sets []schema.RuleSet) error {
@@ -78,7 +78,7 @@ func (r *run) setRules(sets []schema.RuleSet) error {
 			return fmt.Errorf("service %q has two sets of rules", set.Service)
 		}
 		for _, rule := range set.Rules {
-			r.rules[set.Service] = append(r.rules[set.Service], &ruleResult{rule: rule, row: RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}})
+			r.rules[set.Service] = append(r.rules[set.Service], &ruleResult{rule: rule, row: RuleRow{Row: Row{Service: set.Service, Name: rule.Name}}, quota: newQuota(rule)})
 		}
 	}
 	return nil
@@ -118,13 +118,18 @@ func (r *run) route(s *Second, c Count) error {
 	}
 	key := c.lane()
 	service := key.bucket.Service
+	if c.Request != nil {
+		for _, t := range r.rules[service] {
+			t.learn(c.Request)
+		}
+	}
 	p := r.players[service]
 	var l *lane
 	if p != nil {
 		l = p.byKey[key]
 	}
 	if l == nil && c.Offered > 0 {
-		if rules := matching(r.rules[service], key); len(rules) > 0 {
+		if rules := matching(r.rules[service], key, c.Request != nil); len(rules) > 0 {
 			if p == nil {
 				p = newPlayer(r.rules[service], s.Time, r.summary)
 				r.players[service] = p
@@ -137,26 +142,30 @@ func (r *run) route(s *Second, c Count) error {
 	}
 	if l != nil {
 		l.window[newest] = l.window[newest].Plus(c.counts())
+		if !s.LeadIn && c.Offered > 0 {
+			p.visits[newest] = append(p.visits[newest], visit{l, c.counts(), c.Request})
+		}
 	} else if !s.LeadIn {
 		r.summary.add(&key.bucket, unjudged(c.counts()))
 	}
 	return nil
 }
 
-func matching(rules []*ruleResult, key laneKey) (found []*ruleResult) {
+func matching(rules []*ruleResult, key laneKey, detailed bool) (found []*ruleResult) {
 	for _, t := range rules {
-		if t.counts(key.bucket.Key) && t.rule.Where.Contains(key.zone) {
+		if t.counts(key.bucket.Key, detailed) && t.rule.Where.Contains(key.zone) {
 			found = append(found, t)
 		}
 	}
 	return found
 }
 
-func (t *ruleResult) counts(key wire.Key) bool {
+// counts reports whether a rule can count some of a bucket, whose requests may be known in detail.
+func (t *ruleResult) counts(key wire.Key, detailed bool) bool {
 	if t.rule.Quota == nil {
 		return key.CountedBy(&t.rule)
 	}
-	return len(unrecorded(&t.rule)) == 0 && match.MayCount(&t.rule, key)
+	return (detailed || len(t.needs) == 0) && match.MayCount(&t.rule, key)
 }
 
 func (r *run) drain() {

@@ -153,7 +153,7 @@ func TestBadInput(t *testing.T) {
 		"want region/zone":     steady(0, 1, in("us", count("a", 1))),
 		"the most is":          steady(0, 1, count("a", math.MaxUint64)),
 		"the range is empty":   replay.Kafka{From: at(1), To: at(0)},
-		"name of its service":  replay.Trace{Path: "trace.csv"},
+		"name of its service":  replay.Trace{Path: writeTrace(t, traceRow(0, 1), traceRow(1, 1)).Path},
 		"want a number above":  replay.Trace{Path: "trace.csv", Service: "maps", Scale: -1},
 	} {
 		if _, err := replay.Run(t.Context(), source, rules); err == nil || !strings.Contains(err.Error(), cause) {

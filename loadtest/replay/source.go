@@ -19,7 +19,7 @@ const (
 	leadIn = 30 * time.Second
 )
 
-// A Source is recorded traffic: [Kafka], [Trace], [Memory], or one of your own.
+// A Source is recorded traffic: [Kafka], [Trace], [Memory], [Intervals], or one of your own.
 type Source interface {
 	// Seconds yields each second that has data, in order. Any error but a
 	// [*SkippedRecord] is the last thing that it yields.
@@ -44,6 +44,8 @@ type Count struct {
 	// Offered includes the other two, which say what happened at the time and
 	// are only reported.
 	Offered, Dropped, ShadowDropped uint64
+	// Request, if set, is what else is known of each of these requests.
+	Request *Request
 }
 
 func (c *Count) counts() wire.Counts {
@@ -77,14 +79,18 @@ func (m Memory) Seconds(context.Context) iter.Seq2[Second, error] {
 	}
 }
 
-// A SkippedRecord is a record of the archive that could not be used.
+// A SkippedRecord is a record of the archive, or a line of a log, that could not be used.
 type SkippedRecord struct {
 	Partition int    `json:"partition"`
 	Offset    int64  `json:"offset"`
+	Line      int    `json:"line,omitempty"`
 	Cause     string `json:"cause"`
 }
 
 func (s *SkippedRecord) Error() string {
+	if s.Line > 0 {
+		return fmt.Sprintf("line %d: %s", s.Line, s.Cause)
+	}
 	return fmt.Sprintf("partition %d, offset %d: %s", s.Partition, s.Offset, s.Cause)
 }
 

@@ -79,7 +79,7 @@ func (m *summary) close(rules map[string][]*ruleResult) *Report {
 			switch {
 			case t.row.Offered == 0 && m.services[rowKey{service: service}] == nil:
 				continue
-			case len(unrecorded(&t.rule)) > 0:
+			case t.untried():
 				replayed = append(replayed, t)
 				continue
 			case t.rule.Expired(r.From):

@@ -6,89 +6,169 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"log/slog"
 	"math"
 	"time"
 
+	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/trace"
 	"github.com/grl/grl/schema/wire"
 )
 
-// Trace is a Source that reads a CSV file of time,requests as the traffic of one
-// bucket. A row's count is spread evenly over its interval.
+// Trace is a Source that reads a file, gzipped or not: CSV of counts or rates, an
+// access log, a Prometheus answer, an export of history, or a slice from [Save].
+// A row's count is spread evenly over its interval.
 type Trace struct {
-	Path    string
-	Service string
-	// Caller defaults to unknown, Procedure to /, and Zone to us/a.
-	Caller, Procedure string
-	Zone              schema.Zone
+	Path string
+	// Service, Caller and Procedure name traffic that the file does not tell apart,
+	// and choose one name where it has several. Caller defaults to unknown, and Procedure to /.
+	Service, Caller, Procedure string
+	// Zone is for traffic that the file does not place. It defaults to us/a.
+	Zone schema.Zone
 	// Scale multiplies the counts. Zero means 1.
 	Scale float64
 	// From and To, if set, select a part. To is not included.
 	From, To time.Time
+	// Rates means that the values of a CSV file are requests a second.
+	Rates bool
+	// Layout is for a file whose columns or lines do not explain themselves.
+	Layout *Layout
+	// Logger, if set, is told what was assumed about the file.
+	Logger *slog.Logger
+}
+
+// A Layout says how to read a file. Each field is the flag of grl replay with its name.
+type Layout struct {
+	TimeColumn string
+	// ValueColumns hold the requests. If there are several, each is a caller.
+	ValueColumns []string
+	// These may also be a Prometheus label, or a field of a log.
+	ServiceColumn, CallerColumn, ProcedureColumn string
+
+	// LineFormat is in the notation of nginx's log_format.
+	LineFormat string
+	// Routes and TrustedProxies find a logged request's procedure and address, as in grl proxy.
+	Routes, TrustedProxies []string
 }
 
 // Seconds implements [Source].
-func (t Trace) Seconds(context.Context) iter.Seq2[Second, error] {
+func (t Trace) Seconds(ctx context.Context) iter.Seq2[Second, error] {
 	return func(yield func(Second, error) bool) {
-		if err := t.read(func(s Second) bool { return yield(s, nil) }); err != nil {
+		if err := t.read(ctx, yield); err != nil {
 			yield(Second{}, err)
 		}
 	}
 }
 
-func (t Trace) read(yield func(Second) bool) error {
-	part, scale := span{t.From, t.To}, cmp.Or(t.Scale, 1)
-	if err := part.check(); err != nil {
-		return err
-	} else if t.Service == "" {
-		return errors.New("a trace needs the name of its service")
-	} else if !(scale > 0) || math.IsInf(scale, 0) {
+func (t Trace) read(ctx context.Context, yield func(Second, error) bool) error {
+	if scale := cmp.Or(t.Scale, 1); !(scale > 0) || math.IsInf(scale, 0) {
 		return fmt.Errorf("scale %v: want a number above 0", scale)
+	} else if err := (span{t.From, t.To}).check(); err != nil {
+		return err
 	}
-	interval, rows, err := trace.Stream(t.Path)
+	layout, log := cmp.Or(t.Layout, &Layout{}), cmp.Or(t.Logger, slog.New(slog.DiscardHandler))
+	namer, err := httprpc.NewNamer(httprpc.Naming{Routes: layout.Routes, TrustedProxies: layout.TrustedProxies, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
-	var (
-		owed float64   // rounding is carried on, so the total is kept
-		next time.Time // the second after the last one yielded
-	)
-	for row, err := range rows {
-		if err != nil || part.tooLate(row.Time) {
-			return err
+	file, err := trace.Open(ctx, t.Path, trace.Options{
+		Names:      schema.Bucket{Service: t.Service, Caller: t.Caller, Procedure: t.Procedure},
+		Columns:    schema.Bucket{Service: layout.ServiceColumn, Caller: layout.CallerColumn, Procedure: layout.ProcedureColumn},
+		TimeColumn: layout.TimeColumn, ValueColumns: layout.ValueColumns, Rates: t.Rates, LineFormat: layout.LineFormat,
+		Procedure: func(method, target string) string { return namer.Procedure(nil, method, target) },
+	})
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, note := range file.Notes {
+		log.Info(note)
+	}
+	for _, warning := range file.Warnings {
+		log.Warn(warning)
+	}
+	for i := range file.Skipped {
+		skip := trace.Skip{Cause: "one of too many to list"}
+		if i < len(file.Skips) {
+			skip = file.Skips[i]
 		}
-		end := row.Time.Add(interval)
-		if part.tooEarly(end) {
-			continue
+		if !yield(Second{}, (*SkippedRecord)(&skip)) {
+			return nil
 		}
-		rate := float64(row.Requests) * scale / interval.Seconds()
-		if rate > wire.MaxRate {
-			return fmt.Errorf("%s:%d: %.0f requests a second; the most is %.0f, so set a smaller scale", t.Path, row.Line, rate, wire.MaxRate)
-		}
+	}
+
+	intervals := Intervals{All: t.intervals(file, namer), Silent: file.Kind.OmitsSilence(), From: t.From, To: t.To}
+	var last time.Time
+	return intervals.read(ctx, func(s Second) bool {
 		// A trace is cut from traffic that was already flowing, and that must not
-		// pass for a surge.
-		if row.Time.Sub(next) > shortGap {
+		// pass for a surge. A slice has its own lead-in.
+		if file.Kind != trace.Slice && s.Time.Sub(last) > shortGap+time.Second {
 			for before := shortGap; before > 0; before -= time.Second {
-				if !yield(t.second(row.Time.Add(-before), math.Round(rate), true)) {
-					return nil
+				if !yield(Second{Time: s.Time.Add(-before), Counts: s.Counts, LeadIn: true}, nil) {
+					return false
 				}
 			}
 		}
-		for next = row.Time; next.Before(end) && !part.tooLate(next); next = next.Add(time.Second) {
-			owed += rate
-			whole := max(0, math.Round(owed))
-			owed -= whole
-			if !yield(t.second(next, whole, part.leadsIn(next))) {
-				return nil
+		last = s.Time
+		return yield(s, nil)
+	})
+}
+
+func (t Trace) intervals(file *trace.File, namer *httprpc.Namer) iter.Seq2[Interval, error] {
+	return func(yield func(Interval, error) bool) {
+		scale := scaler{factor: cmp.Or(t.Scale, 1), owed: map[Count][3]float64{}}
+		for r, err := range file.Records() {
+			switch rate := float64(r.Requests) * scale.factor / r.Interval.Seconds(); {
+			case err != nil:
+			case r.Service == "" && r.Requests > 0:
+				err = fmt.Errorf("%s: %w", t.Path, ErrNoService)
+			case rate > wire.MaxRate && !(span{t.From, t.To}).tooEarly(r.End()) && !(span{t.From, t.To}).tooLate(r.Time):
+				err = fmt.Errorf("%s:%d: %.0f requests a second; the most is %.0f, so set a smaller scale", t.Path, r.Line, rate, wire.MaxRate)
+			}
+			if err != nil {
+				yield(Interval{}, err)
+				return
+			}
+			c := Count{
+				Zone: cmp.Or(r.Zone, t.Zone), Service: r.Service, Caller: cmp.Or(r.Caller, schema.Unknown), Procedure: cmp.Or(r.Procedure, "/"),
+				Offered: r.Requests, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped, Request: (*Request)(r.Request),
+			}
+			if c.Request != nil && c.Request.Address != "" && t.Layout != nil && len(t.Layout.TrustedProxies) > 0 {
+				c.Request.Address = c.Request.read(namer, map[string]bool{address: true})[address]
+			}
+			if !yield(Interval{r.Time, int64(r.Interval / time.Second), scale.apply(c), r.LeadIn}, nil) {
+				return
 			}
 		}
 	}
-	return nil
 }
 
-func (t Trace) second(at time.Time, offered float64, leadIn bool) Second {
-	return Second{Time: at, LeadIn: leadIn, Counts: []Count{{
-		Zone: t.Zone, Service: t.Service, Caller: cmp.Or(t.Caller, schema.Unknown), Procedure: cmp.Or(t.Procedure, "/"), Offered: uint64(offered),
-	}}}
+// ErrNoService means that neither a [Trace] nor its file names a service.
+var ErrNoService = errors.New("a trace needs the name of its service")
+
+// A scaler multiplies counts, and carries their rounding on so that totals are kept.
+type scaler struct {
+	factor float64
+	owed   map[Count][3]float64
+}
+
+func (s *scaler) apply(c Count) Count {
+	if s.factor == 1 {
+		return c
+	}
+	var series Count // A log is one series, since most of its names may come only once.
+	if c.Request == nil {
+		series = Count{Zone: c.Zone, Service: c.Service, Caller: c.Caller, Procedure: c.Procedure}
+	}
+	owed := s.owed[series]
+	parts := [3]uint64{c.Offered - c.Dropped - c.ShadowDropped, c.Dropped, c.ShadowDropped}
+	for i, n := range parts {
+		owed[i] += float64(n) * s.factor
+		whole := max(0, math.Round(owed[i]))
+		parts[i], owed[i] = uint64(whole), owed[i]-whole
+	}
+	s.owed[series] = owed
+	c.Offered, c.Dropped, c.ShadowDropped = parts[0]+parts[1]+parts[2], parts[1], parts[2]
+	return c
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grl/grl/loadtest/load"
 	"github.com/grl/grl/loadtest/replay"
 	"github.com/grl/grl/loadtest/resend"
 )
@@ -36,7 +37,7 @@ func TestSendsEachRecordedRequest(t *testing.T) {
 
 	const speed = 20
 	start := time.Now()
-	r, err := resend.Send(t.Context(), source, resend.Config{Target: server.URL, CallerHeader: "Who", Speed: speed})
+	r, err := resend.Send(t.Context(), source, resend.Config{Target: load.Target{URL: server.URL, CallerHeader: "Who"}, Speed: speed})
 	if err != nil || r.Offered != 45 || r.Admitted != 40 || r.Dropped != 5 || r.RecordedDropped != 4 || r.Seconds != 3 || r.MissingSeconds != 1e6-3 {
 		t.Errorf("report %+v, error %v", r, err)
 	}
@@ -53,16 +54,56 @@ func TestRefusals(t *testing.T) {
 	defer server.Close()
 	source := replay.Memory{second(1, replay.Count{Offered: 1001})}
 	for cause, cfg := range map[string]resend.Config{
-		"want a URL":        {Target: "nowhere", Speed: 1},
-		"not a header name": {Target: server.URL, CallerHeader: "a b", Speed: 1},
-		"speed 0":           {Target: server.URL},
-		"lower the speed":   {Target: server.URL, Speed: 100},
+		"want a URL":        {Target: load.Target{URL: "nowhere"}, Speed: 1},
+		"not a header name": {Target: load.Target{URL: server.URL, CallerHeader: "a b"}, Speed: 1},
+		"speed 0":           {Target: load.Target{URL: server.URL}},
+		"lower the speed":   {Target: load.Target{URL: server.URL}, Speed: 100},
 	} {
 		if _, err := resend.Send(t.Context(), source, cfg); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}
-	if _, err := resend.Send(t.Context(), replay.Memory{}, resend.Config{Target: server.URL, Speed: 1}); !errors.Is(err, replay.ErrNoData) {
+	if _, err := resend.Send(t.Context(), replay.Memory{}, resend.Config{Target: load.Target{URL: server.URL}, Speed: 1}); !errors.Is(err, replay.ErrNoData) {
 		t.Errorf("an empty source gave %v", err)
+	}
+}
+
+func TestSendsARealMethodAndPath(t *testing.T) {
+	got := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got <- r.Method + " " + r.RequestURI }))
+	defer server.Close()
+	named := func(procedure string) replay.Count { return replay.Count{Procedure: procedure, Offered: 1} }
+	logged := func(method, target string) replay.Count {
+		return replay.Count{Procedure: "/x", Offered: 1, Request: &replay.Request{Method: method, Target: target}}
+	}
+	for _, c := range []struct {
+		count replay.Count
+		want  string
+	}{
+		{named("/orders|method=POST"), "POST /v1/orders"},
+		{named("/a%7Cb|plan=free"), "GET /v1/a%7Cb"},
+		{named("method=HEAD|path=/a?b=c"), "HEAD /v1/a?b=c"},
+		{named("plan=free"), "GET /v1/"},
+		{named("DELETE /users/{id}/files/{rest...}"), "DELETE /v1/users/1/files/1"},
+		{named("/users/*"), "GET /v1/users/1"},
+		{named("*"), "GET /v1/"},
+		{logged("GET", "/a%2Fb/%C3%A9?q=1+2&r"), "GET /v1/a%2Fb/%C3%A9?q=1+2&r"},
+		{logged("PUT", server.URL+"/whole?q"), "PUT /v1/whole?q"},
+		{logged("GET", "/50%"), "GET /v1/50%25"},
+		{replay.Count{Caller: "↳procedure:eats", Procedure: "plan=free", Offered: 1}, ""},
+	} {
+		for _, allowed := range []bool{true, false} {
+			r, err := resend.Send(t.Context(), replay.Memory{second(1, c.count)}, resend.Config{Target: load.Target{URL: server.URL + "/v1/"}, Speed: 1000, AllowWrites: allowed})
+			sent, want, withheld := "", c.want, uint64(0)
+			if len(got) > 0 {
+				sent = <-got
+			}
+			if !allowed && strings.IndexAny(want, "PD") == 0 {
+				want, withheld = "", 1
+			}
+			if err != nil || sent != want || r.Withheld != withheld {
+				t.Errorf("%+v, with writes %t: sent %q and withheld %d, want %q; error %v", c.count, allowed, sent, r.Withheld, want, err)
+			}
+		}
 	}
 }

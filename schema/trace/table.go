@@ -8,141 +8,160 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/units"
 )
 
-// maxTitleLines may stand above the header.
-const maxTitleLines = 100
+// The largest table.
+const (
+	maxRows     = 5_000_000
+	maxBytes    = 512 << 20
+	maxRowBytes = 64 << 10
+)
 
 var (
 	errTooLarge = fmt.Errorf("the file is larger than %d MiB; split it, or use longer intervals", maxBytes>>20)
 	errLongRow  = fmt.Errorf("a row is longer than %d KiB; is this CSV, and is every quote closed?", maxRowBytes>>10)
 )
 
-// A table finds the two columns that matter in a CSV file.
+// A table is a CSV file being read.
 type table struct {
-	name   string
+	file *File
+	*header
+	columns
 	source *boundedReader
 	csv    *csv.Reader
-	header
 
-	headerLine, line, rows int
+	at, rows int // the line and the number of the latest row
+	times    units.TimeColumn
+	// waiting are the records that wait for a later date to show whether the day
+	// or the month comes first.
+	waiting []undecided
 }
 
-type header struct {
-	separator             rune
-	time, requests, width int
+type undecided struct {
+	Record
+	when units.Readings
+	text string
 }
 
-type record struct {
-	time, requests string
-	line           int
-}
-
-func openTable(name string, r io.Reader) (*table, error) {
-	t := &table{name: name, source: &boundedReader{r: &lineEnds{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}}}
-	text := bufio.NewReader(t.source)
-	for t.line <= maxTitleLines {
-		line, err := text.ReadString('\n')
-		if t.line++; err != nil && !errors.Is(err, io.EOF) {
-			return nil, problem(name, 0, "%v", err)
-		}
-		for _, separator := range ",;\t|" {
-			cells, _ := newCSV(strings.NewReader(line), separator).Read() // a title need not be CSV
-			h := header{separator, column(cells, "time"), column(cells, "requests"), len(cells)}
-			if h.time < 0 || h.requests < 0 {
-				continue
-			}
-			if column(cells[h.time+1:], "time") >= 0 || column(cells[h.requests+1:], "requests") >= 0 {
-				return nil, problem(name, t.line, "two columns are called time, or requests; rename the one to leave out")
-			}
-			t.header, t.headerLine, t.csv = h, t.line, newCSV(text, separator)
-			return t, nil
-		}
-		if err != nil {
+func (f *File) scanTable(text *bufio.Reader, h *header) (err error) {
+	t := &table{file: f, header: h, source: &boundedReader{r: text}, at: h.line}
+	if t.columns, err = f.findColumns(h); err != nil {
+		return f.problem(h.line, "%v", err)
+	}
+	f.plain = h.kind == Table && h.isPlain() && f.opts.Columns == (schema.Bucket{})
+	for range h.line {
+		_, _ = text.ReadSlice('\n') // These lines were in the head.
+	}
+	t.csv = newCSV(t.source, h.separator)
+	for {
+		cells, err := t.next()
+		if errors.Is(err, io.EOF) {
 			break
+		} else if err != nil {
+			return err
+		}
+		if err := t.take(cells); err != nil {
+			return f.problem(t.at, "%v", err)
+		}
+		if err := t.release(); err != nil {
+			return err
 		}
 	}
-	return nil, problem(name, 0, "found no header; a trace is CSV with the columns time and requests")
+	if len(t.waiting) > 0 {
+		u := t.waiting[0]
+		return f.problem(u.Line, "%.60q may be %s or %s, and no other date in the file settles it; write dates with the year first",
+			u.text, u.when.DayFirst.Format(time.DateOnly), u.when.MonthFirst.Format(time.DateOnly))
+	}
+	if d := &f.decimals; !d.settle(h.separator) {
+		return f.problem(d.line, "%q may be thousands or a fraction, and no other rate in the file settles it; write it with more or fewer decimals, or without a separator", d.doubted)
+	}
+	return nil
 }
-
-func newCSV(r io.Reader, separator rune) *csv.Reader {
-	c := csv.NewReader(r)
-	c.Comma, c.Comment, c.FieldsPerRecord, c.ReuseRecord = separator, '#', -1, true
-	c.TrimLeadingSpace = separator != '\t' // which would swallow empty cells
-	return c
-}
-
-func column(cells []string, name string) int {
-	return slices.IndexFunc(cells, func(cell string) bool { return strings.EqualFold(strings.TrimSpace(cell), name) })
-}
-
-// decimalComma reports whether the file may come from where 1,5 is a fraction.
-func (t *table) decimalComma() bool { return t.separator == ';' }
 
 // next returns the next row of data, or io.EOF.
-func (t *table) next() (record, error) {
+func (t *table) next() ([]string, error) {
 	for {
 		t.source.row = 0
 		cells, err := t.csv.Read()
 		if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-			return record{}, problem(t.name, t.headerLine+parse.StartLine, "%v", parse.Err)
+			return nil, t.file.problem(t.line+parse.StartLine, "%v", parse.Err)
 		} else if errors.Is(err, io.EOF) {
-			return record{}, err
+			return nil, err
 		} else if err != nil {
-			return record{}, problem(t.name, t.line+1, "%v", err)
+			return nil, t.file.problem(t.at+1, "%v", err)
 		}
 		line, _ := t.csv.FieldPos(0)
-		t.line = t.headerLine + line
+		t.at = t.line + line
 		if t.rows++; t.rows > maxRows {
-			return record{}, problem(t.name, t.line, "more than %d rows; split the file, or use longer intervals", maxRows)
+			return nil, t.file.problem(t.at, "more than %d rows; split the file, or use longer intervals", maxRows)
 		}
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-		}
-		for len(cells) > 0 && cells[len(cells)-1] == "" {
-			cells = cells[:len(cells)-1]
-		}
-		if len(cells) > t.width {
-			return record{}, problem(t.name, t.line, "%.60q has %d cells, and the header %d; put quotes around a value that holds %q",
+		if cells = trimmed(cells); len(cells) > t.width {
+			return nil, t.file.problem(t.at, "%.60q has %d cells, and the header %d; put quotes around a value that holds %q",
 				strings.Join(cells, string(t.separator)), len(cells), t.width, t.separator)
 		}
-		rec := record{cell(cells, t.time), cell(cells, t.requests), t.line}
 		// Blank rows, a sum at the foot, and the header again where files were joined.
-		if blank := rec.time == "" && rec.requests == ""; !blank && !strings.EqualFold(rec.time, "total") && !strings.EqualFold(rec.time, "time") {
-			return rec, nil
+		when := cell(cells, t.time)
+		blank := when == "" && !slices.ContainsFunc(t.values, func(i int) bool { return cell(cells, i) != "" })
+		sum := strings.EqualFold(when, "total") || when == "" && strings.EqualFold(cell(cells, 0), "total")
+		if !blank && !sum && (when == "" || !strings.EqualFold(when, t.names[t.time])) {
+			return cells, nil
 		}
 	}
 }
 
-func cell(cells []string, i int) string {
-	if i < len(cells) {
-		return cells[i]
+// take puts a row's records in waiting.
+func (t *table) take(cells []string) error {
+	u := undecided{Record: Record{Bucket: t.bucket(cells), Line: t.at}, text: cell(cells, t.time)}
+	var err error
+	if u.when, err = t.times.Parse(u.text); err != nil {
+		return err
 	}
-	return ""
-}
-
-// lineEnds turns CR and CRLF into LF. Excel's "CSV (Macintosh)" ends lines with
-// CR alone, which encoding/csv does not know.
-type lineEnds struct {
-	r       io.Reader
-	afterCR bool
-}
-
-func (l *lineEnds) Read(p []byte) (int, error) {
-	n, err := l.r.Read(p)
-	kept := p[:0]
-	for _, c := range p[:n] {
-		if c == '\r' {
-			kept = append(kept, '\n')
-		} else if c != '\n' || !l.afterCR {
-			kept = append(kept, c)
+	for _, column := range t.values {
+		var present bool
+		if t.file.opts.Rates {
+			u.rate, present, err = t.file.decimals.parseRate(cell(cells, column), t.at)
+		} else {
+			u.Requests, present, err = t.count(cell(cells, column))
 		}
-		l.afterCR = c == '\r'
+		if err != nil {
+			return err
+		} else if !present {
+			continue
+		}
+		if len(t.values) > 1 {
+			u.Caller = t.names[column]
+		}
+		if t.kind != Export {
+			u.Bucket = cleaned(u.Bucket)
+		} else if err := t.completeExport(&u.Record, cells); err != nil {
+			return err
+		}
+		t.waiting = append(t.waiting, u)
 	}
-	return len(kept), err
+	return nil
+}
+
+// In a file with semicolons, 1,5 may be a fraction.
+func (t *table) count(text string) (uint64, bool, error) { return parseCount(text, t.separator == ';') }
+
+// release adds the records whose dates are settled.
+func (t *table) release() error {
+	for i, u := range t.waiting {
+		var settled bool
+		if u.Time, settled = t.times.Choose(u.when); !settled {
+			t.waiting = t.waiting[i:]
+			return nil
+		}
+		if err := t.file.add(u.Record); err != nil {
+			return err
+		}
+	}
+	t.waiting = t.waiting[:0]
+	return nil
 }
 
 // A boundedReader fails once a file or a row is too long. encoding/csv alone

@@ -63,11 +63,11 @@ func TestSpellingsReadTheSame(t *testing.T) {
 }
 
 func everyMinute(rows int) string {
-	text := "time,requests\n"
+	lines := []string{"time,requests\n"}
 	for i := range rows {
-		text += time.Date(2024, 1, 1, 0, i, 0, 0, time.UTC).Format(time.RFC3339) + ",1\n"
+		lines = append(lines, time.Date(2024, 1, 1, 0, i, 0, 0, time.UTC).Format(time.RFC3339)+",1\n")
 	}
-	return text
+	return strings.Join(lines, "")
 }
 
 func TestMistakesNameTheLineAndTheValue(t *testing.T) {
@@ -102,14 +102,11 @@ func TestMistakesNameTheLineAndTheValue(t *testing.T) {
 	}
 }
 
-func TestRowsArriveBeforeTheFileEnds(t *testing.T) {
-	var lines []int
-	var last error
-	for row, err := range Rows("t.csv", io.MultiReader(strings.NewReader(clean), iotest.ErrReader(io.ErrClosedPipe))) {
-		lines, last = append(lines, row.Line), err
-	}
-	if !slices.Equal(lines, []int{2, 3, 4, 0}) || last == nil {
-		t.Errorf("got lines %v, and then %v", lines, last)
+func TestAFailedReadIsNotAShortTrace(t *testing.T) {
+	for _, text := range []string{clean, everyMinute(20_000), strings.Repeat(combinedLog, 2000)} {
+		if _, err := Read("t.csv", io.MultiReader(strings.NewReader(text), iotest.ErrReader(io.ErrClosedPipe))); err == nil || !strings.Contains(err.Error(), "closed pipe") {
+			t.Errorf("%.30q: got %v", text, err)
+		}
 	}
 }
 
@@ -124,6 +121,8 @@ func FuzzRead(f *testing.F) {
 	for _, text := range spellings() {
 		f.Add(text)
 	}
+	f.Add(combinedLog)
+	f.Add(export + "\n2031-05-20T12:00:00Z,web,/a,9,5,4,2,60\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := Read("t.csv", strings.NewReader(text))
 		if err != nil {

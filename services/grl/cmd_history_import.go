@@ -1,12 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/trace"
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/importfile"
@@ -15,14 +21,15 @@ import (
 
 type historyImportCmd struct {
 	output.Flags
-	File      string `arg:"" help:"CSV of time,requests, or the JSON answer of Prometheus's /api/v1/query_range."`
+	File      string `arg:"" help:"CSV of counts or rates, an access log, the answer of Prometheus's /api/v1/query_range, an export of history or a slice. It may be gzipped."`
 	Data      string `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running."`
-	Service   string `placeholder:"NAME" help:"The traffic's service, unless a label names it."`
-	Caller    string `placeholder:"NAME" help:"Its caller; or else a label's, or unknown."`
-	Procedure string `placeholder:"NAME" help:"Its procedure; or else a label's, or unknown."`
-	Zone      string `default:"us/a" help:"Its zone."`
+	Service   string `placeholder:"NAME" help:"The traffic's service, unless the file names it."`
+	Caller    string `placeholder:"NAME" help:"Its caller; or else the file's, or unknown."`
+	Procedure string `placeholder:"NAME" help:"Its procedure; or else the file's, or unknown."`
+	Zone      string `default:"us/a" help:"Its zone, unless the file has its own."`
 	Shift     bool   `help:"Move the traffic by whole weeks, so that it ends within the last week."`
 	Replace   bool   `env:"-" help:"Delete all that was imported before for the file's services."`
+	layoutFlags
 
 	ServiceLabel   string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the service, if not service."`
 	CallerLabel    string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the caller, if not caller."`
@@ -51,11 +58,7 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 	if err != nil {
 		return err
 	}
-	traffic, err := importfile.Load(c.File, importfile.Options{
-		Names:  schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure},
-		Labels: schema.Bucket{Service: c.ServiceLabel, Caller: c.CallerLabel, Procedure: c.ProcedureLabel},
-		Counts: c.Counts, Step: c.Step.Duration,
-	})
+	traffic, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,14 +74,22 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 	}
 	r.From, r.To = traffic.Span()
 
-	traces := make([]store.Trace, len(traffic.Buckets))
-	for i, b := range traffic.Buckets {
-		traces[i] = store.Trace{Bucket: b.Bucket, Zone: zone, Interval: traffic.Interval, Samples: make([]store.Sample, len(b.Rows))}
-		for j, row := range b.Rows {
-			traces[i].Samples[j] = store.Sample{Time: row.Time, Offered: row.Requests}
-			r.Requests += row.Requests
+	var traces []store.Trace
+	zones := map[string]bool{}
+	for _, b := range traffic.Buckets {
+		place := cmp.Or(b.Zone, zone)
+		zones[string(place)] = true
+		byLength := map[int64][]store.Sample{}
+		for _, row := range b.Rows {
+			sample := store.Sample{Time: time.Unix(row.From, 0), Offered: row.Offered, Dropped: row.Dropped, ShadowDropped: row.ShadowDropped}
+			byLength[row.To-row.From] = append(byLength[row.To-row.From], sample)
+			r.Requests += row.Offered
+		}
+		for length, samples := range byLength {
+			traces = append(traces, store.Trace{Bucket: b.Bucket, Zone: place, Interval: time.Duration(length) * time.Second, Samples: samples})
 		}
 	}
+	interval := traffic.Interval
 	history, err := store.OpenForImport(c.Data)
 	if err != nil {
 		return err
@@ -100,9 +111,29 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 		return output.JSON(env.Stdout, r)
 	}
 	return output.Table(env.Stdout, []string{"FROM", "TO", "INTERVAL", "ZONE", "BUCKETS", "REQUESTS", "ROWS"}, [][]string{{
-		rfc3339(r.From), rfc3339(r.To), traffic.Interval.String(), string(zone), fmt.Sprint(r.Buckets), fmt.Sprint(r.Requests),
+		rfc3339(r.From), rfc3339(r.To), interval.String(), strings.Join(slices.Sorted(maps.Keys(zones)), ","), fmt.Sprint(r.Buckets), fmt.Sprint(r.Requests),
 		fmt.Sprintf("%d added, %d replaced, %d unchanged, %d left out", r.Added, r.Replaced, r.Unchanged, r.Future),
 	}})
+}
+
+func (c *historyImportCmd) read(ctx context.Context) (*importfile.Traffic, error) {
+	namer, err := httprpc.NewNamer(httprpc.Naming{Routes: c.Route})
+	if err != nil {
+		return nil, err
+	}
+	file, err := trace.Open(ctx, c.File, trace.Options{
+		Names: schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure},
+		Columns: schema.Bucket{
+			Service: cmp.Or(c.ServiceLabel, c.ServiceColumn), Caller: cmp.Or(c.CallerLabel, c.CallerColumn), Procedure: cmp.Or(c.ProcedureLabel, c.ProcedureColumn),
+		},
+		TimeColumn: c.TimeColumn, ValueColumns: c.ValueColumn, Rates: c.Rates, LineFormat: c.LineFormat, Counts: c.Counts, Step: c.Step.Duration,
+		Procedure: func(method, target string) string { return namer.Procedure(nil, method, target) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return importfile.Collect(file)
 }
 
 // explain warns of rows that will not be used, and fails if none was stored.

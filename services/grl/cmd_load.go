@@ -16,7 +16,8 @@ import (
 
 type loadCmd struct {
 	output.Flags
-	Target       []string      `required:"" placeholder:"URL" help:"Loopback server to send to. Repeat it to share the rate equally among several."`
+	Target       []string      `required:"" placeholder:"URL" help:"Server to send to. Repeat it to share the rate equally among several."`
+	AllowRemote  bool          `env:"-" help:"Let a target be beyond loopback. Send only to servers of your own."`
 	Rate         loadRate      `default:"100" help:"Requests a second over all targets, or a rate such as 600/min."`
 	For          time.Duration `default:"10s" help:"How long to send, up to 1h."`
 	Caller       string        `placeholder:"NAME" help:"Caller to send as. Without it, no caller header is sent."`
@@ -39,17 +40,21 @@ func (r *loadRate) UnmarshalText(text []byte) error {
 	return err
 }
 
+func (c *loadCmd) plan() load.Plan {
+	plan := load.Plan{Poisson: c.Poisson, Seed: c.Seed, CallerHeader: c.CallerHeader, AllowRemote: c.AllowRemote}
+	for _, target := range c.Target {
+		steps := load.Steady(float64(c.Rate)/float64(len(c.Target)), c.For)
+		plan.Streams = append(plan.Streams, load.Stream{Target: target, Caller: c.Caller, Paths: c.Path, Steps: steps})
+	}
+	return plan
+}
+
 // Run prints what was measured even if it is interrupted, or requests fail.
 func (c *loadCmd) Run(ctx context.Context, env *app.Env) error {
 	if !(c.Rate > 0 && c.Rate <= load.MaxRate) {
 		return fmt.Errorf("--rate %v: want more than 0 and at most %d", c.Rate, load.MaxRate)
 	}
-	plan := load.Plan{Poisson: c.Poisson, Seed: c.Seed, CallerHeader: c.CallerHeader}
-	for _, target := range c.Target {
-		steps := load.Steady(float64(c.Rate)/float64(len(c.Target)), c.For)
-		plan.Streams = append(plan.Streams, load.Stream{Target: target, Caller: c.Caller, Paths: c.Path, Steps: steps})
-	}
-	run, err := load.Start(ctx, plan)
+	run, err := load.Start(ctx, c.plan())
 	if err != nil {
 		return err
 	}

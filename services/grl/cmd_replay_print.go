@@ -107,9 +107,9 @@ func printResent(w io.Writer, r *resend.Report) error {
 	fmt.Fprintf(w, "%d s of data sent, %d s without left out, records skipped: %d\n\n", r.Seconds, r.MissingSeconds, r.SkippedRecords)
 	rounded := func(d time.Duration) string { return d.Round(10 * time.Microsecond).String() }
 	return output.Table(w,
-		[]string{"OFFERED", "ADMITTED", "DROPPED", "FAILED", "NOT SENT", "RECORDED DROPS", "P50", "P99", "LATE P99"},
+		[]string{"OFFERED", "ADMITTED", "DROPPED", "FAILED", "NOT SENT", "WITHHELD", "RECORDED DROPS", "P50", "P99", "LATE P99"},
 		[][]string{{
-			fmt.Sprint(r.Offered), fmt.Sprint(r.Admitted), fmt.Sprint(r.Dropped), fmt.Sprint(r.Failed), fmt.Sprint(r.Skipped), fmt.Sprint(r.RecordedDropped),
+			fmt.Sprint(r.Offered), fmt.Sprint(r.Admitted), fmt.Sprint(r.Dropped), fmt.Sprint(r.Failed), fmt.Sprint(r.Skipped), fmt.Sprint(r.Withheld), fmt.Sprint(r.RecordedDropped),
 			rounded(r.Latency.Quantile(0.5)), rounded(r.Latency.Quantile(0.99)), rounded(r.Late.Quantile(0.99)),
 		}})
 }

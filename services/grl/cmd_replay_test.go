@@ -82,7 +82,7 @@ func TestReplayRefusals(t *testing.T) {
 	good := fmt.Sprintf("--rules\n%s\n--trace\n%s\n--service\nmaps\n", rules, trace)
 	for cause, args := range map[string]string{
 		"either --kafka or --trace": "--rules\n" + rules,
-		"needs --service":           "--trace\n" + trace,
+		"needs --service":           "--rules\n" + rules + "\n--trace\n" + trace,
 		"give --rules":              "--service\nmaps\n--trace\n" + trace,
 		"--scale 0":                 good + "--scale=0",
 		"--speed needs --target":    good + "--speed=2",

@@ -17,7 +17,7 @@ func FuzzReadPrometheus(f *testing.F) {
 	f.Add(sample, false, uint16(0))
 	f.Add([]byte(`{"data":{"resultType":"matrix","result":[{"values":[[1893456000.5,"1e9"],[1893456001.5,"+Inf"]]}]}}`), true, uint16(1))
 	f.Fuzz(func(t *testing.T, data []byte, counts bool, step uint16) {
-		got, err := Read("a.json", bytes.NewReader(data), Options{Names: named.Names, Counts: counts, Step: time.Duration(step) * time.Second})
+		got, err := read("a.json", bytes.NewReader(data), trace.Options{Names: named.Names, Counts: counts, Step: time.Duration(step) * time.Second})
 		if err != nil {
 			return
 		}
@@ -26,8 +26,8 @@ func FuzzReadPrometheus(f *testing.F) {
 		}
 		for _, b := range got.Buckets {
 			for i, row := range b.Rows {
-				gap := row.Time.Sub(b.Rows[max(i-1, 0)].Time)
-				if b.Clean() != b.Bucket || row.Requests > trace.MaxRequests || i > 0 && gap <= 0 || gap%got.Interval != 0 {
+				gap := time.Duration(row.From-b.Rows[max(i-1, 0)].From) * time.Second
+				if b.Clean() != b.Bucket || row.Offered > trace.MaxRequests || i > 0 && gap <= 0 || gap%got.Interval != 0 {
 					t.Fatalf("row %d of %s", i, describe(got))
 				}
 			}

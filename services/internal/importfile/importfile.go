@@ -1,44 +1,28 @@
-// Package importfile reads past traffic from a trace or from a saved answer to
-// a Prometheus range query, as whole counts of buckets in even intervals.
+// Package importfile turns a file of past traffic into the series that history stores.
 package importfile
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"strings"
+	"maps"
+	"slices"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/trace"
+	"github.com/grl/grl/schema/wire"
 )
 
-// Options say what a file cannot.
-type Options struct {
-	// Names are given to all the traffic. A caller or procedure that neither
-	// they nor a label names is schema.Unknown.
-	Names schema.Bucket
+// An import is stored all at once, so a log is counted in the first of these
+// steps that gives no more than this many rows.
+var logSteps = []time.Duration{time.Second, time.Minute, time.Hour}
 
-	// The rest is for Prometheus answers.
-
-	// Labels are the labels that hold the names. One left empty is called
-	// service, caller or procedure, and need not be there.
-	Labels schema.Bucket
-	// Counts is true if a value is the requests in a step, not a second.
-	Counts bool
-	// Step is the query's, or 0 to infer it.
-	Step time.Duration
-}
+const mostLogRows = 1_000_000
 
 // Traffic is what a file holds: at least one bucket, each with at least one row.
 type Traffic struct {
+	// Interval is that of the shortest row.
 	Interval time.Duration
 	Buckets  []Bucket
 	// Notes tell the user what was assumed.
@@ -49,62 +33,130 @@ type Traffic struct {
 
 // A Bucket has its rows in order of time. An absent row is missing data.
 type Bucket struct {
+	Source
+	Rows []Row
+}
+
+// A Source is a bucket in a zone, which is empty if the file names none.
+type Source struct {
 	schema.Bucket
-	Rows []trace.Row
+	Zone schema.Zone
 }
 
-// Load is Read for a file.
-func Load(path string, opts Options) (*Traffic, error) {
-	f, err := os.Open(path)
+// A Row covers the Unix seconds from From up to To.
+type Row struct {
+	From, To int64
+	wire.Counts
+}
+
+var errTooManyRows = errors.New("the log is too long; import a part at a time")
+
+// Collect gathers a file's records by bucket.
+func Collect(file *trace.File) (*Traffic, error) {
+	t := &Traffic{Notes: file.Notes, Warnings: file.Warnings}
+	if file.Skipped > 0 {
+		t.Warnings = append(t.Warnings, fmt.Sprintf("%d lines or records were skipped, the first because %s", file.Skipped, file.Skips[0].Cause))
+	}
+	if file.Kind != trace.Log {
+		return t, t.gather(file, nil, 0)
+	}
+	kept, err := keptNames(file)
 	if err != nil {
 		return nil, err
+	} else if kept != nil {
+		t.Warnings = append(t.Warnings, "the log has more callers and paths than history keeps, so the lighter ones are summed under *; give --route for paths such as /orders/{id}")
 	}
-	defer f.Close()
-	return Read(path, f, opts)
+	for _, step := range logSteps {
+		if err = t.gather(file, kept, step); !errors.Is(err, errTooManyRows) {
+			break
+		}
+	}
+	if t.Interval > time.Second {
+		t.Warnings = append(t.Warnings, fmt.Sprintf("the log is long, so it is counted in steps of %v, which hides shorter bursts; import a part at a time to keep its seconds", t.Interval))
+	}
+	return t, err
 }
 
-// Read reads JSON, by its start or its name, as a Prometheus answer, and all
-// else as a trace. Errors call it name.
-func Read(name string, r io.Reader, opts Options) (*Traffic, error) {
-	text := bufio.NewReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	head, err := text.Peek(text.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+// gather sums the records into steps, or takes them as they are if step is 0.
+func (t *Traffic) gather(file *trace.File, kept names, step time.Duration) error {
+	rows, total := map[Source][]Row{}, 0
+	var heard []Row // the time that has data
+	t.Interval = 0
+	for r, err := range file.Records() {
+		if err != nil {
+			return err
+		} else if r.LeadIn {
+			continue
+		} else if step > 0 {
+			r.Time, r.Interval = r.Time.Truncate(step), step
+		}
+		row := Row{r.Time.Unix(), r.End().Unix(), wire.Counts{Offered: r.Requests, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped}}
+		if n := len(heard) - 1; n >= 0 && (row.From <= heard[n].To || file.Kind.OmitsSilence()) {
+			heard[n].To = max(heard[n].To, row.To)
+		} else {
+			heard = append(heard, Row{From: row.From, To: row.To})
+		}
+		if file.Kind == trace.Slice && (r.Requests == 0 || wire.ParseKey(r.Caller, r.Procedure).IsExtra()) {
+			continue
+		} else if r.Service == "" {
+			return errors.New("the file does not name its service; give --service or --service-label")
+		}
+		t.Interval = min(cmp.Or(t.Interval, r.Interval), r.Interval)
+		source := Source{kept.fold(orUnknown(r.Bucket)), r.Zone}
+		own := rows[source]
+		if n := len(own) - 1; n >= 0 && own[n].From == row.From && own[n].To == row.To {
+			own[n].Counts = own[n].Plus(row.Counts)
+			continue
+		}
+		rows[source] = append(own, row)
+		if total++; step > 0 && total > mostLogRows {
+			return errTooManyRows
+		}
 	}
-	if bytes.IndexAny(bytes.TrimSpace(head), "{[") != 0 && !strings.EqualFold(filepath.Ext(name), ".json") {
-		return readTrace(name, text, opts)
+	if len(rows) == 0 {
+		return errors.New("the file has no traffic")
 	}
-	traffic, err := readPrometheus(text, opts)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	for _, source := range slices.SortedFunc(maps.Keys(rows), compareSources) {
+		if file.Kind.OmitsSilence() || file.Kind == trace.Slice {
+			rows[source] = withZeros(rows[source], heard)
+		}
+		t.Buckets = append(t.Buckets, Bucket{source, rows[source]})
 	}
-	return traffic, nil
+	return nil
 }
 
-func readTrace(name string, r io.Reader, opts Options) (*Traffic, error) {
-	t, err := trace.Read(name, r)
-	switch {
-	case err != nil:
-		return nil, err
-	case opts != Options{Names: opts.Names}:
-		return nil, fmt.Errorf("%s is a trace; --counts, --step and the label flags are for Prometheus answers", name)
-	case opts.Names.Service == "":
-		return nil, errors.New("a trace does not name its service; give --service")
+func orUnknown(b schema.Bucket) schema.Bucket {
+	return schema.Bucket{Service: b.Service, Caller: cmp.Or(b.Caller, schema.Unknown), Procedure: cmp.Or(b.Procedure, schema.Unknown)}
+}
+
+func compareSources(a, b Source) int {
+	return cmp.Or(cmp.Compare(a.Service, b.Service), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Zone, b.Zone))
+}
+
+// withZeros fills the time that was heard without a row. Left as a gap, it would
+// make a bucket's mean rate that of its busy seconds.
+func withZeros(rows, heard []Row) (filled []Row) {
+	for _, silence := range heard {
+		for ; len(rows) > 0 && rows[0].From < silence.To; rows = rows[1:] {
+			if silence.From < rows[0].From {
+				filled = append(filled, Row{From: silence.From, To: rows[0].From})
+			}
+			filled, silence.From = append(filled, rows[0]), max(silence.From, rows[0].To)
+		}
+		if silence.From < silence.To {
+			filled = append(filled, silence)
+		}
 	}
-	return &Traffic{Interval: t.Interval, Buckets: []Bucket{{opts.Names.Clean(), t.Rows}}}, nil
+	return filled
 }
 
 // Span returns when the first interval begins and the last one ends.
 func (t *Traffic) Span() (start, end time.Time) {
-	for i, b := range t.Buckets {
-		if first := b.Rows[0].Time; i == 0 || first.Before(start) {
-			start = first
-		}
-		if last := b.Rows[len(b.Rows)-1].Time.Add(t.Interval); last.After(end) {
-			end = last
-		}
+	from, to := t.Buckets[0].Rows[0].From, int64(0)
+	for _, b := range t.Buckets {
+		from, to = min(from, b.Rows[0].From), max(to, b.Rows[len(b.Rows)-1].To)
 	}
-	return start, end
+	return time.Unix(from, 0).UTC(), time.Unix(to, 0).UTC()
 }
 
 // ShiftTo moves the traffic by whole weeks, which keeps its weekdays and hours,
@@ -117,9 +169,11 @@ func (t *Traffic) ShiftTo(now time.Time) (weeks int) {
 	if behind%week < 0 {
 		weeks--
 	}
+	shift := int64(weeks) * int64(week/time.Second)
 	for _, b := range t.Buckets {
 		for i := range b.Rows {
-			b.Rows[i].Time = b.Rows[i].Time.Add(time.Duration(weeks) * week)
+			b.Rows[i].From += shift
+			b.Rows[i].To += shift
 		}
 	}
 	return weeks

@@ -1,6 +1,7 @@
-package importfile
+package trace
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -16,7 +17,6 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/grl/grl/schema"
-	"github.com/grl/grl/schema/trace"
 )
 
 const maxAnswerBytes = 256 << 20
@@ -49,53 +49,64 @@ func (s series) String() string {
 	return fmt.Sprintf("series {%.200s}", strings.Join(labels, ","))
 }
 
-func readPrometheus(r io.Reader, opts Options) (*Traffic, error) {
+func (f *File) scanPrometheus(text *bufio.Reader) error {
+	if err := f.addAnswer(text, f.opts); err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
+}
+
+func (f *File) addAnswer(r io.Reader, opts Options) error {
 	all, warnings, err := decodeMatrix(r)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, s := range all {
 		if err := s.check(); err != nil {
-			return nil, fmt.Errorf("%v: %w", s, err)
+			return fmt.Errorf("%v: %w", s, err)
 		}
 	}
 	step, err := findStep(all, opts.Step)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	groups, err := groupByBucket(all, opts)
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	traffic := &Traffic{Interval: step}
+	f.Interval = step
 	for _, warning := range warnings {
-		traffic.Notes = append(traffic.Notes, "Prometheus warned: "+warning)
+		f.Notes = append(f.Notes, "Prometheus warned: "+warning)
 	}
 	if i := slices.IndexFunc(all, series.mayBeCounter); i >= 0 {
-		traffic.Warnings = append(traffic.Warnings, fmt.Sprintf("%v hardly ever falls, and is taken for traffic that grows; "+
+		f.Warnings = append(f.Warnings, fmt.Sprintf("%v hardly ever falls, and is taken for traffic that grows; "+
 			"if it is a running total, ask for a rate, as in sum(rate(NAME[5m])), and import that with --replace", all[i]))
 	}
 	if len(groups) < len(all) {
-		traffic.Notes = append(traffic.Notes, fmt.Sprintf("%d series were added up into %d, by service, caller and procedure", len(all), len(groups)))
+		f.Notes = append(f.Notes, fmt.Sprintf("%d series were added up into %d, by service, caller and procedure", len(all), len(groups)))
 	}
 	perStep := step.Seconds()
 	if opts.Counts {
 		perStep = 1
 	}
+	added := 0
 	for _, bucket := range slices.SortedFunc(maps.Keys(groups), byNames) {
 		rows, err := wholeCounts(groups[bucket], step, perStep)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if len(rows) > 0 {
-			traffic.Buckets = append(traffic.Buckets, Bucket{bucket, rows})
+		for _, row := range rows {
+			if err := f.add(Record{Time: row.Time, Interval: step, Bucket: bucket, Requests: row.Requests}); err != nil {
+				return err
+			}
+			added++
 		}
 	}
-	if len(traffic.Buckets) == 0 {
-		return nil, errors.New("every value is NaN, so there is nothing to import")
+	if added == 0 {
+		return errors.New("every value is NaN, so it has no traffic")
 	}
-	return traffic, nil
+	return nil
 }
 
 func byNames(a, b schema.Bucket) int {
@@ -149,7 +160,7 @@ func (s series) check() error {
 	slices.SortFunc(s.Values, func(a, b model.SamplePair) int { return cmp.Compare(a.Timestamp, b.Timestamp) })
 	for i, v := range s.Values {
 		switch year := v.Timestamp.Time().Year(); {
-		case year < 1980 || year > 2199:
+		case year < firstYear || year > lastYear:
 			return fmt.Errorf("%v is not a time from 1980 to 2199 in Unix seconds", v.Timestamp)
 		case i > 0 && v.Timestamp == s.Values[i-1].Timestamp:
 			return fmt.Errorf("it has two values at %v", v.Timestamp)
@@ -230,18 +241,15 @@ func gcd(a, b time.Duration) time.Duration {
 }
 
 func groupByBucket(all []series, opts Options) (map[schema.Bucket][]series, error) {
-	service, serviceErr := namer(all, "service", opts.Names.Service, opts.Labels.Service)
-	caller, callerErr := namer(all, "caller", opts.Names.Caller, opts.Labels.Caller)
-	procedure, procedureErr := namer(all, "procedure", opts.Names.Procedure, opts.Labels.Procedure)
+	service, serviceErr := namer(all, "service", opts.Names.Service, opts.Columns.Service)
+	caller, callerErr := namer(all, "caller", opts.Names.Caller, opts.Columns.Caller)
+	procedure, procedureErr := namer(all, "procedure", opts.Names.Procedure, opts.Columns.Procedure)
 	if err := errors.Join(serviceErr, callerErr, procedureErr); err != nil {
 		return nil, err
 	}
 	groups := map[schema.Bucket][]series{}
 	for _, s := range all {
-		if service(s) == "" {
-			return nil, fmt.Errorf("%v does not name its service; give --service or --service-label", s)
-		}
-		bucket := schema.Bucket{Service: service(s), Caller: caller(s), Procedure: procedure(s)}.Clean()
+		bucket := cleaned(schema.Bucket{Service: service(s), Caller: caller(s), Procedure: procedure(s)})
 		groups[bucket] = append(groups[bucket], s)
 	}
 	return groups, nil
@@ -269,7 +277,7 @@ func namer(all []series, part, name, label string) (func(series) string, error) 
 }
 
 // wholeCounts adds series up. A value tells of the step that ends at its time.
-func wholeCounts(group []series, step time.Duration, perStep float64) ([]trace.Row, error) {
+func wholeCounts(group []series, step time.Duration, perStep float64) ([]Row, error) {
 	sums := map[int64]float64{}
 	seconds := int64(step.Seconds())
 	for _, s := range group {
@@ -280,17 +288,17 @@ func wholeCounts(group []series, step time.Duration, perStep float64) ([]trace.R
 			// On the clock's own steps, two answers that overlap replace each other's rows.
 			start := ((v.Timestamp.Unix()+seconds/2)/seconds - 1) * seconds
 			sums[start] += float64(v.Value) * perStep
-			if sums[start] > trace.MaxRequests {
-				return nil, fmt.Errorf("%v: %.4g at %v makes more than the %d requests that a step may hold", s, float64(v.Value), v.Timestamp, uint64(trace.MaxRequests))
+			if sums[start] > MaxRequests {
+				return nil, fmt.Errorf("%v: %.4g at %v makes more than the %d requests that a step may hold", s, float64(v.Value), v.Timestamp, uint64(MaxRequests))
 			}
 		}
 	}
-	rows := make([]trace.Row, 0, len(sums))
+	rows := make([]Row, 0, len(sums))
 	var owed float64 // carried on, or a rate under half a request a step would vanish
 	for _, start := range slices.Sorted(maps.Keys(sums)) {
 		count := math.Floor(sums[start] + owed + 0.5)
 		owed += sums[start] - count
-		rows = append(rows, trace.Row{Time: time.Unix(start, 0).UTC(), Requests: uint64(max(count, 0))})
+		rows = append(rows, Row{Time: time.Unix(start, 0).UTC(), Requests: uint64(max(count, 0))})
 	}
 	return rows, nil
 }
