@@ -3,7 +3,6 @@ package enforcement
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/grl/grl/enforcement/core"
@@ -112,23 +111,7 @@ func (l *Limiter) check(ctx context.Context, service string, parts []Part, attri
 	}
 	claims = counted(claims, parts)
 	judged := coreParts(make([]core.Part, 0, 8), parts)
-	switch {
-	case len(claims) == 0:
-		l.meter.DecideParts(service, judged)
-	case s.RefuseKnown(claims):
-		// The limits are spared, so that a key that is used up cannot crowd others out of them.
-		l.meter.Refuse(service, judged)
-		s.Refresh(ctx, claims)
-	default:
-		taken := false
-		l.meter.DecidePartsThen(service, judged, func() core.Outcome {
-			taken = true
-			return outcomeOf(s.Take(ctx, claims), claims)
-		})
-		if !taken {
-			claims = nil
-		}
-	}
+	claims = quota.Judge(ctx, l.meter, service, judged, claims)
 	for i, p := range judged {
 		answers[i] = answerOf(decision(p.Outcome, p.Rule))
 	}
@@ -161,16 +144,6 @@ func appendClaims(claims []quota.Claim, s *quota.Service, p Part, attributes Att
 		}
 	}
 	return s.AppendClaims(claims, &r, claim, now)
-}
-
-func outcomeOf(refused bool, claims []quota.Claim) core.Outcome {
-	switch {
-	case refused:
-		return core.Dropped
-	case slices.ContainsFunc(claims, func(c quota.Claim) bool { return c.Refused }):
-		return core.ShadowDropped
-	}
-	return core.Admitted
 }
 
 func balanceOf(c *quota.Claim, now time.Time) Balance {

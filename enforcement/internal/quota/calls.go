@@ -66,7 +66,7 @@ func (l *leases) run(ctx context.Context, send Sender) {
 			l.review()
 		case <-sweep:
 			sweep = nil
-			l.sweep()
+			l.sweep(time.Now())
 		}
 		crowded := l.crowded(lastCall)
 		for n := wire.MaxChanges; n == wire.MaxChanges; {
@@ -248,10 +248,9 @@ func (l *leases) queueDebts() {
 }
 
 // sweep forgets the accounts whose windows have ended.
-func (l *leases) sweep() {
+func (l *leases) sweep(now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
 	maps.DeleteFunc(l.accounts, func(_ wire.Counter, a *account) bool {
 		ended := !now.Before(a.end) && !a.busy()
 		if ended {

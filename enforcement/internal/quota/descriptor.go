@@ -102,7 +102,7 @@ func (s *Service) overdraw(claims []Claim) (served bool) {
 
 // Refund gives the claims' costs back, and finds what is then left. A counter stops at zero.
 func (s *Service) Refund(ctx context.Context, claims []Claim) {
-	l := &s.client.leases
+	l := s.client.leases
 	l.mu.Lock()
 	for i := range claims {
 		a := l.accountFor(&claims[i])

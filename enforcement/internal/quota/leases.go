@@ -22,6 +22,8 @@ const (
 // leases is the table of accounts, and the calls that keep it true.
 type leases struct {
 	clock func() time.Duration
+	// whole means that the accounts are the counters themselves, as in NewClosed.
+	whole bool
 
 	mu       sync.Mutex
 	accounts map[wire.Counter]*account
@@ -70,7 +72,7 @@ type wait struct {
 func (l *leases) accountFor(c *Claim) *account {
 	a := l.accounts[c.counter]
 	if a == nil {
-		if len(l.accounts) >= MaxKeys {
+		if len(l.accounts) >= MaxKeys && !l.whole {
 			l.evict()
 		}
 		a = &account{counter: c.counter, service: c.quota.service.name, quota: c.quota.Quota.Count, end: c.end}
@@ -79,6 +81,9 @@ func (l *leases) accountFor(c *Claim) *account {
 	if a.quota != c.quota.Quota.Count {
 		a.quota, a.heard = c.quota.Quota.Count, 0
 		a.keepAtMost(0)
+	}
+	if l.whole {
+		a.heard = l.clock()
 	}
 	a.clients = c.quota.clients()
 	return a

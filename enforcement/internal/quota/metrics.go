@@ -46,7 +46,7 @@ func (c *Client) Collect(ch chan<- prometheus.Metric) {
 			requests(name, ownLimitRule, s.ownLimits)
 		}
 	}
-	l := &c.leases
+	l := c.leases
 	l.mu.Lock()
 	calls, keys := l.calls.lastID, len(l.accounts)
 	l.mu.Unlock()

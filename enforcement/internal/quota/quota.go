@@ -27,7 +27,7 @@ type Client struct {
 	services atomic.Pointer[map[string]*Service]
 	setting  sync.Mutex
 	closed   bool
-	leases   leases
+	leases   *leases
 }
 
 // A Service is the quotas of one service that count this zone.
@@ -61,7 +61,7 @@ func (q *quota) clients() int64 { return int64(q.service.control.Load().ClientsI
 
 // New returns a Client with no quotas. clock is monotonic.
 func New(zone schema.Zone, clock func() time.Duration) *Client {
-	c := &Client{zone: zone, leases: leases{
+	c := &Client{zone: zone, leases: &leases{
 		clock: clock, accounts: map[wire.Counter]*account{}, open: map[*account]struct{}{},
 		calls: calls{pending: map[uint64]*call{}}, wake: make(chan struct{}, 1),
 	}}
