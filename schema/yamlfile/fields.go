@@ -40,7 +40,7 @@ func (n Node) Fields(keys ...string) (Fields, bool) {
 			merges = append(merges, more...)
 		case !known:
 			f.misspelt = true
-			at.Problemf("unknown key %s; %s", at.describe(), hint(at.yaml.Value, keys))
+			at.Problemf("unknown key %s; %s", at.describe(), Hint(at.yaml.Value, keys))
 		case first.Present():
 			at.Problemf("%s is given twice, here and on line %d", key, first.line)
 		default:
@@ -80,6 +80,9 @@ func (n Node) Pairs() iter.Seq2[Node, Node] {
 
 // Get returns a field that may be left out.
 func (f Fields) Get(key string) Node { return f.values[key] }
+
+// Misspelt reports whether there was an unknown key, which may stand for one that is missing.
+func (f Fields) Misspelt() bool { return f.misspelt }
 
 // Need returns a field, and reports it if it is missing. Beside an unknown key
 // it reports nothing, since that is most likely the same mistake.

@@ -44,6 +44,18 @@ func EachFile(path string, visit func(file string, data []byte)) error {
 	return err
 }
 
+// PassesOver reports whether Files would leave out a name below a folder, for being hidden
+// or a file of another kind. The name has slashes, and need not exist.
+func PassesOver(folder, name string) bool {
+	info, err := os.Stat(filepath.Join(folder, name))
+	return strings.Contains("/"+name, "/.") || err == nil && !info.IsDir() && !isYAML(name)
+}
+
+func isYAML(name string) bool {
+	ext := strings.ToLower(filepath.Ext(name))
+	return ext == ".yaml" || ext == ".yml"
+}
+
 func list(path string, anyEnding bool) ([]File, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -85,12 +97,12 @@ func (w *walk) folder(dir string, depth int) Problems {
 		}
 		path := filepath.Join(dir, entry.Name())
 		info, err := os.Stat(path)
-		switch ext := strings.ToLower(filepath.Ext(path)); {
+		switch {
 		case err == nil && info.IsDir():
 			if problems := w.folder(path, depth+1); problems != nil {
 				return problems
 			}
-		case ext != ".yaml" && ext != ".yml" && (!w.anyEnding || err != nil || !info.Mode().IsRegular()):
+		case !isYAML(path) && (!w.anyEnding || err != nil || !info.Mode().IsRegular()):
 		case err != nil:
 			w.files = append(w.files, File{Path: path})
 		case !info.Mode().IsRegular(): // opening a pipe could wait for ever

@@ -39,6 +39,9 @@ func (n Node) UnlessBlank() Node {
 	return n
 }
 
+// File returns the name of the file that holds the value.
+func (n Node) File() string { return n.file }
+
 // Position returns file:line.
 func (n Node) Position() string { return position(n.file, n.line) }
 
@@ -97,7 +100,7 @@ func (n Node) Choice(words ...string) (string, bool) {
 	}
 	word, ok := match(text, words)
 	if !ok {
-		n.Problemf("unknown value %.60q; %s", text, hint(text, words))
+		n.Problemf("unknown value %.60q; %s", text, Hint(text, words))
 	}
 	return word, ok
 }

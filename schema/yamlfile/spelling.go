@@ -22,8 +22,8 @@ func match(text string, words []string) (string, bool) {
 	return "", false
 }
 
-// hint ends a message about a word that is not among the known ones.
-func hint(word string, known []string) string {
+// Hint ends a message about a word that is not among the known ones.
+func Hint(word string, known []string) string {
 	if best := nearest(word, known, 2); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

@@ -16,6 +16,7 @@ import (
 
 type rulesCmd struct {
 	Check rulesCheckCmd `cmd:"" help:"Check rule files, and show how they read. Needs no server."`
+	Test  rulesTestCmd  `cmd:"" help:"Check that rules admit and drop what a test file expects. Needs no server."`
 	Diff  rulesDiffCmd  `cmd:"" help:"Show what applying the files would change, and what it would drop."`
 	Apply rulesApplyCmd `cmd:"" help:"Replace the file-owned rules of each service in the files."`
 	List  rulesListCmd  `cmd:"" help:"Show the stored rules."`

@@ -33,8 +33,13 @@ func (f changeFlags) editor(store *rulestore.Store) ruleops.Editor {
 
 // report prints the changes, and then their effect on current traffic.
 func (f changeFlags) report(ctx context.Context, env *app.Env, nc *nats.Conn, changes []ruleops.Change) error {
+	return f.reportApplied(ctx, env, nc, ruleops.Applied{Changes: changes})
+}
+
+func (f changeFlags) reportApplied(ctx context.Context, env *app.Env, nc *nats.Conn, applied ruleops.Applied) error {
+	changes := applied.Changes
 	if !f.JSON {
-		if err := printChanges(env.Stdout, changes, !f.DryRun); err != nil {
+		if err := printChanges(env.Stdout, applied, !f.DryRun); err != nil {
 			return err
 		}
 	}
@@ -53,9 +58,9 @@ func (f changeFlags) report(ctx context.Context, env *app.Env, nc *nats.Conn, ch
 	}()
 	if f.JSON {
 		return output.JSON(env.Stdout, struct {
-			Services []ruleops.Change `json:"services"`
-			Applied  bool             `json:"applied"`
-		}{changes, !f.DryRun})
+			ruleops.Applied
+			Written bool `json:"applied"`
+		}{applied, !f.DryRun})
 	}
 	return printPreviews(env.Stdout, changes)
 }

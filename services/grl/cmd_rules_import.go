@@ -27,7 +27,7 @@ func (c *rulesImportCmd) Run(env *app.Env) error {
 		fmt.Fprintln(env.Stderr, output.Text(f.String()))
 	}
 	if n := result.Differences(); n > 0 && !c.AcceptDifferences {
-		return differences(n)
+		return differences(fmt.Sprintf("the rules are valid, but differ from the originals (%d left out); --accept-differences accepts that", n))
 	}
 	return nil
 }
@@ -41,12 +41,4 @@ func (c *rulesImportCmd) print(env *app.Env, result ratelimitconf.Result) error 
 		_, err = env.Stdout.Write(text)
 	}
 	return err
-}
-
-// differences has its own status, so that a script can tell rules that need a
-// look from no rules at all.
-type differences int
-
-func (n differences) Error() string {
-	return fmt.Sprintf("the rules are valid, but differ from the originals (%d left out); --accept-differences accepts that", int(n))
 }

@@ -39,13 +39,13 @@ func (p *ruleText) print(w io.Writer) error {
 	return err
 }
 
-func printChanges(w io.Writer, changes []ruleops.Change, written bool) error {
+func printChanges(w io.Writer, applied ruleops.Applied, written bool) error {
 	verbs := []string{"would add", "would change", "would remove"}
 	if written {
 		verbs = []string{"added", "changed", "removed"}
 	}
 	var p ruleText
-	for _, c := range changes {
+	for _, c := range applied.Changes {
 		var parts []string
 		for i, names := range [][]string{c.Added, c.Changed, c.Removed} {
 			if len(names) > 0 {
@@ -57,6 +57,12 @@ func printChanges(w io.Writer, changes []ruleops.Change, written bool) error {
 		for _, note := range c.Notes {
 			p.line("  %s", note)
 		}
+	}
+	for _, left := range applied.LeftBehind {
+		p.line("%s: no longer in the path, but still in force: %s. --prune clears it.", left.Service, strings.Join(left.Rules, ", "))
+	}
+	for _, note := range applied.Notes {
+		p.line("%s", note)
 	}
 	return p.print(w)
 }

@@ -53,3 +53,20 @@ func TestRulesApplyAndList(t *testing.T) {
 	wantRules(t, []string{"list"}, 1, `^$`, `connect to NATS: .*--nats`)
 	wantRules(t, []string{"apply", exampleRules}, 1, `^$`, `connect to NATS: .*--nats`)
 }
+
+func TestRulesPruneAndTestInJSON(t *testing.T) {
+	t.Setenv("GRL_NATS", natstest.Start(t).URL())
+	t.Setenv("GRL_PREVIEW", "false")
+	const web = "service: web\nrules: [{name: total, limit: 5}]\n"
+	both, one := tempRuleFile(t, web+"---\nservice: api\nrules: [{name: total, limit: 5}]\n"), tempRuleFile(t, web)
+	wantRules(t, []string{"diff", both, "--exit-code"}, exitDiffers, `would add`, `differ`)
+	wantRules(t, []string{"apply", both, "--origin", "team"}, 0, `api: added`, `^$`)
+	wantRules(t, []string{"apply", t.TempDir(), "--origin", "team", "--prune"}, exitFailure, `^$`, `no .yaml or .yml files`)
+	wantRules(t, []string{"diff", one, "--origin", "team", "--json"}, 0, `"origin":"team","left_behind":\[{"service":"api","rules":\["total"\]}\],"applied":false`, `^$`)
+	wantRules(t, []string{"apply", one, "--origin", "team", "--prune", "--json"}, 0, `"service":"api","removed":\["total"\].*"pruned":true`, `^$`)
+
+	test := apptest.TempFile(t, "test.yaml", "rules: "+one+"\ntests: [{name: six, send: {requests: 6, expect: admitted}}]\n")
+	wantRules(t, []string{"test", test, "--json"}, exitFailure,
+		`^{"passed":false,"tests":\[{"name":"six",.*"position":".*test.yaml:2","cause":"admitted: want all, got 5"`, `1 of 1 tests failed`)
+	wantRules(t, []string{"test", t.TempDir()}, exitFailure, `^$`, `no .yaml or .yml files`)
+}

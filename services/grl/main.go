@@ -39,7 +39,7 @@ type cli struct {
 	Demo       demoCmd       `cmd:"" help:"Run the whole loop in one process, and watch it meet a surge."`
 	Proxy      proxyCmd      `cmd:"" help:"Limit the requests to one service, as a reverse proxy in front of it."`
 	Gateway    gatewayCmd    `cmd:"" help:"Decide requests for Envoy, nginx, Traefik and Caddy."`
-	Rules      rulesCmd      `cmd:"" help:"Check, apply, explain and roll back rules."`
+	Rules      rulesCmd      `cmd:"" help:"Check, test, apply, explain and roll back rules."`
 	Throttle   throttleCmd   `cmd:"" help:"Set a limit that ends by itself; list or lift such limits."`
 	Quota      quotaCmd      `cmd:"" help:"Show what a key has used of its quotas, or give it back."`
 	Digest     digestCmd     `cmd:"" help:"Print the digest that stands for a secret in rules and counts."`
@@ -77,8 +77,13 @@ func (*cli) Validate(command *kong.Context) error {
 const (
 	exitFailure = 1
 	exitUsage   = 2
-	exitDiffers = 3 // grl rules import
+	exitDiffers = 3 // grl rules import, and diff --exit-code
 )
+
+// differences is an error with its own status, so that a script can tell it from a failure.
+type differences string
+
+func (d differences) Error() string { return string(d) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/grl/grl/schema"
@@ -69,13 +71,17 @@ type Write struct {
 	First time.Time `json:"first,omitzero"`
 }
 
+// Watched reports whether an origin is a watched path.
+func Watched(origin string) bool { return strings.HasPrefix(origin, "/") || filepath.IsAbs(origin) }
+
 // A Change says who is writing, and why.
 type Change struct {
 	Source Source
 	Author string
 	Reason string
-	// Origin names a writer that will come back for its rules, such as a watched
-	// path. It is recorded even if no rule changes.
+	// Origin names a writer that will come back for its rules: a watched path by its
+	// absolute name, or an applied one by any other. It is recorded even if no rule
+	// changes, except that only a change takes a service from a watcher.
 	Origin string
 	// Force replaces a document that cannot be read, starting from the last
 	// revision that can.
@@ -171,8 +177,11 @@ func (d Document) with(rules []schema.Rule, c Change, now time.Time) (Document, 
 	// A source's first write counts even if it is empty, or restoring a lost
 	// store would bring back the rules that it meant to clear.
 	last, wrote := d.Writes[c.Source]
-	if wrote && result.Unchanged() && (c.Origin == "" || c.Origin == last.Origin) {
+	if wrote && result.Unchanged() && (c.Origin == "" || c.Origin == last.Origin || Watched(last.Origin) && !Watched(c.Origin)) {
 		return d, result, nil
+	}
+	if c.rollbackTo != nil && !Watched(last.Origin) && d.Journal.originAt(*c.rollbackTo) == last.Origin {
+		c.Origin = last.Origin // the rules go back to others that the same path gave
 	}
 	next := d.swap(c.Source, entries, Write{At: now, Origin: c.Origin})
 	if !result.Unchanged() && c.Source != SourceRLC {

@@ -160,6 +160,16 @@ func (j Journal) Previous() (uint64, error) {
 	return 0, refusal{errNothingToUndo}
 }
 
+// originAt returns the origin of the file-owned rules after a revision, if it is known.
+func (j Journal) originAt(revision uint64) string {
+	for _, r := range slices.Backward(j.Records) {
+		if r.Source == SourceFile && r.Revision <= revision {
+			return r.Origin
+		}
+	}
+	return ""
+}
+
 // RulesAt returns the file-owned rules as they stood after a revision.
 // Revision 0 is before the first change.
 func (d Document) RulesAt(revision uint64) ([]schema.Rule, error) {

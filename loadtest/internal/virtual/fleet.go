@@ -67,6 +67,9 @@ func (f *Fleet) DecideMany(client int, name *core.Name, n uint64, draw uint32, r
 	return f.clients[client].meter.DecideMany(name, n, draw, refused)
 }
 
+// Meter returns the core of a client of the Layout.
+func (f *Fleet) Meter(client int) *core.Meter { return f.clients[client].meter }
+
 func (f *Fleet) addClient(zone schema.Zone, replica int) {
 	i, l := len(f.clients), f.AddLimiter(f.world.AddNode(Client, schema.Place(zone), replica))
 	f.clients = append(f.clients, l)

@@ -19,6 +19,8 @@ type Change struct {
 	rulestore.Result
 	Edits Edits    `json:"edits"`
 	Notes []string `json:"notes,omitempty"`
+	// Pruned marks a service that was cleared because it has left its path.
+	Pruned bool `json:"pruned,omitempty"`
 	// Preview and Warning are set by Predict.
 	Preview *Preview `json:"preview,omitempty"`
 	Warning string   `json:"warning,omitempty"`
@@ -35,7 +37,7 @@ func plan(doc rulestore.Document, source rulestore.Source, rules []schema.Rule) 
 		Result: result, Edits: rulestore.Diff(doc.RulesOf(source), rules),
 		before: doc.RuleSet().Rules, after: next.RuleSet().Rules, at: time.Now(),
 	}
-	if origin := doc.Writes[source].Origin; origin != "" && !c.Unchanged() {
+	if origin := doc.Writes[source].Origin; rulestore.Watched(origin) && !c.Unchanged() {
 		c.note("Its rules came from the watched path %s. They come back when they next change there, or the watcher restarts, so change the file too.", origin)
 	}
 	for _, e := range doc.Rules {

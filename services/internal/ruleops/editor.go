@@ -3,7 +3,6 @@ package ruleops
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -20,10 +19,12 @@ type Editor struct {
 	Force bool
 	// DryRun plans each change, and writes nothing.
 	DryRun bool
+
+	origin string
 }
 
 func (e Editor) as(source rulestore.Source) rulestore.Change {
-	return rulestore.Change{Source: source, Author: e.Author, Reason: e.Reason, Force: e.Force}
+	return rulestore.Change{Source: source, Author: e.Author, Reason: e.Reason, Force: e.Force, Origin: e.origin}
 }
 
 // update gives a source the rules that edit returns. The Change describes what
@@ -53,35 +54,6 @@ func (e Editor) update(ctx context.Context, service string, source rulestore.Sou
 	change, err := plan(doc, source, rules)
 	change.Result, change.written = result, true
 	return change, err
-}
-
-// Apply replaces the file-owned rules of each service. A service that is
-// refused does not stop the others, so changes may come with an error.
-func (e Editor) Apply(ctx context.Context, sets []schema.RuleSet) ([]Change, error) {
-	changes := []Change{}
-	var failures error
-	for _, set := range sets {
-		change, err := e.update(ctx, set.Service, rulestore.SourceFile, func(rulestore.Document) ([]schema.Rule, error) { return set.Rules, nil })
-		if err == nil {
-			changes = append(changes, change)
-			continue
-		}
-		if errors.Is(err, rulestore.ErrUnreadable) {
-			err = fmt.Errorf("%w (apply --force overwrites it)", err)
-		}
-		failures = errors.Join(failures, err)
-		if ReadFailed(err) && !errors.Is(err, rulestore.ErrRefused) {
-			break // The store is gone, and each further service would wait for it.
-		}
-	}
-	if failures == nil {
-		return changes, nil
-	}
-	verb := "applied"
-	if e.DryRun {
-		verb = "could apply"
-	}
-	return changes, fmt.Errorf("%s %d of %d services:\n%w", verb, len(changes), len(sets), failures)
 }
 
 // Rollback puts a service's file-owned rules back as they were after a revision
