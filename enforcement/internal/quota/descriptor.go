@@ -83,7 +83,7 @@ func (s *Service) look(ctx context.Context, claims []Claim, chosen func(*Claim) 
 // Envoy may have sent the look to another gateway.
 func (s *Service) overdraw(claims []Claim) (served bool) {
 	served = !slices.ContainsFunc(claims, func(c Claim) bool {
-		return c.Refused && !c.Shadow() && !(c.mayBeLate && c.quota.counts.looked.Load())
+		return c.Refused && !c.Shadow() && (!c.mayBeLate || !c.quota.counts.looked.Load())
 	})
 	var debts []Claim
 	for i := range claims {
