@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	common "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -58,14 +59,16 @@ func compare(t *testing.T, from, end uint64) {
 			l.write(ratelimitConfig+"/"+domainOf(seed, try)+".yaml", string(text))
 		}
 	}
+	l.write(ratelimitConfig+"/last.yaml", "{domain: "+lastDomain+", descriptors: [{key: k, rate_limit: {unit: day, requests_per_unit: 0}}]}")
 	_, reference := l.ratelimitServer("STOP_CACHE_KEY_INCREMENT_WHEN_OVERLIMIT=true")
 	_, natsPort := l.controlPlaneWith(l.imported())
-	_, first := l.gateway(natsPort, "--service="+domainOf(from, 0)) // waits for the controller
+	_, first := l.gateway(natsPort)
 	_, second := l.gateway(natsPort)
 	if l.err != nil {
 		t.Fatal(l.err)
 	}
 	d := differ{t: t, reference: dial(t, reference), gateways: []rls.RateLimitServiceClient{dial(t, first), dial(t, second)}, seen: map[string]int{}}
+	d.awaitRules()
 	for seed := from; seed < end; seed++ {
 		d.judge(seed)
 	}
@@ -92,6 +95,22 @@ type differ struct {
 	gateways  []rls.RateLimitServiceClient
 	seen      map[string]int
 	stalled   time.Time
+}
+
+// lastDomain refuses everything. Services are stored in the order of their names.
+const lastDomain = "the-last"
+
+func (d *differ) awaitRules() {
+	req := &rls.RateLimitRequest{Domain: lastDomain, Descriptors: []*common.RateLimitDescriptor{{Entries: []*common.RateLimitDescriptor_Entry{{Key: "k"}}}}}
+	deadline := time.Now().Add(patience)
+	for _, server := range append(d.gateways, d.reference) {
+		for d.ask(server, req).GetOverallCode() != rls.RateLimitResponse_OVER_LIMIT {
+			if time.Now().After(deadline) {
+				d.t.Fatal("the rules never came")
+			}
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
 }
 
 func (d *differ) judge(seed uint64) {
