@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -44,6 +45,9 @@ const (
 	// workers answer calls on stacks that have already grown. Any more calls at
 	// once get goroutines of their own.
 	workers = 128
+	// heapFloor is held and never touched. A gateway's live heap is so small that it would
+	// be collected many times a second, and a higher GOGC would multiply a large one.
+	heapFloor = 16 << 20
 	// stopTimeout bounds the wait for open streams. A decision takes at most milliseconds.
 	stopTimeout = 2 * time.Second
 	// rulesWait is how long the first requests to a service wait for its rules.
@@ -155,6 +159,7 @@ func (g *Gateway) Ready() error { return nil }
 // Run serves until ctx ends, then lets open calls finish and returns nil.
 func (g *Gateway) Run(ctx context.Context) error {
 	defer g.server.Stop()
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	// Quota streams never end by themselves, and must last through the drain delay.
 	serving, endQuotas := context.WithCancel(context.WithoutCancel(ctx))
 	var quotas sync.WaitGroup
