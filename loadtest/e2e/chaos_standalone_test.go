@@ -32,6 +32,7 @@ func TestChaosStandalone(t *testing.T) {
 			faults[fmt.Sprintf("%s standalone's streams after a %s", how, end)] = func(l *lone) { l.damage(stop, edit) }
 		}
 	}
+	faults["renumber a record in standalone's streams"] = func(l *lone) { l.damage((*process).terminate, renumber) }
 	for name, play := range faults {
 		t.Run(name, func(t *testing.T) {
 			l := &lone{t: t, data: t.TempDir(), want: map[string]served{}}
@@ -39,6 +40,15 @@ func TestChaosStandalone(t *testing.T) {
 			play(l)
 		})
 	}
+}
+
+// renumber flips a high bit in the sequence number of a block's second record. A record
+// starts with its length in four bytes, and then has that number in eight.
+func renumber(data []byte) []byte {
+	if second := int(data[0]) | int(data[1])<<8; second+8 < len(data) {
+		data[second+8] ^= 0x10
+	}
+	return data
 }
 
 // yearly is a quota that no test uses up.

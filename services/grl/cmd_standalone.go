@@ -61,7 +61,8 @@ func (c *standaloneCmd) parts() fx.Option {
 	return fx.Options(
 		c.admin(c.Listen),
 		app.EmbeddedNATS(embedded.Config{
-			Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig, Copied: rulestore.CopiedStreams(c.Data),
+			Listen: c.NATSListen, MonitorListen: c.MonitorListen, DataDir: c.Data, File: c.NATSConfig,
+			Checked: append(rulestore.CopiedStreams(c.Data), archive.Stream),
 		}, "standalone"),
 		copiedRuleStore(1, c.Data),
 		ruleFilesRole(c.Rules),

@@ -39,9 +39,10 @@ type Config struct {
 	DataDir string
 	// File is a NATS config file with TLS, users and limits. It is optional.
 	File string
-	// Copied names streams whose owner can write back what they lose. The start checks
-	// each of their records, and cuts their files short at any damage.
-	Copied []string
+	// Checked names streams of which the start checks each record, since a damaged one
+	// could hang it. Their files are cut short at any damage, so their records should
+	// be kept elsewhere too.
+	Checked []string
 	// Logger and Registerer may be nil.
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -78,7 +79,7 @@ func Start(cfg Config) (*Server, error) {
 	}
 	ns, err := server.NewServer(opts)
 	if err == nil {
-		err = distrustIndexes(opts.StoreDir, cfg.Copied)
+		err = distrustIndexes(opts.StoreDir, cfg.Checked)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), lock.Close())

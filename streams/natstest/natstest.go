@@ -56,10 +56,10 @@ func (s *Server) Restart() {
 	s.start()
 }
 
-// RestartChecking is Restart with these streams as embedded.Config.Copied.
+// RestartChecking is Restart with these streams as embedded.Config.Checked.
 func (s *Server) RestartChecking(streams []string) {
 	s.t.Helper()
-	s.cfg.Copied = streams
+	s.cfg.Checked = streams
 	s.Restart()
 }
 
