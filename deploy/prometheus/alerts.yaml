@@ -248,7 +248,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} skips archive records.'
-          description: They are unreadable, Kafka refuses them, or history's clock is over an hour slow. History will have a gap.
+          description: They are unreadable, Kafka has refused or expired them, or history's clock is over an hour slow. History will have a gap.
           runbook: docs/guides/runbook.md#grlrecordsskipped
 
       - alert: GRLHistoryStalled

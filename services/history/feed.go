@@ -63,6 +63,11 @@ func (s *Service) follow(ctx, work context.Context, cfg kafka.Config, saved map[
 		for _, m := range batch {
 			after, last := store.OffsetAfter(m.Offset, m.Value), saved[m.Partition]
 			delete(saved, m.Partition)
+			// The message before a saved offset had been stored already.
+			if missed := min(m.Expired, m.Offset-last.Next); missed > 0 {
+				s.metrics.skipped.Add(float64(missed))
+				s.expired.Mark()
+			}
 			position.Offsets[m.Partition] = after
 			if after == last {
 				continue

@@ -27,7 +27,7 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 		records: with.NewCounter(prometheus.CounterOpts{
 			Name: "grl_history_records_total", Help: "Archive records given to the store, duplicates included."}),
 		skipped: with.NewCounter(prometheus.CounterOpts{
-			Name: "grl_history_skipped_records_total", Help: "Archive records skipped as corrupt or of an unknown version."}),
+			Name: "grl_history_skipped_records_total", Help: "Archive records skipped as corrupt or of an unknown version, or that expired in Kafka unread."}),
 		untimely: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "grl_history_untimely_seconds_total", Help: "Seconds of one service that the store left out because of their time."}, []string{"reason"}),
 		errors: with.NewCounterVec(prometheus.CounterOpts{

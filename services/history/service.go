@@ -52,12 +52,12 @@ type Service struct {
 	metrics *metrics
 	stream  *archive.Reader // nil with Kafka
 
-	store           *store.Store
-	serving         atomic.Bool
-	writes          *retry.Outage
-	upkeep, opening *retry.Outage
-	damage          atomic.Pointer[store.Damage]
-	skipped, early  status.Event
+	store                   *store.Store
+	serving                 atomic.Bool
+	writes                  *retry.Outage
+	upkeep, opening         *retry.Outage
+	damage                  atomic.Pointer[store.Damage]
+	skipped, early, expired status.Event
 	// skipLog keeps a topic full of junk from filling the log.
 	skipLog *rate.Limiter
 }
@@ -202,6 +202,7 @@ func (s *Service) Describe(r *status.Report) {
 	}
 	r.Trouble(s.writes.Err(), s.upkeep.Err(),
 		s.skipped.Trouble("archive loss: it skips records that are corrupt, or of a later version"),
+		s.expired.Trouble("archive loss: records expired in Kafka before it had read them"),
 		s.early.Trouble("archive loss: it skips records from over an hour ahead; check its clock"))
 	if d := s.damage.Load(); d != nil {
 		if time.Since(d.Found) < reportDamageFor {

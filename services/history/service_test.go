@@ -144,6 +144,35 @@ func TestKafkaIsResumedAndADeletedStoreIsRebuilt(t *testing.T) {
 	start(t, cfg).await(5, 111)
 }
 
+func TestRecordsThatExpiredUnreadAreATrouble(t *testing.T) {
+	t.Parallel()
+	for expired, missed := range map[int64]float64{1: 0, 3: 2} {
+		cluster, broker := kafkatest.StartCluster(t)
+		cfg := Config{Dir: t.TempDir(), Kafka: &broker}
+		kafkatest.Write(t, broker, record(0, 1))
+		h := start(t, cfg)
+		h.await(1, 1)
+		offsets, err := h.store.Offsets(t.Context(), kafka.DefaultTopic)
+		h.stop()
+		for second := range int64(3) {
+			kafkatest.Write(t, broker, record(1+second, 1)) // apart, since a batch expires whole
+		}
+		for partition := range offsets {
+			err = errors.Join(err, cluster.DeleteRecords(kafka.DefaultTopic, int32(partition), expired))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		h = start(t, cfg)
+		h.await(3-missed, uint64(4-missed))
+		var report status.Report
+		h.Describe(&report)
+		if got := testutil.ToFloat64(h.metrics.skipped); got != missed || len(report.Troubles) != min(int(missed), 1) {
+			t.Errorf("%d expired: %v missed, and the troubles are %q", expired, got, report.Troubles)
+		}
+	}
+}
+
 func TestARecreatedTopicIsReadFromItsStart(t *testing.T) {
 	t.Parallel()
 	dir, first, second := t.TempDir(), kafkatest.Start(t), kafkatest.Start(t)

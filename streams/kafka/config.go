@@ -69,6 +69,8 @@ type Message struct {
 	// Time is the record's second.
 	Time  time.Time
 	Value []byte
+	// Expired is how many offsets before this one Follow asked for in vain.
+	Expired int64
 }
 
 // Login returns the SASL mechanism plain, scram-sha-256 or scram-sha-512.

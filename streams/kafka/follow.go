@@ -91,6 +91,7 @@ func (f *follower) run(from map[int]int64) {
 
 func (f *follower) read(partition int, next int64) {
 	outage := retry.NewOutage(f.log.With("partition", partition), "read from Kafka")
+	var wanted *int64 // the offset that Kafka no longer had
 	for f.work.Err() == nil {
 		wait, last := followWait, f.stopping.Err() != nil
 		if last {
@@ -101,7 +102,7 @@ func (f *follower) read(partition int, next int64) {
 		if errors.Is(err, kafkago.OffsetOutOfRange) && next != kafkago.FirstOffset {
 			f.log.Warn("Kafka no longer has the next record, which expired or whose topic was recreated; reading from the oldest",
 				"partition", partition, "offset", next)
-			next = kafkago.FirstOffset
+			wanted, next = new(next), kafkago.FirstOffset
 			continue
 		}
 		if last && after == next {
@@ -117,6 +118,9 @@ func (f *follower) read(partition int, next int64) {
 		}
 		next = after
 		if len(messages) > 0 {
+			if wanted != nil {
+				messages[0].Expired, wanted = max(0, messages[0].Offset-*wanted), nil
+			}
 			f.batches <- messages
 		}
 	}

@@ -51,6 +51,7 @@ func (o *observations) diagnose() Status {
 			s.problem(streamCopyLost, "%s", lost)
 		}
 		o.diagnoseRules(&s)
+		o.diagnoseOldControllers(&s)
 		o.diagnoseArchive(&s)
 		o.diagnoseHistory(&s)
 		o.noteUnmatched(&s)

@@ -144,6 +144,11 @@ func TestEachFaultIsNamedAndNothingElse(t *testing.T) {
 		{"traffic after a quiet night", idle(2, 30_000), nil},
 		{"no reader", func(e *observations) { e.archive, e.roles[0].Archives = archiveState{records: 9}, true }, []string{"nothing reads the archive stream"}},
 		{"no reader, and no archive is wanted", func(e *observations) { e.archive = archiveState{records: 9} }, nil},
+		{"an old controller", metric("grl_controller_rules", 1), nil},
+		{"an old controller, and a quota", func(e *observations) {
+			metric("grl_controller_rules", 1)(e)
+			e.rules.services = map[string][]schema.Rule{"maps": {{Quota: &schema.Quota{}}}}
+		}, []string{"controller us on h2 is too old to enforce quotas"}},
 		{"no rule store", func(e *observations) { e.rules.err = errors.New("timeout") }, []string{"the rule store cannot be read"}},
 		{"not permitted", func(e *observations) { e.refused = errors.New("violation") }, []string{"these credentials"}},
 	} {

@@ -1,6 +1,11 @@
 package status
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/grl/grl/schema"
+)
 
 // nearBound is also the threshold of the alert GRLQuotaKeysNearBound.
 const nearBound = 0.9
@@ -20,4 +25,20 @@ func quotaTroubles(metrics map[string]float64) (troubles []string) {
 		troubles = append(troubles, "its calls about quotas go unanswered, so it holds them on its own count")
 	}
 	return troubles
+}
+
+// diagnoseOldControllers finds those of release 1, which load the rules that they know and say nothing of the rest.
+func (o *observations) diagnoseOldControllers(s *Status) {
+	for _, r := range o.roles {
+		_, loads := r.Metrics["grl_controller_rules"]
+		if _, counts := r.Metrics["grl_controller_quota_keys"]; counts || !loads {
+			continue
+		}
+		for _, rules := range o.rules.services {
+			if slices.ContainsFunc(rules, func(r schema.Rule) bool { return r.Quota != nil || len(r.Except) > 0 }) {
+				s.problem(roleInTrouble, "%s is too old to enforce quotas, or rules with exceptions; upgrade it", who(r.Name, r.Place, r.Host))
+				break
+			}
+		}
+	}
 }

@@ -51,8 +51,9 @@ func (o *observations) noteUnmatched(s *Status) {
 func unmatchedRules(service live.Service, rules []schema.Rule, most int) (notes []string) {
 	matched, index := make([]bool, len(rules)), match.NewIndex(rules)
 	var keys []wire.Key
-	var callers, procedures []string
+	var callers, procedures, places []string
 	for _, z := range service.Zones {
+		places = append(places, z.Name.Region(), string(z.Name))
 		for _, b := range z.Buckets {
 			keys, callers, procedures = append(keys, b.Key), append(callers, b.Caller), append(procedures, b.Procedure)
 			for i := range index.Groups(b.Key) {
@@ -63,11 +64,22 @@ func unmatchedRules(service live.Service, rules []schema.Rule, most int) (notes 
 	for i, r := range rules {
 		// A rule for another region's zones may have its traffic there.
 		here := slices.ContainsFunc(service.Zones, func(z live.Zone) bool { return len(z.Buckets) > 0 && r.Where.Contains(z.Name) })
-		if !here || matched[i] || r.Quota != nil && slices.ContainsFunc(keys, func(k wire.Key) bool { return match.MayCount(&r, k) }) {
+		var hint string
+		switch {
+		case !here:
+			var where schema.Patterns
+			for _, place := range r.Where {
+				where = append(where, schema.Pattern(place))
+			}
+			if hint = nearMiss("place", where, places); hint == "" {
+				continue
+			}
+		case matched[i], r.Quota != nil && slices.ContainsFunc(keys, func(k wire.Key) bool { return match.MayCount(&r, k) }):
 			continue
+		default:
+			hint = nearMiss("caller", r.Callers, callers) + nearMiss("procedure", r.Procedures, procedures)
 		}
-		notes = append(notes, fmt.Sprintf("the rule %s of %s matches none of its traffic now", r.Name, service.Name)+
-			nearMiss("caller", r.Callers, callers)+nearMiss("procedure", r.Procedures, procedures))
+		notes = append(notes, fmt.Sprintf("the rule %s of %s matches none of its traffic now%s", r.Name, service.Name, hint))
 		if len(notes) == most {
 			break
 		}

@@ -20,6 +20,7 @@ func TestARuleThatLimitsNothingIsNotedWithTheNearName(t *testing.T) {
 		{"Web", schema.Rule{Procedures: schema.Patterns{"/orders"}}, ""},
 		{"Web", schema.Rule{Quota: &schema.Quota{}}, ""},
 		{"Web", schema.Rule{Callers: schema.Patterns{"bots"}, Where: schema.Places{"eu"}}, ""},
+		{"Web", schema.Rule{Where: schema.Places{"usa"}}, idle + `; it names the place "usa", and there is traffic for "us"`},
 		{"web", schema.Rule{Expires: time.Unix(1, 0)}, ""},
 		{"web", schema.Rule{}, `no client reports "web", which has rules, but some report "Web", which has none`},
 		{"search", schema.Rule{}, "the rules of search have no client"},
