@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -22,7 +21,10 @@ type fault struct {
 	outage bool
 	// archived is for one that must leave history whole.
 	archived bool
-	play     func(*scene)
+	// signs must show while it lasts, and leaves after its repair. A stall or a
+	// slow link has none, since each connection replaces itself within 3 s.
+	signs, leaves []sign
+	play          func(*scene)
 }
 
 // outlast is long enough that a failure to turn to the other replica would cost
@@ -34,26 +36,28 @@ var offPath = []string{"archiver", "history", "configurator"}
 // The faults that strike lead replicas come first. After one that strikes NATS,
 // nobody knows which replica leads.
 func faults() []fault {
+	lostProxy := []sign{unwell("clients_lost", "zone us/a lost 1 of its 2 clients of maps")}
+	lostCopy := []sign{unwell("stream_copy_lost", "has lost its copy on the NATS server")}
 	list := []fault{
 		{name: "no fault", archived: true, play: func(s *scene) { s.crash(outlast) }},
-		{name: "kill aggregators", archived: true, play: func(s *scene) { s.crash(outlast, s.depose("aggregator")...) }},
-		{name: "freeze aggregators", archived: true, play: func(s *scene) { s.hang(outlast, s.depose("aggregator")...) }},
-		{name: "kill controllers", archived: true, play: func(s *scene) { s.crash(outlast, s.depose("controller")...) }},
-		{name: "freeze controllers", archived: true, play: func(s *scene) { s.hang(outlast, s.depose("controller")...) }},
-		{name: "kill a replica of each role", short: true, archived: true, play: func(s *scene) {
+		{name: "kill aggregators", signs: lostReplicas("aggregator"), archived: true, play: func(s *scene) { s.crash(outlast, s.depose("aggregator")...) }},
+		{name: "freeze aggregators", signs: lostReplicas("aggregator"), archived: true, play: func(s *scene) { s.hang(outlast, s.depose("aggregator")...) }},
+		{name: "kill controllers", signs: lostReplicas("controller"), archived: true, play: func(s *scene) { s.crash(outlast, s.depose("controller")...) }},
+		{name: "freeze controllers", signs: lostReplicas("controller"), archived: true, play: func(s *scene) { s.hang(outlast, s.depose("controller")...) }},
+		{name: "kill a replica of each role", signs: lostReplicas(append(offPath, "aggregator", "controller")...), short: true, archived: true, play: func(s *scene) {
 			s.crash(outlast, s.depose(append(offPath, "aggregator", "controller")...)...)
 		}},
-		{name: "freeze archivers, histories and configurators", archived: true, play: func(s *scene) { s.hang(outlast, s.depose(offPath...)...) }},
-		{name: "kill proxies", play: func(s *scene) { s.crash(5, s.depose("proxy")...) }},
-		{name: "freeze proxies", play: func(s *scene) { s.hang(5, s.depose("proxy")...) }},
+		{name: "freeze archivers, histories and configurators", signs: lostReplicas(offPath...), archived: true, play: func(s *scene) { s.hang(outlast, s.depose(offPath...)...) }},
+		{name: "kill proxies", signs: lostProxy, play: func(s *scene) { s.crash(5, s.depose("proxy")...) }},
+		{name: "freeze proxies", signs: lostProxy, play: func(s *scene) { s.hang(5, s.depose("proxy")...) }},
 		{name: "SIGTERM each role in turn", archived: true, play: terminateInTurn},
 	}
 	for i := range 3 {
 		// Each fault takes a server from both regions, and must still cost as one.
 		servers := func(s *scene) []*process { return []*process{s.us.servers[i], s.eu.servers[i]} }
 		list = append(list,
-			fault{name: fmt.Sprint("kill NATS servers ", i), play: func(s *scene) { s.crash(outlast, servers(s)...) }},
-			fault{name: fmt.Sprint("freeze NATS servers ", i), short: i == 0, play: func(s *scene) { s.hang(outlast, servers(s)...) }},
+			fault{name: fmt.Sprint("kill NATS servers ", i), signs: lostCopy, play: func(s *scene) { s.crash(outlast, servers(s)...) }},
+			fault{name: fmt.Sprint("freeze NATS servers ", i), signs: lostCopy, short: i == 0, play: func(s *scene) { s.hang(outlast, servers(s)...) }},
 		)
 	}
 	return append(list, []fault{
@@ -63,29 +67,29 @@ func faults() []fault {
 		{name: "100 ms between regions", archived: true, play: func(s *scene) {
 			s.during(5, func() { s.between.slow(100 * time.Millisecond) }, s.between.mend)
 		}},
-		{name: "cut a zone", outage: true, play: func(s *scene) {
+		{name: "cut a zone", signs: lostReplicas("aggregator us/a"), outage: true, play: func(s *scene) {
 			zone := within("us/a", s.members)
 			s.cut(10, cables(zone), func() { s.wantFailingOpen(zone) })
 		}},
-		{name: "cut a region", outage: true, archived: true, play: func(s *scene) {
+		{name: "cut a region", signs: []sign{unwell("region_lost", "region us no longer hears region eu")}, outage: true, archived: true, play: func(s *scene) {
 			s.wantRegionsHeard(2)
 			s.cut(10, []*cable{s.between}, func() {
 				s.wantAdmittedNow(mapsLimit + 150) // all of eu's traffic
 				s.wantRegionsHeard(1)
 			})
 		}},
-		{name: "cut NATS for 30 s", outage: true, play: func(s *scene) {
+		{name: "cut NATS for 30 s", signs: []sign{unwell("no_controller", "no controller")}, outage: true, play: func(s *scene) {
 			s.cut(30, cables(s.members), func() { s.wantFailingOpen(s.members) })
 		}},
-		{name: "kill every aggregator", outage: true, play: func(s *scene) { s.wipeOut("aggregator", "has clients but no aggregator") }},
-		{name: "kill every controller", outage: true, archived: true, play: func(s *scene) { s.wipeOut("controller", "region us has no controller") }},
-		{name: "empty one server's store", play: func(s *scene) { s.empty(s.us.servers[0]) }},
-		{name: "empty a region's store", outage: true, play: func(s *scene) { s.empty(s.us.servers...) }},
-		{name: "fill a history's disk", archived: true, play: fillDisk},
-		{name: "flip a bit in one server's streams", play: func(s *scene) { s.damage(flipBit, s.us.servers[1]) }},
-		{name: "truncate one server's streams", play: func(s *scene) { s.damage(cutInHalf, s.us.servers[2]) }},
-		{name: "truncate a history's file", archived: true, play: truncateHistory},
-		{name: "skew clocks by a minute", play: skewClocks},
+		{name: "kill every aggregator", signs: []sign{unwell("no_aggregator", "has clients but no aggregator")}, outage: true, play: func(s *scene) { s.wipeOut("aggregator") }},
+		{name: "kill every controller", signs: []sign{unwell("no_controller", "region us has no controller")}, outage: true, archived: true, play: func(s *scene) { s.wipeOut("controller") }},
+		{name: "empty one server's store", signs: lostCopy, play: func(s *scene) { s.empty(s.us.servers[0]) }},
+		{name: "empty a region's store", leaves: []sign{unwell("role_in_trouble", "the rule store was found empty")}, outage: true, play: func(s *scene) { s.empty(s.us.servers...) }},
+		{name: "fill a history's disk", signs: []sign{unwell("role_in_trouble", "^history on ")}, archived: true, play: fillDisk},
+		{name: "flip a bit in one server's streams", signs: lostCopy, play: func(s *scene) { s.damage(flipBit, s.us.servers[1]) }},
+		{name: "truncate one server's streams", signs: lostCopy, play: func(s *scene) { s.damage(cutInHalf, s.us.servers[2]) }},
+		{name: "truncate a history's file", signs: []sign{unwell("role_in_trouble", "history's file was damaged")}, archived: true, play: truncateHistory},
+		{name: "skew clocks by a minute", signs: []sign{unwell("wrong_clock", "^the clock of "), unwell("wrong_clock", "us/a has a client whose clock")}, play: skewClocks},
 	}...)
 }
 
@@ -113,12 +117,9 @@ func (s *scene) cut(seconds int, cables []*cable, bites func()) {
 	s.during(seconds, func() { each(cables, (*cable).cut) }, func() { each(cables, (*cable).mend) }, bites)
 }
 
-func (s *scene) wipeOut(role, problem string) {
+func (s *scene) wipeOut(role string) {
 	victims := processes(s.find(role))
-	s.during(9, func() { each(victims, (*process).kill) }, func() { each(victims, (*process).start) }, func() {
-		s.wantFailingOpen(s.members)
-		s.wantProblem(problem)
-	})
+	s.during(9, func() { each(victims, (*process).kill) }, func() { each(victims, (*process).start) }, func() { s.wantFailingOpen(s.members) })
 }
 
 func (s *scene) empty(servers ...*process) {
@@ -149,7 +150,7 @@ func truncateHistory(s *scene) {
 		aside, err := filepath.Glob(file + ".damaged-*")
 		must(s.t, err)
 		each(aside, func(path string) { must(s.t, os.Remove(path)) })
-	}, func() { s.wantProblem("history's file was damaged") })
+	})
 }
 
 // terminateInTurn is a rolling restart: both replicas of each role, lead first.
@@ -187,7 +188,6 @@ func fillDisk(s *scene) {
 		if _, err := history.get("/readyz"); err == nil || history.metric("grl_history_store_errors_total", labels{"operation": "write"}) == 0 {
 			s.t.Error("history is ready, or counts no failed write")
 		}
-		s.wantProblem("history on ")
 	})
 }
 
@@ -237,14 +237,5 @@ func (s *scene) wantAdmittedNow(want float64) {
 	now := int(s.now().Seconds())
 	if got := float64(s.overloaded().Window(now-5, now-1).OK) / 4; math.Abs(got-want) > heldWithin*mapsLimit {
 		s.t.Errorf("%.0f a second are admitted during the fault, not %.0f", got, want)
-	}
-}
-
-// wantProblem requires grl status to fail in us, and to say why.
-func (s *scene) wantProblem(text string) {
-	s.t.Helper()
-	out, err := command(s.t, binary, s.us.as("operator", "status")...).CombinedOutput()
-	if err == nil || !strings.Contains(string(out), text) {
-		s.t.Errorf("grl status (%v) does not say %q:\n%s", err, text, out)
 	}
 }

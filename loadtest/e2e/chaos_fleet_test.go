@@ -52,6 +52,7 @@ type world struct {
 	between   *cable // the regions
 	members   []*member
 	balancers []*balancer
+	lookout   lookout // in us
 	*traffic
 	judged int // the traffic's seconds before this one
 }
@@ -85,6 +86,7 @@ func newWorld(t *testing.T) *world {
 	w.traffic = send(t, streams...)
 	w.runUntil(1)
 	w.startRoles(kafka, false)
+	w.lookout = newLookout(t, w.us.role(w.us.as("operator", "console")...), w.us.as("operator", "status")...)
 	w.settle(t)
 	return w
 }

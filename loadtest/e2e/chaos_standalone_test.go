@@ -5,11 +5,9 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"strings"
+	"regexp"
 	"testing"
 	"time"
-
-	"github.com/grl/grl/streams/polltest"
 )
 
 // A lone is grl standalone and a proxy. It has one copy of each stream.
@@ -17,6 +15,7 @@ type lone struct {
 	*fleet
 	t          *testing.T
 	standalone *process
+	lookout    lookout
 	data       string
 	want       map[string]served
 }
@@ -37,6 +36,7 @@ func TestChaosStandalone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := &lone{t: t, data: t.TempDir(), want: map[string]served{}}
 			l.fleet, l.standalone = standaloneFleet(t, "--data", l.data)
+			l.lookout = newLookout(t, l.standalone, "status", "--nats", l.nats)
 			play(l)
 		})
 	}
@@ -60,21 +60,15 @@ func (l *lone) serve(to proxy, seconds int) {
 	l.want["eats"] = served{l.want["eats"].Offered + total.Sent, l.want["eats"].Admitted + total.OK}
 }
 
-// wantStatus waits for grl status to fail and say this or, given "", to pass.
-func (l *lone) wantStatus(problem string) {
-	l.t.Helper()
-	polltest.Within(l.t, patience, func() error {
-		out, err := command(l.t, binary, "status", "--nats", l.nats).CombinedOutput()
-		if (err != nil) != (problem != "") || !strings.Contains(string(out), problem) {
-			return fmt.Errorf("grl status (%w) does not say %q:\n%s", err, problem, out)
-		}
-		return nil
-	})
+func (l *lone) fullDisk() sign {
+	return sign{"the disk of " + regexp.QuoteMeta(l.data), `alertname="GRLDiskUnwritable"`}
 }
+
+var noArchive = sign{"the archive cannot be written", `alertname="GRLArchiveUnwritable"`}
 
 func (l *lone) wantRecovered() {
 	l.t.Helper()
-	l.wantStatus("")
+	l.lookout.wantWell(l.t, l.fullDisk(), noArchive)
 	l.apply("service: search\nrules: [{name: later, limit: 5}]\n")
 	wantExported(l.t, l.data, l.want)
 }
@@ -94,8 +88,7 @@ func fillLoneDisk(l *lone) {
 		l.t.Errorf("a full disk took rules: %s", out)
 	}
 	l.serve(proxy, 40)
-	l.wantStatus("the disk of " + l.data)
-	l.wantStatus("the archive cannot be written")
+	l.lookout.wantNamed(l.t, l.fullDisk(), noArchive)
 	free()
 	l.serve(proxy, 3)
 	l.wantRecovered()
@@ -115,7 +108,7 @@ func startOnFullDisk(l *lone) {
 	if l.serve(proxy, 4); l.want["eats"].Admitted > l.want["eats"].Offered/2 {
 		l.t.Errorf("the limit does not hold: %+v", l.want)
 	}
-	l.wantStatus("the disk of " + l.data)
+	l.lookout.wantNamed(l.t, l.fullDisk())
 	free()
 	l.wantRecovered()
 }
@@ -138,7 +131,7 @@ func (l *lone) damage(stop func(*process), edit func([]byte) []byte) {
 	if after := rules(); after != before {
 		l.t.Errorf("the rules were\n%s\nand are\n%s", before, after)
 	}
-	l.wantStatus("written back")
+	l.lookout.wantNamed(l.t, sign{"written back", `alertname="GRLRuleStoreMended"`})
 	time.Sleep(2 * time.Second) // for the proxy to come back
 	l.serve(proxy, 2)
 	wantExported(l.t, l.data, l.want)

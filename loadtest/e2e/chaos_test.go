@@ -18,7 +18,7 @@ import (
 	"github.com/grl/grl/streams/polltest"
 )
 
-var fullChaos = flag.Bool("chaos", false, "play every fault in TestChaos, which takes ten minutes")
+var fullChaos = flag.Bool("chaos", false, "play every fault in TestChaos, which takes about twenty minutes")
 
 // The promises, and how they are measured. Times are in seconds.
 const (
@@ -50,10 +50,12 @@ func TestChaos(t *testing.T) {
 	for _, f := range faults() {
 		if f.short || *fullChaos {
 			t.Run(f.name, func(t *testing.T) {
-				s := &scene{world: w, t: t}
+				s := &scene{world: w, t: t, signs: f.signs}
 				f.play(s)
 				fmt.Fprintf(table, "%s\t%s\n", f.name, s.judge(f, quiet))
+				w.lookout.wantNamed(t, f.leaves...)
 				s.wantWhole(f)
+				w.lookout.wantWell(t)
 			})
 		}
 	}
@@ -82,12 +84,14 @@ func (w *world) direct() load.Series { return w.run.Series("maps", "search") }
 // A scene is one fault being played.
 type scene struct {
 	*world
-	t *testing.T
+	t     *testing.T
+	signs []sign
 	// Seconds of the traffic.
 	struck, repaired, ended int
 }
 
-// during strikes as a second begins, and repairs likewise, after the checks.
+// during strikes as a second begins, and repairs likewise, after the checks and
+// once the fault has been named.
 func (s *scene) during(seconds int, strike, repair func(), checks ...func()) {
 	s.struck = secondAfter(s.now())
 	s.runUntil(s.struck)
@@ -101,6 +105,7 @@ func (s *scene) during(seconds int, strike, repair func(), checks ...func()) {
 	}()
 	time.Sleep(time.Duration(s.struck+seconds)*time.Second - s.now() - 200*time.Millisecond)
 	each(checks, func(check func()) { check() })
+	s.lookout.wantNamed(s.t, s.signs...)
 }
 
 // judge holds the traffic to the promises, and returns a row of the table.

@@ -192,7 +192,7 @@ type scraper struct{ *process }
 
 func startPrometheus(t *testing.T, targets []*process) scraper {
 	t.Helper()
-	config := fmt.Sprintf("global: {scrape_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n- job_name: grl\n  static_configs:\n", inCheckout(t, "deploy/prometheus/alerts.yaml"))
+	config := fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: [%q]\nscrape_configs:\n- job_name: grl\n  static_configs:\n", inCheckout(t, "deploy/prometheus/alerts.yaml"))
 	for _, p := range targets {
 		config += fmt.Sprintf("  - targets: [%q]\n", p.admin)
 	}
