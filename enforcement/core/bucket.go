@@ -43,9 +43,15 @@ type bucket struct {
 	verdict                    atomic.Pointer[verdict]
 
 	counters [3]atomic.Uint64 // by Outcome
-	owner    *service
+	// The first rule to shadow-drop, and to drop, has the counter. Later ones have their own.
+	firstRules [2]atomic.Pointer[string]
+	laterRules atomic.Pointer[[]*refusal]
+	owner      *service
 	*bucketState
-	_ [24]byte
+}
+
+func (b *bucket) firstRule(refused Outcome) *atomic.Pointer[string] {
+	return &b.firstRules[refused>>1&1]
 }
 
 // bucketState is the part of a bucket that requests never touch.
@@ -55,6 +61,8 @@ type bucketState struct {
 	evicted bool
 	active  time.Duration
 	weight  float64 // noted before a sort, which would compute it many times over
+
+	forgotten [3]uint64 // by Outcome, the counts of refusals that were swept
 
 	total    wire.Counts // as last read
 	closed   wire.Counts // at the end of the last closed second
@@ -71,20 +79,46 @@ func (b *bucket) name() Name { return Name{b.service, b.key()} }
 
 // draw returns the number that decides the bucket's next request by a ratio.
 func (b *bucket) draw() uint32 {
-	return evenDraw(b.hash, b.counters[Admitted].Load()+b.counters[Dropped].Load()+b.counters[ShadowDropped].Load())
+	n := b.counters[Admitted].Load() + b.counters[Dropped].Load() + b.counters[ShadowDropped].Load()
+	for _, r := range b.refusals() {
+		n += r.counter.Load()
+	}
+	return evenDraw(b.hash, n)
 }
 
 func (b *bucket) read() {
 	if !b.evicted {
-		b.setTotal(b.counters[Admitted].Load(), b.counters[Dropped].Load(), b.counters[ShadowDropped].Load())
+		b.setTotal(false)
 	}
 }
 
 func (b *bucket) retire() {
 	b.evicted = true
-	b.setTotal(b.counters[Admitted].Swap(retired), b.counters[Dropped].Swap(retired), b.counters[ShadowDropped].Swap(retired))
+	b.setTotal(true)
 }
 
-func (b *bucket) setTotal(admitted, dropped, shadowDropped uint64) {
-	b.total = wire.Counts{Offered: admitted + dropped + shadowDropped, Dropped: dropped, ShadowDropped: shadowDropped}
+func (b *bucket) setTotal(last bool) {
+	take := func(counter *atomic.Uint64) uint64 {
+		if last {
+			return counter.Swap(retired)
+		}
+		return counter.Load()
+	}
+	sums := b.forgotten
+	for outcome := range sums {
+		sums[outcome] += take(&b.counters[outcome])
+	}
+	for _, r := range b.refusals() {
+		r.total = take(&r.counter)
+		sums[r.outcome] += r.total
+	}
+	b.total = wire.Counts{Offered: sums[Admitted] + sums[Dropped] + sums[ShadowDropped], Dropped: sums[Dropped], ShadowDropped: sums[ShadowDropped]}
+}
+
+// closeSecond notes the counts that the next regular report carries.
+func (b *bucket) closeSecond() {
+	b.closed = b.total
+	for _, r := range b.refusals() {
+		r.closed = r.total
+	}
 }

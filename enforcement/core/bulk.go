@@ -17,25 +17,39 @@ func (m *Meter) DecideMany(name *Name, n uint64, draw uint32, refused func(Outco
 	}
 	v, gates := m.resolve(b, *name, make([]*gate, 0, 8))
 	served, clear := n, n // clear is what no shadow rule refused either
+	drop := func(rule *string, n uint64) {
+		refused(Dropped, *rule, n)
+		m.add(*name, b, Dropped, rule, n)
+	}
+	type shadowDrop struct {
+		rule *string
+		n    uint64
+	}
+	shadowed := make([]shadowDrop, 0, 8)
 	if v.shadowBelow != 0 {
 		served, clear = n-share(n, v.dropBelow, draw), n-share(n, v.shadowBelow, draw)
-		refused(Dropped, v.rules[Dropped], n-served)
-		refused(ShadowDropped, v.rules[ShadowDropped], served-clear)
+		drop(&v.rules[Dropped], n-served)
+		shadowed = append(shadowed, shadowDrop{&v.rules[ShadowDropped], served - clear})
 	}
 	for _, g := range gates {
 		if g.shadow {
 			passed := g.admitMany(clear, draw)
-			refused(ShadowDropped, g.group.Rule, clear-passed)
+			shadowed = append(shadowed, shadowDrop{&g.group.Rule, clear - passed})
 			clear = passed
 		} else if served > 0 {
 			passed := g.admitMany(served, draw)
-			refused(Dropped, g.group.Rule, served-passed)
+			drop(&g.group.Rule, served-passed)
 			served, clear = passed, min(passed, passed-share(served-clear, below(float64(passed)/float64(served)), draw))
 		}
 	}
-	m.add(*name, b, Admitted, clear)
-	m.add(*name, b, ShadowDropped, served-clear)
-	m.add(*name, b, Dropped, n-served)
+	m.add(*name, b, Admitted, nil, clear)
+	left := served - clear // an enforced rule may since have dropped some
+	for _, s := range shadowed {
+		refused(ShadowDropped, *s.rule, s.n)
+		m.add(*name, b, ShadowDropped, s.rule, min(left, s.n))
+		left -= min(left, s.n)
+	}
+	m.add(*name, b, ShadowDropped, unknownRule, left)
 	return wire.Counts{Offered: n, Dropped: n - served, ShadowDropped: served - clear}
 }
 

@@ -4,7 +4,7 @@ import "github.com/grl/grl/schema"
 
 // Decide counts a request and judges it. A cost of 0 only asks. For a known
 // bucket it allocates nothing, and takes no lock but that of a gate that runs dry.
-func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome Outcome, rule string) {
+func (m *Meter) Decide(service, caller, procedure string, cost uint64) (Outcome, string) {
 	if caller == "" {
 		caller = schema.Unknown // common enough to be spared the slow path
 	}
@@ -12,6 +12,7 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 	if b == nil {
 		return m.decideByName(nameOf(schema.Bucket{Service: service, Caller: caller, Procedure: procedure}), cost)
 	}
+	outcome, rule := Admitted, unknownRule
 	switch v := b.verdict.Load(); {
 	case v.gates != nil:
 		outcome, rule = runGates(v.gates, cost)
@@ -20,22 +21,24 @@ func (m *Meter) Decide(service, caller, procedure string, cost uint64) (outcome 
 	case v == byName:
 		return m.decideByName(b.name(), cost)
 	}
-	if b.counters[outcome].Add(cost)&retired != 0 {
-		m.add(b.name(), nil, outcome, cost)
+	if outcome != Admitted && b.firstRule(outcome).Load() != rule {
+		m.add(b.name(), b, outcome, rule, cost)
+	} else if b.counters[outcome].Add(cost)&retired != 0 {
+		m.add(b.name(), nil, outcome, rule, cost)
 	}
-	return outcome, rule
+	return outcome, *rule
 }
 
 // decideByName is Decide for names that are new, rewritten or folded.
-func (m *Meter) decideByName(name Name, cost uint64) (outcome Outcome, rule string) {
-	b := m.place(name)
+func (m *Meter) decideByName(name Name, cost uint64) (Outcome, string) {
+	b, outcome, rule := m.place(name), Admitted, unknownRule
 	if v, gates := m.resolve(b, name, make([]*gate, 0, 8)); len(gates) > 0 {
 		outcome, rule = runGates(gates, cost)
 	} else if v.shadowBelow != 0 {
 		outcome, rule = v.judge(b.draw())
 	}
-	m.add(name, b, outcome, cost)
-	return outcome, rule
+	m.add(name, b, outcome, rule, cost)
+	return outcome, *rule
 }
 
 // resolve returns the verdict of b, which may be nil, and appends the gates of a
@@ -53,7 +56,7 @@ func (m *Meter) resolve(b *bucket, name Name, gates []*gate) (*verdict, []*gate)
 
 // add counts in b or, if that is nil or has just been evicted, where the names
 // belong now.
-func (m *Meter) add(name Name, b *bucket, outcome Outcome, n uint64) {
+func (m *Meter) add(name Name, b *bucket, outcome Outcome, rule *string, n uint64) {
 	for ; n > 0; b = nil {
 		if b == nil {
 			b = m.place(name)
@@ -64,7 +67,7 @@ func (m *Meter) add(name Name, b *bucket, outcome Outcome, n uint64) {
 			}
 			return
 		}
-		if b.counters[outcome].Add(n)&retired == 0 {
+		if b.counter(outcome, rule).Add(n)&retired == 0 {
 			return
 		}
 		m.awaitSweep()

@@ -33,8 +33,16 @@ func (m *Meter) Record(names schema.Bucket, n uint64, served bool, draw uint32) 
 	if v.shadowBelow > v.dropBelow {
 		shadowRatio = float64(everyDraw-v.shadowBelow) / float64(everyDraw-v.dropBelow)
 	}
+	// Nothing says which rule refused which request, so the one that refuses most is named.
+	blamed, most := [...]*string{Dropped: &v.rules[Dropped], ShadowDropped: &v.rules[ShadowDropped]}, [3]float64{}
 	for i, g := range gates {
-		ratio := g.ratio()
+		ratio, outcome := g.ratio(), Dropped
+		if g.shadow {
+			outcome = ShadowDropped
+		}
+		if refuses := float64(left) * (1 - ratio); refuses > most[outcome] || *blamed[outcome] == "" {
+			blamed[outcome], most[outcome] = &g.group.Rule, refuses
+		}
 		offered := left
 		if g.shadow {
 			offered, shadowRatio = share(left, below(shadowRatio), draw), shadowRatio*ratio
@@ -46,12 +54,12 @@ func (m *Meter) Record(names schema.Bucket, n uint64, served bool, draw uint32) 
 		}
 	}
 	if !served {
-		m.add(name, b, Dropped, n)
+		m.add(name, b, Dropped, blamed[Dropped], n)
 		return
 	}
 	shadow := share(n, below(1-shadowRatio), draw)
-	m.add(name, b, Admitted, n-shadow)
-	m.add(name, b, ShadowDropped, shadow)
+	m.add(name, b, Admitted, nil, n-shadow)
+	m.add(name, b, ShadowDropped, blamed[ShadowDropped], shadow)
 }
 
 // ratio returns the share of the group's requests that pass, on average.

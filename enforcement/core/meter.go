@@ -227,7 +227,7 @@ func (m *Meter) Close(now pace.Instant) []*wire.Report {
 func (m *Meter) closeSecond(next int64) {
 	for _, s := range m.services {
 		for _, b := range s.buckets {
-			b.closed = b.total
+			b.closeSecond()
 		}
 	}
 	m.unreported, m.open = m.open, next

@@ -26,7 +26,7 @@ type tally struct {
 	cost    uint64
 	bucket  *bucket // nil if there is no room for the service
 	outcome Outcome
-	rule    string
+	rule    *string
 }
 
 // DecideParts judges all the parts of one request together. The request meets
@@ -43,19 +43,21 @@ func (m *Meter) DecideParts(service string, parts []Part) {
 		p.Outcome, p.Rule = m.Decide(service, p.Caller, p.Procedure, p.Cost)
 		return
 	}
-	m.decideParts(service, parts, false, nil)
+	m.decideParts(service, parts, nil, nil)
 }
 
 // DecidePartsThen is DecideParts with a further judge, which is asked only if the
 // limits allow the request. The buckets record the worse of the two outcomes.
-func (m *Meter) DecidePartsThen(service string, parts []Part, further func() Outcome) {
-	m.decideParts(service, parts, false, further)
+func (m *Meter) DecidePartsThen(service string, parts []Part, further func() (Outcome, *schema.Rule)) {
+	m.decideParts(service, parts, nil, further)
 }
 
-// Refuse counts a request as dropped, without taking anything from its limits.
-func (m *Meter) Refuse(service string, parts []Part) { m.decideParts(service, parts, true, nil) }
+// Refuse counts a request as dropped by a rule, without taking anything from its limits.
+func (m *Meter) Refuse(service string, parts []Part, by *schema.Rule) {
+	m.decideParts(service, parts, &by.Name, nil)
+}
 
-func (m *Meter) decideParts(service string, parts []Part, refusedAlready bool, further func() Outcome) {
+func (m *Meter) decideParts(service string, parts []Part, refusedBy *string, further func() (Outcome, *schema.Rule)) {
 	var whole wire.Key
 	for _, p := range parts {
 		if p.Cost > 0 {
@@ -70,7 +72,9 @@ func (m *Meter) decideParts(service string, parts []Part, refusedAlready bool, f
 		p, key := &parts[i], keyOf(&parts[i])
 		if p.Cost == 0 {
 			p.Outcome, p.Rule = m.Decide(service, key.Caller, key.Procedure, 0)
-			refusedAlready = refusedAlready || p.Outcome == Dropped
+			if refusedBy == nil && p.Outcome == Dropped {
+				refusedBy = new(p.Rule)
+			}
 			continue
 		}
 		at := findTally(tallies, key)
@@ -81,19 +85,21 @@ func (m *Meter) decideParts(service string, parts []Part, refusedAlready bool, f
 	}
 
 	worst := Dropped
-	if !refusedAlready {
-		worst = m.judge(tallies)
+	if refusedBy == nil {
+		worst, refusedBy = m.judge(tallies)
 	}
 	if worst != Dropped && further != nil {
-		worst = max(worst, further())
+		if outcome, rule := further(); outcome > worst {
+			worst, refusedBy = outcome, &rule.Name
+		}
 	}
 	for _, t := range tallies {
-		m.add(t.name, t.bucket, worst, t.cost)
+		m.add(t.name, t.bucket, worst, refusedBy, t.cost)
 	}
 	for i := range parts {
 		if p := &parts[i]; p.Cost > 0 {
 			t := &tallies[findTally(tallies, keyOf(p))]
-			p.Outcome, p.Rule = t.outcome, t.rule
+			p.Outcome, p.Rule = t.outcome, *t.rule
 		}
 	}
 	if worst == Dropped {
@@ -112,11 +118,11 @@ func (m *Meter) newTally(service string, key wire.Key, kind wire.Kind) tally {
 	if b == nil {
 		b = m.place(name)
 	}
-	return tally{key: key, name: name, bucket: b}
+	return tally{key: key, name: name, bucket: b, rule: unknownRule}
 }
 
-// judge sets each tally's outcome, and returns the worst.
-func (m *Meter) judge(tallies []tally) (worst Outcome) {
+// judge sets each tally's outcome, and returns the worst with its rule.
+func (m *Meter) judge(tallies []tally) (worst Outcome, by *string) {
 	type step struct {
 		gate  *gate
 		tally int
@@ -135,7 +141,9 @@ func (m *Meter) judge(tallies []tally) (worst Outcome) {
 		if v.shadowBelow != 0 {
 			// One draw for all, so that the strictest ratio holds and ratios do not multiply.
 			t.outcome, t.rule = v.judge(cmp.Or(tallies[0].bucket, t.bucket).draw())
-			worst = max(worst, t.outcome)
+			if t.outcome > worst {
+				worst, by = t.outcome, t.rule
+			}
 		}
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(a.order, b.order) })
@@ -145,10 +153,10 @@ func (m *Meter) judge(tallies []tally) (worst Outcome) {
 			continue
 		}
 		if outcome, rule := runGates([]*gate{s.gate}, t.cost); outcome != Admitted {
-			t.outcome, t.rule, worst = outcome, rule, outcome
+			t.outcome, t.rule, worst, by = outcome, rule, outcome, rule
 		}
 	}
-	return worst
+	return worst, by
 }
 
 // kindAfter says what key adds to the buckets that its request is already in.

@@ -44,6 +44,7 @@ func (m *Meter) report(services []*service, regular bool) []*wire.Report {
 func (s *service) report(line *timeline, withCounts bool) (_ *wire.ServiceReport, bytes int) {
 	part := &wire.ServiceReport{Service: s.name, WantsRatios: s.policy == nil || s.policy.incomplete, Asked: s.asked}
 	s.reported, s.asked, bytes = line.now(), false, len(s.name)+entryBytes
+	room := wire.DropsBytes
 	for _, b := range s.buckets {
 		var counts wire.Counts
 		if withCounts {
@@ -58,9 +59,11 @@ func (s *service) report(line *timeline, withCounts bool) (_ *wire.ServiceReport
 			Caller: caller, Procedure: b.procedure,
 			Rate: float32(min(rate, wire.MaxRate)), LastSecond: float32(min(lastSecond, wire.MaxRate)),
 			Offered: counts.Offered, Dropped: counts.Dropped, ShadowDropped: counts.ShadowDropped,
+			Rules: b.reportRules(counts, line.now()).Messages(&room),
 		})
 		bytes += len(caller) + len(b.procedure) + entryBytes
 	}
+	bytes += wire.DropsBytes - room
 	rs := s.rules.Load()
 	if rs == nil {
 		return part, bytes

@@ -35,6 +35,7 @@ func (m *Meter) sweep(now time.Duration) (gone []string) {
 	for _, s := range m.services {
 		s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket) bool { return b.evicted && b.reported == b.total })
 		for _, b := range s.buckets {
+			b.sweepRefusals(now)
 			if !b.evicted && (s.evicted || b.level < wire.Levels && now-b.active > bucketIdle) {
 				m.evict(b)
 				changed = true

@@ -121,7 +121,7 @@ func TestLargestReportFitsNATS(t *testing.T) {
 		caller := longest(i%classes, schema.MaxCallerLen-unique) + longest(i, unique)
 		path := longest(i/classes%classes, schema.MaxProcedureLen-unique) + longest(i, unique)
 		for _, outcome := range []Outcome{Admitted, ShadowDropped, Dropped} {
-			r.add(nameOf(inMaps(caller, path)), nil, outcome, 1<<32-1)
+			r.add(nameOf(inMaps(caller, path)), nil, outcome, unknownRule, 1<<32-1)
 		}
 		// This service stops just short of where a report is split.
 		r.ask("first", longest(i%296, schema.MaxCallerLen), padding)

@@ -43,22 +43,23 @@ func newVerdict(r schema.Ratio) *verdict {
 
 // judge counts the thresholds that the draw is below, by the sign of the
 // difference. A branch on a draw would be mispredicted.
-func (v *verdict) judge(draw uint32) (Outcome, string) {
+func (v *verdict) judge(draw uint32) (Outcome, *string) {
 	outcome := Outcome((uint64(draw)-v.shadowBelow)>>63 + (uint64(draw)-v.dropBelow)>>63)
-	return outcome, v.rules[outcome]
+	return outcome, &v.rules[outcome]
 }
 
 // runGates takes a request through its gates, narrowest rule first. A request
 // that a shadow rule refuses goes on, but only to the rules that are enforced.
-func runGates(gates []*gate, cost uint64) (outcome Outcome, rule string) {
+func runGates(gates []*gate, cost uint64) (outcome Outcome, rule *string) {
+	rule = unknownRule
 	for _, g := range gates {
 		if g.shadow && outcome == ShadowDropped || g.admit(cost) {
 			continue
 		}
 		if !g.shadow {
-			return Dropped, g.group.Rule
+			return Dropped, &g.group.Rule
 		}
-		outcome, rule = ShadowDropped, g.group.Rule
+		outcome, rule = ShadowDropped, &g.group.Rule
 	}
 	return outcome, rule
 }

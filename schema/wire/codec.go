@@ -48,7 +48,7 @@ func DecodeReport(data []byte) (*Report, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !b.Counts().valid() {
+			if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !b.Counts().valid() || !validRules(b.Rules, b.Counts()) {
 				return nil, errBucket
 			}
 		}

@@ -36,7 +36,7 @@ func DecodeRecord(data []byte) (*Record, error) {
 			return nil, err
 		}
 		for _, b := range s.Buckets {
-			if !validKey(b.Key()) || b.Offered > MaxCount || !b.Counts().valid() {
+			if !validKey(b.Key()) || b.Offered > MaxCount || !b.Counts().valid() || !validRules(b.Rules, b.Counts()) {
 				return nil, errBucket
 			}
 		}

@@ -475,7 +475,9 @@ type BucketReport struct {
 	Dropped       uint64 `protobuf:"varint,7,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
 	// No longer read or written.
-	RecentRate    float32 `protobuf:"fixed32,9,opt,name=recent_rate,json=recentRate,proto3" json:"recent_rate,omitempty"`
+	RecentRate float32 `protobuf:"fixed32,9,opt,name=recent_rate,json=recentRate,proto3" json:"recent_rate,omitempty"`
+	// Which rules made the whole drops.
+	Rules         []*RuleCount `protobuf:"bytes,10,rep,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +575,75 @@ func (x *BucketReport) GetRecentRate() float32 {
 	return 0
 }
 
+func (x *BucketReport) GetRules() []*RuleCount {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+// RuleCount is what one rule turned away from a bucket. A request counts under
+// the one rule that refused it. The rule of any drops that are left is unknown.
+type RuleCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rule          string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	Dropped       uint64                 `protobuf:"varint,2,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	ShadowDropped uint64                 `protobuf:"varint,3,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleCount) Reset() {
+	*x = RuleCount{}
+	mi := &file_wire_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleCount) ProtoMessage() {}
+
+func (x *RuleCount) ProtoReflect() protoreflect.Message {
+	mi := &file_wire_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleCount.ProtoReflect.Descriptor instead.
+func (*RuleCount) Descriptor() ([]byte, []int) {
+	return file_wire_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RuleCount) GetRule() string {
+	if x != nil {
+		return x.Rule
+	}
+	return ""
+}
+
+func (x *RuleCount) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *RuleCount) GetShadowDropped() uint64 {
+	if x != nil {
+		return x.ShadowDropped
+	}
+	return 0
+}
+
 // Totals goes from an aggregator to controllers, on
 // grl.totals.<region>.<zone>.<service>. It replaces the source's last one.
 type Totals struct {
@@ -599,7 +670,7 @@ type Totals struct {
 
 func (x *Totals) Reset() {
 	*x = Totals{}
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +682,7 @@ func (x *Totals) String() string {
 func (*Totals) ProtoMessage() {}
 
 func (x *Totals) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[5]
+	mi := &file_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +695,7 @@ func (x *Totals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Totals.ProtoReflect.Descriptor instead.
 func (*Totals) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{5}
+	return file_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Totals) GetVersion() uint32 {
@@ -720,7 +791,7 @@ type BucketTotal struct {
 
 func (x *BucketTotal) Reset() {
 	*x = BucketTotal{}
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +803,7 @@ func (x *BucketTotal) String() string {
 func (*BucketTotal) ProtoMessage() {}
 
 func (x *BucketTotal) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[6]
+	mi := &file_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +816,7 @@ func (x *BucketTotal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketTotal.ProtoReflect.Descriptor instead.
 func (*BucketTotal) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{6}
+	return file_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BucketTotal) GetCaller() string {
@@ -835,7 +906,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +918,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[7]
+	mi := &file_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +931,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{7}
+	return file_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Record) GetVersion() uint32 {
@@ -916,7 +987,7 @@ type ServiceRecord struct {
 
 func (x *ServiceRecord) Reset() {
 	*x = ServiceRecord{}
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +999,7 @@ func (x *ServiceRecord) String() string {
 func (*ServiceRecord) ProtoMessage() {}
 
 func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[8]
+	mi := &file_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1012,7 @@ func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServiceRecord.ProtoReflect.Descriptor instead.
 func (*ServiceRecord) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{8}
+	return file_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ServiceRecord) GetService() string {
@@ -966,13 +1037,15 @@ type BucketRecord struct {
 	Offered       uint64 `protobuf:"varint,3,opt,name=offered,proto3" json:"offered,omitempty"`
 	Dropped       uint64 `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	ShadowDropped uint64 `protobuf:"varint,5,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
+	// Which rules made those drops.
+	Rules         []*RuleCount `protobuf:"bytes,6,rep,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BucketRecord) Reset() {
 	*x = BucketRecord{}
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1057,7 @@ func (x *BucketRecord) String() string {
 func (*BucketRecord) ProtoMessage() {}
 
 func (x *BucketRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_wire_proto_msgTypes[9]
+	mi := &file_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1070,7 @@ func (x *BucketRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BucketRecord.ProtoReflect.Descriptor instead.
 func (*BucketRecord) Descriptor() ([]byte, []int) {
-	return file_wire_proto_rawDescGZIP(), []int{9}
+	return file_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BucketRecord) GetCaller() string {
@@ -1033,6 +1106,13 @@ func (x *BucketRecord) GetShadowDropped() uint64 {
 		return x.ShadowDropped
 	}
 	return 0
+}
+
+func (x *BucketRecord) GetRules() []*RuleCount {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
 }
 
 var File_wire_proto protoreflect.FileDescriptor
@@ -1080,7 +1160,7 @@ const file_wire_proto_rawDesc = "" +
 	"fresh_rate\x18\v \x01(\x02R\tfreshRate\x12!\n" +
 	"\ffresh_recent\x18\f \x01(\x02R\vfreshRecent\x12\x10\n" +
 	"\x03age\x18\r \x01(\x02R\x03age\x12!\n" +
-	"\finstant_rate\x18\x0e \x01(\x02R\vinstantRate\"\x92\x02\n" +
+	"\finstant_rate\x18\x0e \x01(\x02R\vinstantRate\"\xc0\x02\n" +
 	"\fBucketReport\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x12\n" +
@@ -1092,7 +1172,13 @@ const file_wire_proto_rawDesc = "" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
 	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\x12\x1f\n" +
 	"\vrecent_rate\x18\t \x01(\x02R\n" +
-	"recentRate\"\xca\x02\n" +
+	"recentRate\x12,\n" +
+	"\x05rules\x18\n" +
+	" \x03(\v2\x16.grl.wire.v1.RuleCountR\x05rules\"`\n" +
+	"\tRuleCount\x12\x12\n" +
+	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
+	"\adropped\x18\x02 \x01(\x04R\adropped\x12%\n" +
+	"\x0eshadow_dropped\x18\x03 \x01(\x04R\rshadowDropped\"\xca\x02\n" +
 	"\x06Totals\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12(\n" +
 	"\x05stamp\x18\x02 \x01(\v2\x12.grl.wire.v1.StampR\x05stamp\x12\x12\n" +
@@ -1125,13 +1211,14 @@ const file_wire_proto_rawDesc = "" +
 	"\bservices\x18\x06 \x03(\v2\x1a.grl.wire.v1.ServiceRecordR\bservices\"^\n" +
 	"\rServiceRecord\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x123\n" +
-	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketRecordR\abuckets\"\x9f\x01\n" +
+	"\abuckets\x18\x02 \x03(\v2\x19.grl.wire.v1.BucketRecordR\abuckets\"\xcd\x01\n" +
 	"\fBucketRecord\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x18\n" +
 	"\aoffered\x18\x03 \x01(\x04R\aoffered\x12\x18\n" +
 	"\adropped\x18\x04 \x01(\x04R\adropped\x12%\n" +
-	"\x0eshadow_dropped\x18\x05 \x01(\x04R\rshadowDroppedB*Z(github.com/grl/grl/schema/wireb\x06proto3"
+	"\x0eshadow_dropped\x18\x05 \x01(\x04R\rshadowDropped\x12,\n" +
+	"\x05rules\x18\x06 \x03(\v2\x16.grl.wire.v1.RuleCountR\x05rulesB*Z(github.com/grl/grl/schema/wireb\x06proto3"
 
 var (
 	file_wire_proto_rawDescOnce sync.Once
@@ -1145,34 +1232,37 @@ func file_wire_proto_rawDescGZIP() []byte {
 	return file_wire_proto_rawDescData
 }
 
-var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_wire_proto_goTypes = []any{
 	(*Stamp)(nil),         // 0: grl.wire.v1.Stamp
 	(*Report)(nil),        // 1: grl.wire.v1.Report
 	(*ServiceReport)(nil), // 2: grl.wire.v1.ServiceReport
 	(*GroupCount)(nil),    // 3: grl.wire.v1.GroupCount
 	(*BucketReport)(nil),  // 4: grl.wire.v1.BucketReport
-	(*Totals)(nil),        // 5: grl.wire.v1.Totals
-	(*BucketTotal)(nil),   // 6: grl.wire.v1.BucketTotal
-	(*Record)(nil),        // 7: grl.wire.v1.Record
-	(*ServiceRecord)(nil), // 8: grl.wire.v1.ServiceRecord
-	(*BucketRecord)(nil),  // 9: grl.wire.v1.BucketRecord
+	(*RuleCount)(nil),     // 5: grl.wire.v1.RuleCount
+	(*Totals)(nil),        // 6: grl.wire.v1.Totals
+	(*BucketTotal)(nil),   // 7: grl.wire.v1.BucketTotal
+	(*Record)(nil),        // 8: grl.wire.v1.Record
+	(*ServiceRecord)(nil), // 9: grl.wire.v1.ServiceRecord
+	(*BucketRecord)(nil),  // 10: grl.wire.v1.BucketRecord
 }
 var file_wire_proto_depIdxs = []int32{
-	0, // 0: grl.wire.v1.Report.stamp:type_name -> grl.wire.v1.Stamp
-	2, // 1: grl.wire.v1.Report.services:type_name -> grl.wire.v1.ServiceReport
-	4, // 2: grl.wire.v1.ServiceReport.buckets:type_name -> grl.wire.v1.BucketReport
-	3, // 3: grl.wire.v1.ServiceReport.groups:type_name -> grl.wire.v1.GroupCount
-	0, // 4: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
-	6, // 5: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
-	3, // 6: grl.wire.v1.Totals.groups:type_name -> grl.wire.v1.GroupCount
-	8, // 7: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
-	9, // 8: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	0,  // 0: grl.wire.v1.Report.stamp:type_name -> grl.wire.v1.Stamp
+	2,  // 1: grl.wire.v1.Report.services:type_name -> grl.wire.v1.ServiceReport
+	4,  // 2: grl.wire.v1.ServiceReport.buckets:type_name -> grl.wire.v1.BucketReport
+	3,  // 3: grl.wire.v1.ServiceReport.groups:type_name -> grl.wire.v1.GroupCount
+	5,  // 4: grl.wire.v1.BucketReport.rules:type_name -> grl.wire.v1.RuleCount
+	0,  // 5: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
+	7,  // 6: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
+	3,  // 7: grl.wire.v1.Totals.groups:type_name -> grl.wire.v1.GroupCount
+	9,  // 8: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
+	10, // 9: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
+	5,  // 10: grl.wire.v1.BucketRecord.rules:type_name -> grl.wire.v1.RuleCount
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }
@@ -1186,7 +1276,7 @@ func file_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wire_proto_rawDesc), len(file_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -20,7 +20,7 @@ const (
 	// second is kept as long, so that late counts can reissue its full sum.
 	maxSkew = 150
 	// A record ends with the service that takes it past this. The largest service
-	// adds 700 KB, and a small record keeps the control loop's wait short.
+	// adds 800 KB, and a small record keeps the control loop's wait short.
 	splitBytes = 128 << 10
 	// What the seconds may hold, by an estimate in bytes.
 	archiveBudget = 512 << 20

@@ -215,3 +215,18 @@ func TestTheFullestRecordsCountEachRequestOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestDropsKeepTheirRulesWhenASecondIsReissued(t *testing.T) {
+	r := archivingRig(t)
+	dropping := func(rules ...*wire.RuleCount) *wire.BucketReport {
+		return &wire.BucketReport{Caller: "a", Procedure: "/x", Offered: 10, Dropped: 5, ShadowDropped: 2, Rules: rules}
+	}
+	r.deliver(r.counted("one", 0, dropping(&wire.RuleCount{Rule: "cap", Dropped: 5}, &wire.RuleCount{Rule: "trial", ShadowDropped: 2})), r.counted("released", 0, dropping()))
+	r.records(closeAfter)
+	r.deliver(r.counted("late", 0, dropping(&wire.RuleCount{Rule: "each", Dropped: 1}, &wire.RuleCount{Rule: "cap", Dropped: 4})))
+	b := r.records(closeAfter)[0].Services[0].Buckets[0]
+	drops := wire.Drops(nil).AddMessages(b.Rules)
+	if got, want := fmt.Sprint(drops, drops.Unknown(b.Counts())), "[{cap 9 0} {each 1 0} {trial 0 2}] { 5 4}"; got != want {
+		t.Errorf("the drops are %s, want %s", got, want)
+	}
+}

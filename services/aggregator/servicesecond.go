@@ -25,20 +25,23 @@ type serviceSecond struct {
 	index map[wire.Key]int
 	cells []cell
 
-	// While it is closed: names that every second shares, and three varints for each.
+	// While it is closed: names that every second shares, and varints for each: its
+	// counts, the number of its rules, and their counts.
 	names  []unique.Handle[wire.Key]
+	rules  []unique.Handle[string]
 	packed []byte
 }
 
 type cell struct {
 	key    wire.Key
 	counts wire.Counts
+	drops  wire.Drops
 }
 
 func (s *serviceSecond) isOpen() bool { return s.index != nil }
 
 func (s *serviceSecond) size() int {
-	return serviceBytes + openCellBytes*len(s.cells) + closedCellBytes*len(s.names) + len(s.packed)
+	return serviceBytes + openCellBytes*len(s.cells) + closedCellBytes*(len(s.names)+len(s.rules)) + len(s.packed)
 }
 
 // add refuses a count that would make the record unreadable. b is the entry's
@@ -61,6 +64,9 @@ func (s *serviceSecond) add(entry *wire.BucketReport, b *bucket, folder *wire.Fo
 		}
 	}
 	s.cells[b.cell].counts = s.cells[b.cell].counts.Plus(entry.Counts())
+	if c := &s.cells[b.cell]; len(c.drops) < 2*wire.MaxRulesInBucket {
+		c.drops = c.drops.AddMessages(entry.Rules)
+	}
 	return true
 }
 
@@ -82,14 +88,19 @@ func (s *serviceSecond) close(folder *wire.Folder) *wire.ServiceRecord {
 	record := &wire.ServiceRecord{Service: s.service, Buckets: make([]*wire.BucketRecord, len(s.cells))}
 	buckets := make([]wire.BucketRecord, len(s.cells))
 	s.names = make([]unique.Handle[wire.Key], len(s.cells))
+	room := wire.DropsBytes
 	for i, c := range s.cells {
 		b := &buckets[i]
 		b.Caller, b.Procedure = c.key.MarkedCaller(), c.key.Procedure
 		b.Offered, b.Dropped, b.ShadowDropped = c.counts.Offered, c.counts.Dropped, c.counts.ShadowDropped
-		record.Buckets[i] = b
+		b.Rules, record.Buckets[i] = c.drops.Messages(&room), b
 		s.names[i] = unique.Make(c.key)
-		for _, n := range [...]uint64{b.Offered, b.Dropped, b.ShadowDropped} {
+		for _, n := range [...]uint64{b.Offered, b.Dropped, b.ShadowDropped, uint64(len(b.Rules))} {
 			s.packed = binary.AppendUvarint(s.packed, n)
+		}
+		for _, r := range b.Rules {
+			s.rules = append(s.rules, unique.Make(r.Rule))
+			s.packed = binary.AppendUvarint(binary.AppendUvarint(s.packed, r.Dropped), r.ShadowDropped)
 		}
 	}
 	s.index, s.cells, s.packed = nil, nil, slices.Clone(s.packed)
@@ -106,6 +117,7 @@ func (s *serviceSecond) fold(folder *wire.Folder) {
 	for from, key := range folder.Fold(keys, func(i int) float64 { return float64(cells[i].counts.Offered) }) {
 		into := s.cell(key)
 		s.cells[into].counts = s.cells[into].counts.Plus(cells[from].counts)
+		s.cells[into].drops = s.cells[into].drops.Add(cells[from].drops...)
 	}
 }
 
@@ -119,6 +131,10 @@ func (s *serviceSecond) reopen() {
 	for _, name := range s.names {
 		i := s.cell(name.Value())
 		s.cells[i].counts = wire.Counts{Offered: unpack(), Dropped: unpack(), ShadowDropped: unpack()}
+		for range unpack() {
+			s.cells[i].drops = append(s.cells[i].drops, wire.Drop{Rule: s.rules[0].Value(), Dropped: unpack(), ShadowDropped: unpack()})
+			s.rules = s.rules[1:]
+		}
 	}
-	s.names, s.packed = nil, nil
+	s.names, s.rules, s.packed = nil, nil, nil
 }

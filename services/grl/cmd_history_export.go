@@ -4,7 +4,11 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"os"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/exportfile"
 	"github.com/grl/grl/services/internal/output"
@@ -13,7 +17,7 @@ import (
 
 type historyExportCmd struct {
 	output.Flags
-	Data      string     `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running."`
+	Data      string     `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running. If it is left out, and --nats is given or the default has no history, the running history is asked."`
 	Service   string     `required:"" placeholder:"NAME" help:"Service to print."`
 	Caller    string     `placeholder:"NAME" help:"Print only this caller."`
 	Procedure string     `placeholder:"NAME" help:"Print only this procedure."`
@@ -21,17 +25,27 @@ type historyExportCmd struct {
 	To        app.Moment `placeholder:"TIME" help:"End of the range, which is not included."`
 	Step      app.Period `placeholder:"LENGTH" help:"Add up steps such as 1m or 1d. The default is as fine as history is kept."`
 	ByZone    bool       `help:"Print each zone, not their sum."`
+	ByRule    bool       `help:"Print what each rule refused on a line of its own."`
+	app.NATSFlags
+}
+
+// folder returns "" if history is to be asked over NATS.
+func (c *historyExportCmd) folder() string {
+	if _, err := os.Stat(store.File(c.Data)); c.Data == "./grl-data" && (c.NATS != nats.DefaultURL || err != nil) {
+		return ""
+	}
+	return c.Data
 }
 
 func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 	if !c.To.IsZero() && !c.From.Before(c.To.Time) {
 		return fmt.Errorf("the range is empty: --from %s is not before --to %s", rfc3339(c.From.Time), rfc3339(c.To.Time))
 	}
-	history, err := readHistory(c.Data)
+	history, closeHistory, err := openHistory(c.folder(), c.NATSFlags, "history export")
 	if err != nil {
 		return err
 	}
-	defer history.Close()
+	defer closeHistory()
 	service, err := findService(ctx, history, c.Service)
 	if err != nil {
 		return err
@@ -44,11 +58,12 @@ func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 			}
 		}
 	}
-	write, out := exportfile.CSV, bufio.NewWriter(env.Stdout)
+	opts := exportfile.Options{Step: c.Step.Duration, ByZone: c.ByZone, ByRule: c.ByRule}
+	write, out := opts.CSV, bufio.NewWriter(env.Stdout)
 	if c.JSON {
 		write = exportfile.JSON
 	}
-	n, err := write(out, exportfile.Lines(rows, exportfile.Options{Step: c.Step.Duration, ByZone: c.ByZone}))
+	n, err := write(out, exportfile.Lines(rows, opts))
 	if n == 0 && err == nil {
 		return c.nothing(service)
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/services/internal/app"
+	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/ruleops"
@@ -21,9 +22,11 @@ import (
 type rulesExplainCmd struct {
 	Values []string `arg:"" optional:"" sep:"none" name:"name=value" help:"Attributes of the request, as for --attribute."`
 
-	Service   string `required:"" help:"The service."`
-	Caller    string `help:"One caller, by its exact name. The default is all."`
-	Procedure string `help:"One procedure, by its exact name. The default is all."`
+	Service   string     `required:"" help:"The service."`
+	Caller    string     `help:"One caller, by its exact name. The default is all."`
+	Procedure string     `help:"One procedure, by its exact name. The default is all."`
+	At        app.Moment `placeholder:"TIME" help:"Look back at the minute in which this time falls: who was dropped, and by which rule."`
+	For       app.Period `placeholder:"LENGTH" help:"With --at, look at this long from that time on."`
 	attributeFlags
 	output.Flags
 	app.NATSFlags
@@ -40,11 +43,17 @@ func (c *rulesExplainCmd) Run(ctx context.Context, env *app.Env) error {
 	if slices.ContainsFunc(attributes, func(g ruleops.Given) bool { return g.Name == "" }) {
 		return errors.New("an attribute needs a name and a value, as in method=POST")
 	}
+	if c.At.IsZero() && c.For.Duration != 0 {
+		return errors.New("--for needs --at, the time from which to look")
+	}
 	store, nc, err := openRuleStore(c.NATSFlags, "rules explain")
 	if err != nil {
 		return err
 	}
 	defer nc.Close()
+	if !c.At.IsZero() {
+		return c.lookBack(ctx, env, historyapi.New(nc), attributes)
+	}
 	doc, unreadable := store.Get(ctx, c.Service)
 	if ruleops.ReadFailed(unreadable) {
 		return unreadable
@@ -106,7 +115,7 @@ func (p *ruleText) explainedRules(e ruleops.Explanation) {
 			}
 			offered = append(offered, label+output.RoughRate(r.Offered[place]))
 		}
-		rows = append(rows, slices.Concat([]string{strconv.Itoa(i + 1)}, ruleRow(e.Service, r.Rule)[1:], []string{cmp.Or(commas(offered), "0/s")}))
+		rows = append(rows, slices.Concat([]string{strconv.Itoa(i + 1)}, ruleRow(e.Service, r.Rule, time.Now())[1:], []string{cmp.Or(commas(offered), "0/s")}))
 	}
 	p.table(slices.Concat([]string{"ORDER"}, ruleHeader[1:], []string{"MATCHES"}), rows)
 	p.line("")

@@ -59,7 +59,7 @@ func printStoredRules(w io.Writer, services []ruleops.ListedService) error {
 			if e.Source == rulestore.SourceRLC {
 				reasons.add(s.Service, e.Name, e.Reason)
 			}
-			rows = append(rows, append(ruleRow(s.Service, e.Rule), string(e.Source), e.Changed.Format(time.RFC3339), cmp.Or(e.Author, "-")))
+			rows = append(rows, append(ruleRow(s.Service, e.Rule, time.Now()), string(e.Source), e.Changed.Format(time.RFC3339), cmp.Or(e.Author, "-")))
 		}
 	}
 	return cmp.Or(output.Table(w, slices.Concat(ruleHeader, []string{"SOURCE", "CHANGED", "BY"}), rows), reasons.print(w))
@@ -72,13 +72,13 @@ func printRuleSets(w io.Writer, sets []schema.RuleSet) error {
 			rows = append(rows, []string{set.Service, "(no rules)", "-", "-", "-", "-", "-", "-"})
 		}
 		for _, rule := range set.Rules {
-			rows = append(rows, ruleRow(set.Service, rule))
+			rows = append(rows, ruleRow(set.Service, rule, time.Now()))
 		}
 	}
 	return output.Table(w, ruleHeader, rows)
 }
 
-func ruleRow(service string, r schema.Rule) []string {
+func ruleRow(service string, r schema.Rule, now time.Time) []string {
 	var options []string
 	option := func(key, value string) {
 		if value != "" {
@@ -103,7 +103,7 @@ func ruleRow(service string, r schema.Rule) []string {
 	if len(r.Priority) > 0 {
 		option("tiers", strconv.Itoa(len(r.Priority)))
 	}
-	if r.Expired(time.Now()) {
+	if r.Expired(now) {
 		option("expired", r.Expires.Format(time.RFC3339))
 	} else if !r.Expires.IsZero() {
 		option("expires", r.Expires.Format(time.RFC3339))
@@ -113,6 +113,6 @@ func ruleRow(service string, r schema.Rule) []string {
 	}
 	return []string{
 		service, r.Name, cmp.Or(commas(r.Callers), "*"), cmp.Or(commas(r.Procedures), "*"),
-		ruleops.Amount(&r, time.Now()), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
+		ruleops.Amount(&r, now), string(r.Scope), string(r.Mode), cmp.Or(strings.Join(options, " "), "-"),
 	}
 }

@@ -89,7 +89,7 @@ func (c *throttleCmd) list(ctx context.Context, env *app.Env, store *rulestore.S
 	}
 	var rows [][]string
 	for _, t := range throttles {
-		rows = append(rows, append(ruleRow(t.Service, t.Rule)[:5],
+		rows = append(rows, append(ruleRow(t.Service, t.Rule, time.Now())[:5],
 			time.Until(t.Expires).Round(time.Second).String(), cmp.Or(t.Author, "-"), cmp.Or(t.Reason, "-")))
 	}
 	var err error

@@ -14,7 +14,7 @@ import (
 )
 
 // openHistory reads the folder data or, if that is empty, asks over NATS.
-func openHistory(data string, flags app.NATSFlags, command string) (_ usage.Reader, closeHistory func(), _ error) {
+func openHistory(data string, flags app.NATSFlags, command string) (_ usage.History, closeHistory func(), _ error) {
 	if data != "" {
 		history, err := readHistory(data)
 		return history, func() { _ = history.Close() }, err

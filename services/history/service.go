@@ -21,6 +21,7 @@ import (
 	"github.com/grl/grl/streams/archive"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/retry"
+	"github.com/grl/grl/streams/rulestore"
 )
 
 const (
@@ -50,12 +51,13 @@ type Service struct {
 	nc      *nats.Conn
 	log     *slog.Logger
 	metrics *metrics
+	rules   *rulestore.Store
 	stream  *archive.Reader // nil with Kafka
 
 	store                   *store.Store
 	serving                 atomic.Bool
 	writes                  *retry.Outage
-	upkeep, opening         *retry.Outage
+	upkeep, opening, noting *retry.Outage
 	damage                  atomic.Pointer[store.Damage]
 	skipped, early, expired status.Event
 	// skipLog keeps a topic full of junk from filling the log.
@@ -69,7 +71,11 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 		writes:  retry.NewOutage(log, "write to the history store"),
 		upkeep:  &retry.Outage{Log: log, Began: "cannot maintain the history store; retrying", Ended: "can maintain the history store again", EachCause: true},
 		opening: retry.NewOutage(log, "open the history store"),
+		noting:  retry.NewOutage(log, "record changes of rules in history"),
 		skipLog: rate.NewLimiter(1, 100),
+	}
+	if s.rules, err = rulestore.New(nc, rulestore.Config{Logger: log}); err != nil {
+		return nil, err
 	}
 	if cfg.Kafka == nil {
 		s.stream, err = archive.NewReader(nc, "history", log, reg)
@@ -104,7 +110,24 @@ func (s *Service) serve(ctx context.Context) error {
 	jobs, ctx := errgroup.WithContext(ctx)
 	jobs.Go(func() error { return s.feed(ctx) })
 	jobs.Go(func() error { return s.maintain(ctx) })
+	jobs.Go(func() error { s.noteRules(ctx); return nil })
 	return jobs.Wait()
+}
+
+// noteRules keeps each version of a rule. The journal makes up for time in which it could not.
+func (s *Service) noteRules(ctx context.Context) {
+	for ctx.Err() == nil {
+		err := s.rules.Observe(ctx, func(docs []rulestore.Document) error {
+			err := s.store.NoteRules(ctx, docs)
+			if err == nil {
+				s.noting.Note(nil)
+			}
+			return err
+		})
+		if err != nil && ctx.Err() == nil {
+			s.noting.Wait(ctx, err)
+		}
+	}
 }
 
 // open leaves the store nil if ctx ends while it waits, as a guest does for any
@@ -200,7 +223,7 @@ func (s *Service) Describe(r *status.Report) {
 	if !s.serving.Load() {
 		r.Trouble(errOpening, s.opening.Err())
 	}
-	r.Trouble(s.writes.Err(), s.upkeep.Err(),
+	r.Trouble(s.writes.Err(), s.upkeep.Err(), s.noting.Err(),
 		s.skipped.Trouble("archive loss: it skips records that are corrupt, or of a later version"),
 		s.expired.Trouble("archive loss: records expired in Kafka before it had read them"),
 		s.early.Trouble("archive loss: it skips records from over an hour ahead; check its clock"))

@@ -19,22 +19,33 @@ func Judge(ctx context.Context, meter *core.Meter, service string, parts []core.
 	s := claims[0].quota.service
 	if s.RefuseKnown(claims) {
 		// The limits are spared, so that a key that is used up cannot crowd others out of them.
-		meter.Refuse(service, parts)
+		meter.Refuse(service, parts, refuser(claims))
 		s.Refresh(ctx, claims)
 		return claims
 	}
 	var taken []Claim
-	meter.DecidePartsThen(service, parts, func() core.Outcome {
+	meter.DecidePartsThen(service, parts, func() (core.Outcome, *schema.Rule) {
 		taken = claims
-		switch {
-		case s.Take(ctx, claims):
-			return core.Dropped
-		case slices.ContainsFunc(claims, func(c Claim) bool { return c.Refused }):
-			return core.ShadowDropped
+		if s.Take(ctx, claims) {
+			return core.Dropped, refuser(claims)
 		}
-		return core.Admitted
+		if i := slices.IndexFunc(claims, func(c Claim) bool { return c.Refused && c.Shadow() }); i >= 0 {
+			return core.ShadowDropped, claims[i].Rule()
+		}
+		return core.Admitted, nil
 	})
 	return taken
+}
+
+// refuser returns the quota that the answer to a refused request names: the one with the longest wait.
+func refuser(claims []Claim) *schema.Rule {
+	by, end := claims[0].Rule(), time.Time{}
+	for i := range claims {
+		if c := &claims[i]; c.Refused && !c.Shadow() && c.end.After(end) {
+			by, end = c.Rule(), c.end
+		}
+	}
+	return by
 }
 
 // NewClosed returns a Client for each zone of a fleet that has no controller to call.

@@ -58,6 +58,13 @@ func (s *Store) Restore(ctx context.Context, from *Store) error {
 		for _, table := range []string{"rollups", "points", "series", "imports", "closed", "offsets", "progress"} {
 			statements = append(statements, `DELETE FROM main.`+table, fmt.Sprintf(`INSERT INTO main.%[1]s SELECT * FROM other.%[1]s`, table))
 		}
+		var version int
+		if err := t.scan(`PRAGMA other.user_version`, nil, &version); err != nil {
+			return err
+		}
+		if version > 1 {
+			statements = append(statements, `INSERT OR IGNORE INTO main.rules SELECT * FROM other.rules`)
+		}
 		// A slot that the backup has closed is counted there.
 		const counted = `EXISTS (SELECT 1 FROM main.rollups r WHERE closed AND r.service = own.service AND r.start > %[1]s - 86400 AND r.start <= %[1]s AND r.last >= %[1]s)`
 		statements = append(statements,

@@ -119,7 +119,7 @@ func month(b *testing.B, buckets, zones int) *rig {
 			for l := range model.heard {
 				model.heard[l] = spans{{model.start, model.start + day}}
 			}
-			r.must(t.insertRollup(model, blobs))
+			r.must(t.insertRollup(model, blobs, nil))
 		}
 		return nil
 	}))

@@ -39,3 +39,25 @@ func readCounts(r *varint.Reader) wire.Counts {
 	}
 	return wire.Counts{Offered: head >> 1, Dropped: r.Uint(), ShadowDropped: r.Uint()}
 }
+
+func appendDrops(data []byte, drops wire.Drops, rules *numbering[string]) []byte {
+	data = binary.AppendUvarint(data, uint64(len(drops)))
+	for _, d := range drops {
+		for _, n := range [...]uint64{uint64(rules.of(d.Rule)), d.Dropped, d.ShadowDropped} {
+			data = binary.AppendUvarint(data, n)
+		}
+	}
+	return data
+}
+
+func readDrops(r *varint.Reader, rules []string) (drops wire.Drops) {
+	for range r.Len() {
+		rule := r.Uint()
+		if rule >= uint64(len(rules)) {
+			r.Fail()
+			return nil
+		}
+		drops = drops.Add(wire.Drop{Rule: rules[rule], Dropped: r.Uint(), ShadowDropped: r.Uint()})
+	}
+	return drops
+}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"maps"
@@ -32,6 +33,7 @@ type record struct {
 type entry struct {
 	key int // in block.keys
 	wire.Counts
+	drops wire.Drops
 }
 
 // A numbering gives each value the number of values that it saw before.
@@ -119,7 +121,7 @@ func (b *block) fold() {
 		for _, e := range r.entries {
 			key := b.keys.of(folded[old[e.key]])
 			sum := &entries[keys.of(key)]
-			*sum = entry{key, sum.Plus(e.Counts)}
+			*sum = entry{key, sum.Plus(e.Counts), sum.drops.Add(e.drops...)}
 		}
 		r.entries = entries[:len(keys.values)]
 		b.records[r.moment] = r
@@ -144,13 +146,32 @@ func foldNames(weights map[wire.Key]uint64) map[wire.Key]wire.Key {
 	return folded
 }
 
-// encode writes the block as a part: its names, its lanes, and its records.
+// namesRules starts a part that has drops by rule. A part without them never starts
+// so, with no names and no lanes.
+var namesRules = []byte{0, 0}
+
+// encode writes the block as a part: its rules if any, its names, its lanes, and its records.
 func (b *block) encode() []byte {
-	data := binary.AppendUvarint(nil, uint64(len(b.keys.values)))
+	records := b.sorted()
+	var rules numbering[string]
+	for _, r := range records {
+		for _, e := range r.entries {
+			for _, d := range e.drops {
+				rules.of(d.Rule)
+			}
+		}
+	}
+	var data []byte
+	if len(rules.values) > 0 {
+		data = binary.AppendUvarint(append(data, namesRules...), uint64(len(rules.values)))
+		for _, rule := range rules.values {
+			data = varint.AppendText(data, rule)
+		}
+	}
+	data = binary.AppendUvarint(data, uint64(len(b.keys.values)))
 	for _, k := range b.keys.values {
 		data = varint.AppendText(varint.AppendText(data, k.MarkedCaller()), k.Procedure)
 	}
-	records := b.sorted()
 	var lanes numbering[lane]
 	for _, r := range records {
 		lanes.of(r.lane)
@@ -167,6 +188,9 @@ func (b *block) encode() []byte {
 		for _, e := range r.entries {
 			data = appendCounts(binary.AppendVarint(data, int64(e.key-last)), e.Counts)
 			last = e.key
+			if len(rules.values) > 0 && e.Dropped+e.ShadowDropped > 0 {
+				data = appendDrops(data, e.drops, &rules)
+			}
 		}
 	}
 	return seal(data)
@@ -175,6 +199,14 @@ func (b *block) encode() []byte {
 // addPart offers every record of a part.
 func (b *block) addPart(blob []byte) error {
 	r := unseal(blob)
+	var rules []string
+	if bytes.HasPrefix(blob, namesRules) {
+		r.Uint()
+		r.Uint()
+		for range r.Len() {
+			rules = append(rules, r.Text())
+		}
+	}
 	keys := make([]int, r.Len())
 	for i := range keys {
 		keys[i] = b.keys.of(wire.ParseKey(r.Text(), r.Text()))
@@ -194,7 +226,11 @@ func (b *block) addPart(blob []byte) error {
 			if key += r.Int(); key < 0 || key >= int64(len(keys)) {
 				return varint.ErrDamaged
 			}
-			entries[i] = entry{keys[key], readCounts(r)}
+			e := entry{key: keys[key], Counts: readCounts(r)}
+			if len(rules) > 0 && e.Dropped+e.ShadowDropped > 0 {
+				e.drops = readDrops(r, rules)
+			}
+			entries[i] = e
 		}
 		b.offer(moment{second, lanes[l]}, entries)
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// The table is made when it is first needed, and the first release ignores it.
+// The table is made when it is first needed.
 const damagedTable = `CREATE TABLE IF NOT EXISTS damaged (
 	found INTEGER NOT NULL, service TEXT NOT NULL, start INTEGER NOT NULL, kind TEXT NOT NULL, data BLOB)`
 
@@ -35,7 +35,7 @@ func (s *Store) Damage(ctx context.Context) (d Damage, err error) {
 		}
 	}
 	err = s.read(ctx, func(t *tx) error {
-		if has, err := t.hasDamaged(); err != nil || !has {
+		if has, err := t.hasTable("damaged"); err != nil || !has {
 			return err
 		}
 		var found, start int64
@@ -46,8 +46,8 @@ func (s *Store) Damage(ctx context.Context) (d Damage, err error) {
 	return d, err
 }
 
-func (t *tx) hasDamaged() (has bool, err error) {
-	err = t.scan(`SELECT count(*) FROM sqlite_schema WHERE name = 'damaged'`, nil, &has)
+func (t *tx) hasTable(name string) (has bool, err error) {
+	err = t.scan(`SELECT count(*) FROM sqlite_schema WHERE name = ?`, args{name}, &has)
 	return has, err
 }
 
@@ -71,6 +71,10 @@ var blobKinds = []blobKind{
 	{
 		"imports", `SELECT rowid AS id, service, first AS start, data FROM imports`,
 		func(t *tx, id int64, _ period) error { return t.exec(`DELETE FROM imports WHERE rowid = ?`, id) },
+	},
+	{
+		"rules", `SELECT rowid AS id, service, since / 1000000000 AS start, data FROM rules`,
+		func(t *tx, id int64, _ period) error { return t.exec(`DELETE FROM rules WHERE rowid = ?`, id) },
 	},
 }
 
@@ -107,7 +111,7 @@ func (s *Store) scrub(ctx context.Context, now time.Time) (err error) {
 		}
 	}
 	return s.write(ctx, func(t *tx) error {
-		if has, err := t.hasDamaged(); err != nil || !has {
+		if has, err := t.hasTable("damaged"); err != nil || !has {
 			return err
 		}
 		return t.exec(`DELETE FROM damaged WHERE found < ?`, s.accepted(now).from)

@@ -25,6 +25,7 @@ func (s *Store) Export(ctx context.Context, service string, from, to time.Time) 
 		stopped := false
 		err := s.read(ctx, func(t *tx) error {
 			e := exporter{tx: t, service: service, within: between(from, to)}
+			e.take = e.hold
 			return e.run(func(r usage.Row) error {
 				if stopped = !yield(r, nil); stopped {
 					return errStopped
@@ -38,12 +39,36 @@ func (s *Store) Export(ctx context.Context, service string, from, to time.Time) 
 	}
 }
 
+// Sum adds up what Export would yield, for each bucket and zone. A sum's time and
+// interval reach from its first row's start to its last row's end.
+func (s *Store) Sum(ctx context.Context, service string, from, to time.Time) ([]usage.Row, error) {
+	type key struct {
+		schema.Bucket
+		zone schema.Zone
+	}
+	var keys numbering[key]
+	var sums []usage.Row
+	err := s.read(ctx, func(t *tx) error {
+		e := exporter{tx: t, service: service, within: between(from, to), take: func(r usage.Row) {
+			if i := keys.of(key{r.Bucket, r.Zone}); i == len(sums) {
+				sums = append(sums, r)
+			} else {
+				sums[i].Add(r)
+			}
+		}}
+		return e.run(nil)
+	})
+	slices.SortFunc(sums, compareNames)
+	return sums, err
+}
+
 // An exporter walks through time by slots, and holds the rows of those rollups
 // and slots that it has reached. So memory does not grow with the range.
 type exporter struct {
 	tx      *tx
 	service string
 	within  span
+	take    func(usage.Row)
 	// What is still to be read, each in order of time.
 	rollups []rollup
 	slots   []period
@@ -125,7 +150,7 @@ func (e *exporter) load(slot int64) error {
 		}
 		for _, r := range b.counted() {
 			for _, en := range r.entries {
-				e.add(b.keys.values[en.key], r.zone, row{span{r.second, r.second + 1}, en.Counts}, float64(en.Offered), false)
+				e.add(b.keys.values[en.key], r.zone, row{span{r.second, r.second + 1}, en.Counts}, usage.Row{Peak: float64(en.Offered), Rules: en.drops})
 			}
 		}
 		e.slots = e.slots[1:]
@@ -133,7 +158,7 @@ func (e *exporter) load(slot int64) error {
 	e.cursors = slices.DeleteFunc(e.cursors, func(c *cursor) (finished bool) {
 		for ; c.row.from < slot+slotWidth; c.row = readRow(c.reader, c.row.span) {
 			if !e.imports.live.overlap(c.row.span) {
-				e.add(wire.Key{Caller: c.Caller, Procedure: c.Procedure}, c.zone, c.row, c.row.rate(), true)
+				e.add(wire.Key{Caller: c.Caller, Procedure: c.Procedure}, c.zone, c.row, usage.Row{Peak: c.row.rate(), Imported: true})
 			}
 			if !c.reader.More() {
 				return true
@@ -145,6 +170,19 @@ func (e *exporter) load(slot int64) error {
 }
 
 func (e *exporter) loadRollup(r rollup) error {
+	spanOf := func(c cell) span {
+		start := floor(c.peakTime, r.resolution())
+		return span{start, start + r.resolution()}
+	}
+	bl := blame{}
+	if err := e.tx.addBlame(bl, r); err != nil {
+		return err
+	}
+	for k, cs := range bl {
+		for _, c := range cs {
+			e.add(k.Key, k.zone, row{span: spanOf(c)}, usage.Row{Rules: wire.Drops{{Rule: k.rule, Dropped: c.Dropped, ShadowDropped: c.ShadowDropped}}})
+		}
+	}
 	return e.tx.eachSeries(r, func(s usage.Series, blob []byte) error {
 		zone := schema.Zone(s.Place)
 		if s.Caller == "" || s.Procedure == "" || zone.Region() == string(zone) {
@@ -152,30 +190,37 @@ func (e *exporter) loadRollup(r rollup) error {
 		}
 		cs, err := appendCells(nil, blob, r.start)
 		for _, c := range cs {
-			start := floor(c.peakTime, r.resolution())
-			e.add(wire.Key{Caller: s.Caller, Procedure: s.Procedure}, zone, row{span{start, start + r.resolution()}, c.Counts}, float64(c.peak), false)
+			e.add(wire.Key{Caller: s.Caller, Procedure: s.Procedure}, zone, row{spanOf(c), c.Counts}, usage.Row{Peak: float64(c.peak)})
 		}
 		return err
 	})
 }
 
-func (e *exporter) add(key wire.Key, zone schema.Zone, r row, peak float64, imported bool) {
+// add fills in the rest of a row.
+func (e *exporter) add(key wire.Key, zone schema.Zone, r row, out usage.Row) {
 	if !e.within.has(r.from) || key.IsExtra() {
 		return
 	}
-	slot := floor(r.from, slotWidth)
-	e.pending[slot] = append(e.pending[slot], usage.Row{
-		Time: r.from, Interval: r.to - r.from, Zone: zone,
-		Bucket:  schema.Bucket{Service: e.service, Caller: key.Caller, Procedure: key.Procedure},
-		Offered: r.Offered, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped, Peak: peak, Imported: imported,
-	})
+	out.Time, out.Interval, out.Zone = r.from, r.to-r.from, zone
+	out.Bucket = schema.Bucket{Service: e.service, Caller: key.Caller, Procedure: key.Procedure}
+	out.Offered, out.Dropped, out.ShadowDropped = r.Offered, r.Dropped, r.ShadowDropped
+	e.take(out)
+}
+
+func (e *exporter) hold(r usage.Row) {
+	slot := floor(r.Time, slotWidth)
+	e.pending[slot] = append(e.pending[slot], r)
+}
+
+func compareNames(a, b usage.Row) int {
+	return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Zone, b.Zone))
 }
 
 func compareRows(a, b usage.Row) int {
 	if a.Time != b.Time {
 		return cmp.Compare(a.Time, b.Time)
 	}
-	return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure), cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Interval, b.Interval))
+	return cmp.Or(compareNames(a, b), cmp.Compare(a.Interval, b.Interval))
 }
 
 // mergeRows sorts rows, and adds up those that shards or late records have split.
@@ -188,10 +233,8 @@ func mergeRows(all []usage.Row) []usage.Row {
 			continue
 		}
 		sum := &out[len(out)-1]
-		sum.Offered += r.Offered
-		sum.Dropped += r.Dropped
-		sum.ShadowDropped += r.ShadowDropped
-		sum.Peak = max(sum.Peak, r.Peak, float64(sum.Offered)/float64(sum.Interval))
+		sum.Add(r)
+		sum.Peak = max(sum.Peak, float64(sum.Offered)/float64(sum.Interval))
 	}
 	return out
 }

@@ -37,7 +37,7 @@ var someDrops = wire.Counts{Offered: 1100, Dropped: 300, ShadowDropped: 50}
 func FuzzBlock(f *testing.F) {
 	b := newBlock(t0)
 	eats, rides := b.keys.of(wire.Key{Caller: "eats", Procedure: "/geocode"}), b.keys.of(wire.Key{Caller: "rides", Procedure: "/eta"})
-	b.offer(moment{t0 + 1, lane{"us/a", wire.AllShards}}, []entry{{rides, someDrops}, {eats, wire.Counts{Offered: 7}}})
+	b.offer(moment{t0 + 1, lane{"us/a", wire.AllShards}}, []entry{{rides, someDrops, wire.Drops{{Rule: "cap", Dropped: 1}}}, {eats, wire.Counts{Offered: 7}, nil}})
 	b.offer(moment{t0 + 2, lane{"eu/a", 1}}, nil)
 	fuzzBlob(f, b.encode(), func(blob []byte) ([]byte, error) {
 		b := newBlock(t0)

@@ -96,7 +96,7 @@ func (b *batch) add(r *wire.Record) error {
 		entries := make([]entry, 0, len(service.Buckets))
 		for _, bucket := range service.Buckets {
 			if bucket.Offered > 0 {
-				entries = append(entries, entry{in.keys.of(bucket.Key()), bucket.Counts()})
+				entries = append(entries, entry{in.keys.of(bucket.Key()), bucket.Counts(), wire.Drops(nil).AddMessages(bucket.Rules)})
 			}
 		}
 		in.offer(m, entries)

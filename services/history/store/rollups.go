@@ -69,10 +69,10 @@ func (t *tx) rollUp(slot period, b *block) error {
 	for s, cs := range b.derive(slot.service, r.resolution(), nil) {
 		blobs[s] = cs.encode(r.start)
 	}
-	return t.insertRollup(r, blobs)
+	return t.insertRollup(r, blobs, b.blame(r.resolution()))
 }
 
-func (t *tx) insertRollup(r rollup, blobs map[usage.Series][]byte) error {
+func (t *tx) insertRollup(r rollup, blobs map[usage.Series][]byte, bl blame) error {
 	all := r.heard.in("")
 	if len(all) == 0 {
 		return ErrCorrupt
@@ -92,6 +92,9 @@ func (t *tx) insertRollup(r rollup, blobs map[usage.Series][]byte) error {
 			return err
 		}
 		byID[id] = blobs[s]
+	}
+	if len(bl) > 0 {
+		byID[blameSeries] = bl.encode(r.start)
 	}
 	// Rows that are written in order fill their pages.
 	written := map[string]int64{}
@@ -142,7 +145,7 @@ func (t *tx) merge(p period, width int64) error {
 		return err
 	}
 	merged := rollup{period: p, width: width, closed: true, heard: heard{}}
-	excerpts := map[usage.Series][]excerpt{}
+	excerpts, bl := map[usage.Series][]excerpt{}, blame{}
 	for _, r := range old {
 		merged.heard.add(r.heard)
 		err := t.eachSeries(r, func(s usage.Series, blob []byte) error {
@@ -152,12 +155,16 @@ func (t *tx) merge(p period, width int64) error {
 		if err != nil {
 			return err
 		}
+		if err := t.addBlame(bl, r); err != nil {
+			return err
+		}
 		if err := t.deleteRollups(`id = ?`, r.id); err != nil {
 			return err
 		}
 	}
 	unfolded := len(excerpts)
-	if excerpts, err = foldSeries(excerpts); err != nil {
+	excerpts, names, err := foldSeries(excerpts)
+	if err != nil {
 		return err
 	}
 	blobs := make(map[usage.Series][]byte, len(excerpts))
@@ -168,7 +175,7 @@ func (t *tx) merge(p period, width int64) error {
 		}
 		blobs[s] = cs.merged(merged.resolution()).encode(p.start)
 	}
-	if err := t.insertRollup(merged, blobs); err != nil || len(blobs) == unfolded {
+	if err := t.insertRollup(merged, blobs, bl.folded(names, merged.resolution())); err != nil || len(blobs) == unfolded {
 		return err
 	}
 	return t.forgetNames(p.service)
@@ -185,9 +192,9 @@ func appendExcerpts(cs cells, es []excerpt) (_ cells, err error) {
 
 // foldSeries bounds pairs, callers and procedures each by themselves, so that
 // a heavy caller keeps its exact sum and peak whatever becomes of its pairs.
-func foldSeries(excerpts map[usage.Series][]excerpt) (map[usage.Series][]excerpt, error) {
+func foldSeries(excerpts map[usage.Series][]excerpt) (_ map[usage.Series][]excerpt, names map[wire.Key]wire.Key, _ error) {
 	if len(excerpts) <= wire.MaxBuckets {
-		return excerpts, nil
+		return excerpts, nil, nil
 	}
 	type kind struct{ allCallers, allProcedures bool }
 	weights := map[kind]map[wire.Key]uint64{}
@@ -197,7 +204,7 @@ func foldSeries(excerpts map[usage.Series][]excerpt) (map[usage.Series][]excerpt
 		}
 		cs, err := appendExcerpts(nil, es)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		k := kind{s.Caller == "", s.Procedure == ""}
 		if weights[k] == nil {
@@ -207,7 +214,7 @@ func foldSeries(excerpts map[usage.Series][]excerpt) (map[usage.Series][]excerpt
 			weights[k][wire.Key{Caller: s.Caller, Procedure: s.Procedure}] += c.Offered
 		}
 	}
-	names := map[wire.Key]wire.Key{}
+	names = map[wire.Key]wire.Key{}
 	for _, w := range weights {
 		maps.Copy(names, foldNames(w))
 	}
@@ -217,5 +224,5 @@ func foldSeries(excerpts map[usage.Series][]excerpt) (map[usage.Series][]excerpt
 		s.Caller, s.Procedure = to.Caller, to.Procedure
 		folded[s] = append(folded[s], es...)
 	}
-	return folded, nil
+	return folded, names, nil
 }

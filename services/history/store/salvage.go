@@ -60,7 +60,7 @@ func (s *Store) takeReadable(ctx context.Context, path string) error {
 		}
 		return err
 	}
-	for _, table := range []string{"series", "rollups", "parts", "imports"} {
+	for _, table := range []string{"series", "rollups", "parts", "imports", "rules"} {
 		for _, order := range []string{"ASC", "DESC"} {
 			if err := s.takeRows(ctx, table, order); err != nil {
 				return err
@@ -115,7 +115,7 @@ func (s *Store) takeRows(ctx context.Context, table, order string) error {
 func (t *tx) dropIncomplete() error {
 	for _, statement := range []string{
 		`DELETE FROM rollups WHERE id NOT IN (SELECT id >> 32 FROM points)`,
-		`DELETE FROM rollups WHERE id IN (SELECT id >> 32 FROM points WHERE id & 0xffffffff NOT IN (SELECT id FROM series))`,
+		`DELETE FROM rollups WHERE id IN (SELECT id >> 32 FROM points WHERE id & 0xffffffff NOT IN (SELECT id FROM series UNION SELECT 0))`,
 		`DELETE FROM points WHERE id >> 32 NOT IN (SELECT id FROM rollups)`,
 		// Slots are made again from the parts. One that has lost them keeps its rollup.
 		fmt.Sprintf(`INSERT INTO slots SELECT minute / 600 * 600 AS start, service, %d, min(minute), minute / 600 * 600 + 599 FROM parts GROUP BY start, service`, loose),

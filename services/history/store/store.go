@@ -36,7 +36,7 @@ const (
 const (
 	fileName      = "history.db"
 	lockName      = "history.lock"
-	formatVersion = 1
+	formatVersion = 2
 	applicationID = 0x47524c48 // GRLH
 )
 
@@ -132,12 +132,26 @@ func (s *Store) openWriter() (err error) {
 	if err = checkFormat(s.writer); errors.Is(err, ErrNoStore) {
 		_, err = s.writer.Exec(fmt.Sprintf(`
 			PRAGMA page_size = 16384; PRAGMA auto_vacuum = incremental; PRAGMA journal_mode = wal;
-			BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`, tables, applicationID, formatVersion))
+			BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = 1; COMMIT`, tables, applicationID))
+	}
+	if err == nil {
+		err = transact(context.Background(), s.writer, (*tx).migrate)
 	}
 	if err != nil {
 		return err
 	}
 	return s.openReaders()
+}
+
+// migrate brings a store to the latest version. Version 2 adds the table of rules,
+// and may have drops by rule in its parts and points.
+func (t *tx) migrate() error {
+	var version int
+	if err := t.scan(`PRAGMA user_version`, nil, &version); err != nil || version == formatVersion {
+		return err
+	}
+	_, err := t.sql.Exec(rulesTable + fmt.Sprint(`PRAGMA user_version = `, formatVersion))
+	return err
 }
 
 func (s *Store) openReaders() (err error) {

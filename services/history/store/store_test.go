@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/usage"
 )
 
@@ -159,11 +161,12 @@ func TestDamagedDataIsNeverReadAsTraffic(t *testing.T) {
 	}
 }
 
-func TestVersion1StaysReadable(t *testing.T) {
-	const sample = "testdata/v1.db.gz"
+// openSample opens the sample of a version, which fill wrote.
+func openSample(t *testing.T, version int, fill func(*rig)) *rig {
+	sample := fmt.Sprintf("testdata/v%d.db.gz", version)
 	r := newRig(t, Config{})
-	if *writeSample {
-		r.fillSample()
+	if *writeSample && version == formatVersion {
+		fill(r)
 		r.restart()
 		file, err := os.ReadFile(r.path)
 		r.must(err)
@@ -181,7 +184,17 @@ func TestVersion1StaysReadable(t *testing.T) {
 	r.must(err)
 	r.dir = t.TempDir()
 	r.must(os.WriteFile(filepath.Join(r.dir, fileName), file, 0o600))
+	unmigrated, err := OpenReadOnly(r.dir)
+	r.must(err)
+	_, err = unmigrated.Rules(t.Context(), "maps", time.Time{}, time.Time{})
+	r.must(errors.Join(err, unmigrated.Close()))
 	r.restart()
+	return r
+}
+
+func TestVersion1StaysReadable(t *testing.T) {
+	r := openSample(t, 1, (*rig).fillSample)
+	equal(t, "drops", r.export("maps")[1].Drops(), wire.Drops{{Dropped: 2, ShadowDropped: 1}})
 	equal(t, "a closed second", r.ingest(eats("us/a", t0+1, 5)), Ingested{Closed: 1})
 	equal(t, "points", r.points(wholeService, t0-day, t0+5*day, day), []usage.Point{
 		{Time: t0 - day, Seconds: 1800, Offered: 900, Peak: 0.5, PeakTime: t0 - day, PeakIsMean: true},

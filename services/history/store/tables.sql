@@ -1,4 +1,4 @@
--- Times are Unix seconds. Every blob ends in its CRC-32.
+-- The tables of version 1, to which migrate adds. Times are Unix seconds. Every blob ends in its CRC-32.
 
 -- Where to resume reading Kafka.
 CREATE TABLE offsets (
@@ -40,7 +40,8 @@ CREATE TABLE series (
 );
 
 -- One series of one rollup, with the id rollup << 32 | series. A series that
--- equals another of its rollup names that one in same, and has no data.
+-- equals another of its rollup names that one in same, and has no data. Series 0
+-- says which rules made the rollup's drops.
 CREATE TABLE points (id INTEGER PRIMARY KEY, same INTEGER, data BLOB);
 
 CREATE TABLE imports (

@@ -49,10 +49,10 @@ type rig struct {
 }
 
 // secondsHistory passes imported means off as real seconds.
-type secondsHistory struct{ usage.Reader }
+type secondsHistory struct{ usage.History }
 
 func (h secondsHistory) Read(ctx context.Context, q usage.Query) ([][]usage.Point, error) {
-	answer, err := h.Reader.Read(ctx, q)
+	answer, err := h.History.Read(ctx, q)
 	for _, points := range answer {
 		for i := range points {
 			points[i].PeakIsMean = false
@@ -126,7 +126,7 @@ func (r *rig) write(text string) {
 
 func (r *rig) another() *Configurator {
 	r.t.Helper()
-	var history usage.Reader = historyapi.New(r.nc)
+	var history usage.History = historyapi.New(r.nc)
 	if !r.means {
 		history = secondsHistory{history}
 	}

@@ -162,7 +162,7 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	}
 }
 
-type unlistable struct{ usage.Reader }
+type unlistable struct{ usage.History }
 
 func (unlistable) List(context.Context, string, time.Time, time.Time) ([]usage.Series, error) {
 	return nil, errors.New("too many names")

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/output"
 	"github.com/grl/grl/services/internal/usage"
 )
@@ -36,6 +37,9 @@ type Key struct {
 	Procedure string    `json:"procedure"`
 	// Zone is empty for the sum of zones.
 	Zone schema.Zone `json:"zone,omitempty"`
+	// Rule refused all of the line's requests. It is empty for the rest, which has the drops
+	// whose rule is unknown, and for the sum of rules.
+	Rule string `json:"rule,omitempty"`
 }
 
 // Options say which rows add up to a line.
@@ -44,6 +48,7 @@ type Options struct {
 	// in the step where it starts, and a longer one stays as it is.
 	Step   time.Duration
 	ByZone bool
+	ByRule bool
 }
 
 func (o Options) key(r usage.Row) Key {
@@ -55,6 +60,26 @@ func (o Options) key(r usage.Row) Key {
 		k.Zone = r.Zone
 	}
 	return k
+}
+
+// split yields the requests that each rule refused, if that is asked for, and then the rest.
+func (o Options) split(r usage.Row) iter.Seq2[string, wire.Counts] {
+	return func(yield func(string, wire.Counts) bool) {
+		rest := wire.Counts{Offered: r.Offered, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped}
+		if !o.ByRule {
+			yield("", rest)
+			return
+		}
+		for _, d := range r.Rules {
+			c := wire.Counts{Offered: d.Dropped + d.ShadowDropped, Dropped: d.Dropped, ShadowDropped: d.ShadowDropped}
+			if rest = rest.Minus(c); !yield(d.Rule, c) {
+				return
+			}
+		}
+		if rest.Offered > 0 {
+			yield("", rest)
+		}
+	}
 }
 
 // Lines adds up rows, which must come in order of time. It holds one step's lines.
@@ -80,9 +105,12 @@ func Lines(rows iter.Seq2[usage.Row, error], opts Options) iter.Seq2[Line, error
 				return
 			}
 			current = r.Time / step
-			key := opts.key(r)
-			l := sums[key]
-			sums[key] = Line{key, l.Offered + r.Offered, l.Admitted + r.Admitted(), l.Dropped + r.Dropped, l.ShadowDropped + r.ShadowDropped}
+			for rule, c := range opts.split(r) {
+				key := opts.key(r)
+				key.Rule = rule
+				l := sums[key]
+				sums[key] = Line{key, l.Offered + c.Offered, l.Admitted + c.Admitted(), l.Dropped + c.Dropped, l.ShadowDropped + c.ShadowDropped}
+			}
 		}
 		flush()
 	}
@@ -90,7 +118,7 @@ func Lines(rows iter.Seq2[usage.Row, error], opts Options) iter.Seq2[Line, error
 
 func compare(a, b Key) int {
 	return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Procedure, b.Procedure),
-		cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Seconds, b.Seconds))
+		cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.Seconds, b.Seconds), cmp.Compare(a.Rule, b.Rule))
 }
 
 // JSON writes an object a line, with names exactly as stored, and returns how many.
@@ -108,7 +136,7 @@ func JSON(w io.Writer, lines iter.Seq2[Line, error]) (n int, err error) {
 }
 
 // CSV writes the lines under a header, or nothing if there are none, and returns how many.
-func CSV(w io.Writer, lines iter.Seq2[Line, error]) (n int, err error) {
+func (o Options) CSV(w io.Writer, lines iter.Seq2[Line, error]) (n int, err error) {
 	table := csv.NewWriter(w)
 	defer table.Flush()
 	for l, err := range lines {
@@ -120,6 +148,9 @@ func CSV(w io.Writer, lines iter.Seq2[Line, error]) (n int, err error) {
 			count(l.Offered), count(l.Admitted), count(l.Dropped), count(l.ShadowDropped), strconv.FormatInt(l.Seconds, 10)}
 		if l.Zone != "" {
 			header, cells = append(header, "zone"), append(cells, string(l.Zone))
+		}
+		if o.ByRule {
+			header, cells = append(header, "rule"), append(cells, cell(l.Rule))
 		}
 		if n++; n == 1 {
 			_ = table.Write(header) // A failure stays, for the next Write to return.

@@ -46,7 +46,7 @@ func TestCSV(t *testing.T) {
 `,
 	} {
 		var got strings.Builder
-		if n, err := CSV(&got, Lines(stored, opts)); n != 4 || err != nil || got.String() != want {
+		if n, err := opts.CSV(&got, Lines(stored, opts)); n != 4 || err != nil || got.String() != want {
 			t.Errorf("%+v: %d lines, %v:\n%s", opts, n, err, &got)
 		}
 	}
@@ -62,7 +62,7 @@ func TestJSON(t *testing.T) {
 
 func TestAFailedReadIsNotAShortExport(t *testing.T) {
 	broken := func(yield func(usage.Row, error) bool) { yield(usage.Row{}, io.ErrUnexpectedEOF) }
-	for _, write := range []func(io.Writer, iter.Seq2[Line, error]) (int, error){CSV, JSON} {
+	for _, write := range []func(io.Writer, iter.Seq2[Line, error]) (int, error){Options{}.CSV, JSON} {
 		if _, err := write(io.Discard, Lines(broken, Options{})); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("got %v", err)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/streams/rulestore"
 )
 
 // A large query goes as several requests, so that others get a turn between
@@ -22,11 +24,11 @@ const (
 	batchPoints = 250_000
 )
 
-// A Client is a usage.Reader for the history on a NATS connection. It is safe
+// A Client is a usage.History for the history on a NATS connection. It is safe
 // for concurrent use.
 type Client struct{ nc *nats.Conn }
 
-var _ usage.Reader = (*Client)(nil)
+var _ usage.History = (*Client)(nil)
 
 // New returns a client. History need not be running yet.
 func New(nc *nats.Conn) *Client { return &Client{nc} }
@@ -38,7 +40,7 @@ func (c *Client) Services(ctx context.Context) ([]usage.Service, error) {
 
 // List returns a service's series that had traffic in [from, to). A zero time is no bound.
 func (c *Client) List(ctx context.Context, service string, from, to time.Time) ([]usage.Series, error) {
-	return askJSON[usage.Series](ctx, c, listSubject, listRequest{service, from, to})
+	return askJSON[usage.Series](ctx, c, listSubject, rangeRequest{service, from, to})
 }
 
 // Read returns a list of points for each of the query's series.
@@ -62,6 +64,38 @@ func (c *Client) Read(ctx context.Context, q usage.Query) ([][]usage.Point, erro
 		answer = append(answer, points...)
 	}
 	return answer, nil
+}
+
+// Export yields the rows that start in [from, to), in order of time. It asks for a page at a time.
+func (c *Client) Export(ctx context.Context, service string, from, to time.Time) iter.Seq2[usage.Row, error] {
+	return func(yield func(usage.Row, error) bool) {
+		for next := from; ; {
+			rows, err := askJSON[usage.Row](ctx, c, exportSubject, rangeRequest{service, next, to})
+			if err != nil {
+				yield(usage.Row{}, err)
+				return
+			}
+			for _, r := range rows {
+				if !yield(r, nil) {
+					return
+				}
+			}
+			if len(rows) < pageRows {
+				return
+			}
+			next = time.Unix(rows[len(rows)-1].Time+1, 0)
+		}
+	}
+}
+
+// Sum adds up the rows that start in [from, to), for each bucket and zone.
+func (c *Client) Sum(ctx context.Context, service string, from, to time.Time) ([]usage.Row, error) {
+	return askJSON[usage.Row](ctx, c, sumSubject, rangeRequest{service, from, to})
+}
+
+// Rules returns the versions of rules that were in force at some time in [from, to), oldest first.
+func (c *Client) Rules(ctx context.Context, service string, from, to time.Time) ([]rulestore.Version, error) {
+	return askJSON[rulestore.Version](ctx, c, rulesSubject, rangeRequest{service, from, to})
 }
 
 func askJSON[T any](ctx context.Context, c *Client, subject string, request any) (list []T, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/natstest"
+	"github.com/grl/grl/streams/rulestore"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -47,6 +49,39 @@ func (h invented) Read(_ context.Context, q usage.Query) ([][]usage.Point, error
 	return answer, h.err
 }
 
+// Export has seven rows in each second.
+func (h invented) Export(_ context.Context, _ string, from, to time.Time) iter.Seq2[usage.Row, error] {
+	return func(yield func(usage.Row, error) bool) {
+		for n := 7 * from.Unix(); n < 7*to.Unix(); n++ {
+			if !yield(usage.Row{Time: n / 7, Offered: uint64(n)}, h.err) {
+				return
+			}
+		}
+	}
+}
+
+func (h invented) Sum(context.Context, string, time.Time, time.Time) ([]usage.Row, error) {
+	return nil, h.err
+}
+
+func (h invented) Rules(context.Context, string, time.Time, time.Time) ([]rulestore.Version, error) {
+	return nil, h.err
+}
+
+func TestAnExportOfSeveralPagesHasEachRowOnce(t *testing.T) {
+	end := start.Add((pageRows/7 + 10) * time.Second)
+	next := uint64(7 * start.Unix())
+	for r, err := range New(serve(t, invented{})).Export(t.Context(), "maps", start, end) {
+		if err != nil || r.Offered != next {
+			t.Fatalf("row %d is %+v, %v", next, r, err)
+		}
+		next++
+	}
+	if next != uint64(7*end.Unix()) {
+		t.Errorf("%d rows are missing", uint64(7*end.Unix())-next)
+	}
+}
+
 func connect(t *testing.T, server *natstest.Server) *nats.Conn {
 	nc, err := nats.Connect(server.URL())
 	if err != nil {
@@ -56,7 +91,7 @@ func connect(t *testing.T, server *natstest.Server) *nats.Conn {
 	return nc
 }
 
-func serve(t *testing.T, history usage.Reader) *nats.Conn {
+func serve(t *testing.T, history usage.History) *nats.Conn {
 	nc := connect(t, natstest.Start(t))
 	stop, err := Serve(nc, history, func(string, error) {})
 	if err != nil {

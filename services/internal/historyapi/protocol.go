@@ -15,6 +15,9 @@ const (
 	servicesSubject = "grl.history.v1.services"
 	listSubject     = "grl.history.v1.list"
 	readSubject     = "grl.history.v1.read"
+	exportSubject   = "grl.history.v1.export"
+	sumSubject      = "grl.history.v1.sum"
+	rulesSubject    = "grl.history.v1.rules"
 )
 
 // Each part of an answer says where it starts and how long the whole is, in bytes.
@@ -39,7 +42,10 @@ var (
 	ErrRefused = errors.New("history refused the query")
 )
 
-type listRequest struct {
+// pageRows is where an answer to an export ends, with the rest of that row's time.
+const pageRows = 50_000
+
+type rangeRequest struct {
 	Service string    `json:"service"`
 	From    time.Time `json:"from"`
 	To      time.Time `json:"to"`

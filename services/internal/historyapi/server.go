@@ -8,6 +8,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -27,14 +28,14 @@ type refusal struct{ error }
 
 type server struct {
 	nc       *nats.Conn
-	history  usage.Reader
+	history  usage.History
 	answered func(query string, err error)
 }
 
 // Serve answers from history until stop is called, one request at a time on
-// each subject. It tells answered of each: "services", "list" or "read", and
+// each subject. It tells answered of each: the subject's last word, and
 // nil, an ErrRefused or another error.
-func Serve(nc *nats.Conn, history usage.Reader, answered func(query string, err error)) (stop func(), err error) {
+func Serve(nc *nats.Conn, history usage.History, answered func(query string, err error)) (stop func(), err error) {
 	service, err := micro.AddService(nc, micro.Config{Name: "grl-history-queries", Version: "1.0.0", Description: "Past traffic of each bucket"})
 	if err != nil {
 		return nil, err
@@ -47,7 +48,10 @@ func Serve(nc *nats.Conn, history usage.Reader, answered func(query string, err 
 	s := server{nc, history, answered}
 	err = errors.Join(
 		s.add(ctx, service, servicesSubject, s.services),
-		s.add(ctx, service, listSubject, s.list),
+		s.add(ctx, service, listSubject, inRange(history.List)),
+		s.add(ctx, service, exportSubject, inRange(s.page)),
+		s.add(ctx, service, sumSubject, inRange(history.Sum)),
+		s.add(ctx, service, rulesSubject, inRange(history.Rules)),
 		s.add(ctx, service, readSubject, s.read),
 	)
 	if err != nil {
@@ -94,15 +98,28 @@ func (s server) services(ctx context.Context, _ []byte) ([]byte, error) {
 	return encodeList(s.history.Services(ctx))
 }
 
-func (s server) list(ctx context.Context, body []byte) ([]byte, error) {
-	var req listRequest
-	if err := json.Unmarshal(body, &req); err != nil {
-		return nil, refusal{err}
+// inRange answers a question about one service between two times.
+func inRange[T any](answer func(ctx context.Context, service string, from, to time.Time) ([]T, error)) func(context.Context, []byte) ([]byte, error) {
+	return func(ctx context.Context, body []byte) ([]byte, error) {
+		var req rangeRequest
+		if err := json.Unmarshal(body, &req); err != nil {
+			return nil, refusal{err}
+		}
+		if req.Service == "" {
+			return nil, refusal{errors.New("the query needs a service")}
+		}
+		return encodeList(answer(ctx, req.Service, req.From, req.To))
 	}
-	if req.Service == "" {
-		return nil, refusal{errors.New("a list needs a service")}
+}
+
+func (s server) page(ctx context.Context, service string, from, to time.Time) (rows []usage.Row, _ error) {
+	for r, err := range s.history.Export(ctx, service, from, to) {
+		if err != nil || len(rows) >= pageRows && r.Time != rows[len(rows)-1].Time {
+			return rows, err
+		}
+		rows = append(rows, r)
 	}
-	return encodeList(s.history.List(ctx, req.Service, req.From, req.To))
+	return rows, nil
 }
 
 func (s server) read(ctx context.Context, body []byte) ([]byte, error) {

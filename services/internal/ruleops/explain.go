@@ -65,13 +65,11 @@ func Explain(now time.Time, doc rulestore.Document, traffic live.Service, caller
 func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic live.Service, request *match.Request) {
 	budgets := Budgets(now, doc.RuleSet().Rules, traffic)
 	for i, r := range doc.Rules {
-		// As a quota that looks at no attribute, a limit matches the same requests.
-		asQuota := r.Rule
-		asQuota.Quota = cmp.Or(r.Quota, &schema.Quota{})
+		asQuota := asQuota(r.Rule)
 		if r.Expired(now) {
 			continue
-		} else if !match.MayMeet(&asQuota, request) {
-			if asQuota.Except = nil; match.MayMeet(&asQuota, request) {
+		} else if !match.MayMeet(asQuota, request) {
+			if asQuota.Except = nil; match.MayMeet(asQuota, request) {
 				e.Excepted = append(e.Excepted, r.Name)
 			}
 			continue
@@ -87,7 +85,7 @@ func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic li
 				offered[cmp.Or(budget.Place, string(schema.ScopeGlobal))] += sum.Rate
 			}
 		}
-		e.Rules = append(e.Rules, ExplainedRule{listed(r, now), r.Mode == schema.ModeShadow, offered, lacking(request, match.Needs(&asQuota))})
+		e.Rules = append(e.Rules, ExplainedRule{listed(r, now), r.Mode == schema.ModeShadow, offered, lacking(request, match.Needs(asQuota))})
 	}
 	slices.SortFunc(e.Rules, func(a, b ExplainedRule) int {
 		switch {
@@ -100,12 +98,21 @@ func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic li
 	})
 }
 
+// asQuota makes a limit a quota that looks at no attribute, which matches the same requests.
+func asQuota(r schema.Rule) *schema.Rule {
+	r.Quota = cmp.Or(r.Quota, &schema.Quota{})
+	return &r
+}
+
+// answersFor lets an overflow bucket answer for each name that it holds.
+func answersFor(bucket, asked string) bool {
+	return asked == "" || schema.Pattern(bucket).Matches(asked)
+}
+
 func (e *Explanation) addTraffic(traffic live.Service) {
-	// An overflow bucket answers for each name that it holds.
-	covers := func(bucket, asked string) bool { return asked == "" || schema.Pattern(bucket).Matches(asked) }
 	for _, z := range traffic.Zones {
 		buckets := slices.DeleteFunc(slices.Clone(z.Buckets), func(b live.Bucket) bool {
-			return !covers(b.Caller, e.Caller) || !covers(b.Procedure, e.Procedure)
+			return !answersFor(b.Caller, e.Caller) || !answersFor(b.Procedure, e.Procedure)
 		})
 		if len(buckets) == 0 && e.Caller != "" && e.Procedure != "" && z.InForce() {
 			// What a first request would meet.

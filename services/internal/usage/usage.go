@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/wire"
 )
 
 // The largest query.
@@ -121,6 +122,27 @@ type Row struct {
 	// Peak is what was offered in the busiest second; if Imported, the mean rate.
 	Peak     float64 `json:"peak"`
 	Imported bool    `json:"imported,omitempty"`
+	// Rules made the drops, as far as that is known.
+	Rules wire.Drops `json:"rules,omitempty"`
+}
+
+// Add takes in another row, and widens r's time to cover it.
+func (r *Row) Add(other Row) {
+	end := max(r.Time+r.Interval, other.Time+other.Interval)
+	r.Time = min(r.Time, other.Time)
+	r.Interval, r.Peak, r.Imported = end-r.Time, max(r.Peak, other.Peak), r.Imported || other.Imported
+	r.Offered += other.Offered
+	r.Dropped += other.Dropped
+	r.ShadowDropped += other.ShadowDropped
+	r.Rules = r.Rules.Add(other.Rules...)
+}
+
+// Drops returns Rules and, with no name, any drops whose rule is unknown.
+func (r Row) Drops() wire.Drops {
+	if rest := r.Rules.Unknown(wire.Counts{Dropped: r.Dropped, ShadowDropped: r.ShadowDropped}); rest != (wire.Drop{}) {
+		return append(wire.Drops{rest}, r.Rules...)
+	}
+	return r.Rules
 }
 
 // Admitted returns the requests that were served, shadow-dropped ones included.

@@ -1,0 +1,108 @@
+package ruleops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
+	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/streams/rulestore"
+)
+
+// A Question is about a service's past. An empty name or zone stands for all.
+type Question struct {
+	Service           string
+	From, To          time.Time
+	Caller, Procedure string
+	Zone              schema.Zone
+	Attributes        []Given
+}
+
+// A Past says who was dropped between two times, and why. Every figure is a count.
+type Past struct {
+	Service string `json:"service"`
+	// From and To are wider than was asked, where history is kept more coarsely.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Rules are those that the traffic met, oldest version first.
+	Rules []rulestore.Version `json:"rules"`
+	// Traffic has each bucket in each zone, the most dropped first.
+	Traffic []usage.Row `json:"traffic"`
+}
+
+// coarsest is the longest row that counted traffic is kept in.
+const coarsest = 5 * time.Minute
+
+// LookBack answers a question from history.
+func LookBack(ctx context.Context, history usage.History, q Question) (Past, error) {
+	p := Past{Service: q.Service, From: q.From.Truncate(time.Second).UTC(), To: q.To.UTC(), Rules: []rulestore.Version{}}
+	// A stored row is never split, so the range takes in the one that it starts in.
+	earlier, err := history.Sum(ctx, q.Service, p.From.Truncate(coarsest), p.From)
+	if err != nil {
+		return p, err
+	}
+	if reaches := func(r usage.Row) bool { return !r.Imported && r.Time+r.Interval > p.From.Unix() }; slices.ContainsFunc(earlier, reaches) {
+		for r, err := range history.Export(ctx, q.Service, p.From.Truncate(coarsest), p.From) {
+			if err != nil {
+				return p, err
+			}
+			if reaches(r) {
+				p.From = time.Unix(r.Time, 0).UTC()
+				break
+			}
+		}
+	}
+	rows, err := history.Sum(ctx, q.Service, p.From, p.To)
+	if err != nil {
+		return p, err
+	}
+	for _, r := range rows {
+		if end := time.Unix(r.Time+r.Interval, 0).UTC(); end.After(p.To) {
+			p.To = end
+		}
+	}
+	versions, err := history.Rules(ctx, q.Service, p.From, p.To)
+	if err != nil {
+		return p, err
+	}
+	rules := make([]schema.Rule, len(versions))
+	for i, v := range versions {
+		rules[i] = v.Rule
+	}
+	request := requestOf(rules, q.Caller, q.Procedure, q.Attributes)
+	for _, v := range versions {
+		if match.MayMeet(asQuota(v.Rule), &request) {
+			p.Rules = append(p.Rules, v)
+		}
+	}
+	p.Traffic = slices.DeleteFunc(append([]usage.Row{}, rows...), func(r usage.Row) bool {
+		return !answersFor(r.Caller, request.Caller) || !answersFor(r.Procedure, request.Procedure) || q.Zone != "" && r.Zone != q.Zone
+	})
+	slices.SortStableFunc(p.Traffic, mostDropped)
+	return p, nil
+}
+
+func mostDropped(a, b usage.Row) int {
+	return cmp.Or(cmp.Compare(b.Dropped, a.Dropped), cmp.Compare(b.ShadowDropped, a.ShadowDropped), cmp.Compare(b.Offered, a.Offered))
+}
+
+// By adds the traffic up under the name that each row is given, the most dropped first.
+// A sum keeps the other names of its first row, and its peak is only a lower bound.
+func (p Past) By(name func(usage.Row) string) []usage.Row {
+	sums := map[string]usage.Row{}
+	for _, r := range p.Traffic {
+		sum, known := sums[name(r)]
+		if known {
+			sum.Add(r)
+		} else {
+			sum = r
+			sum.Rules = slices.Clone(r.Rules)
+		}
+		sums[name(r)] = sum
+	}
+	return slices.SortedFunc(maps.Values(sums), func(a, b usage.Row) int { return cmp.Or(mostDropped(a, b), cmp.Compare(name(a), name(b))) })
+}
