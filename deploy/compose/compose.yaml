@@ -92,7 +92,7 @@ services:
   # After an edit: docker compose run --rm rules
   rules:
     <<: *grl
-    command: [rules, apply, /etc/grl/rules, --author=compose, --no-preview]
+    command: [rules, apply, /etc/grl/rules, --prune, --origin=compose, --author=compose, --no-preview]
     volumes: ["./rules:/etc/grl/rules:ro"]
     restart: "no"
 

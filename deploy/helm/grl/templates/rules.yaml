@@ -1,7 +1,7 @@
 {{- $v := .Values }}
 {{- if $v.rules }}
 {{- $job := dict "root" $ "values" dict "files" "rules" "name" "rules" "user" "operator"
-  "args" (list "rules" "apply" "/etc/grl/rules" "--author=helm" (printf "--reason=release %s, revision %d" .Release.Name .Release.Revision)) }}
+  "args" (list "rules" "apply" "/etc/grl/rules" "--prune" (printf "--origin=helm:%s/%s" .Release.Namespace .Release.Name) "--author=helm" (printf "--reason=release %s, revision %d" .Release.Name .Release.Revision)) }}
 {{- /* Whoever creates the rule store sets its number of copies, and grl rules apply asks
 for one. So at the first install the job waits for a controller of its own. */}}
 {{- if and .Release.IsInstall (gt (int $v.nats.replicas) 1) }}
