@@ -18,6 +18,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
+	"github.com/grl/grl/services/internal/whatif"
 	"github.com/grl/grl/streams/wholefile"
 )
 
@@ -44,18 +45,21 @@ type replayCmd struct {
 	AllowWrites  bool    `group:"Real requests" env:"-" help:"Also send POST, PUT, DELETE and other methods that may change things."`
 	AllowRemote  bool    `group:"Real requests" env:"-" help:"Let the target be beyond loopback. Send only to a server of your own."`
 
+	Data string `group:"History" placeholder:"DIR" help:"Folder given to grl standalone or grl history serve. Without --trace or --kafka, history is read as by grl history export."`
+	app.NATSFlags
 	app.KafkaFlags
 }
 
 func (c *replayCmd) Run(ctx context.Context, env *app.Env) error {
-	source, err := c.source(env)
-	if err != nil {
-		return err
-	}
 	rules, err := c.check()
 	if err != nil {
 		return err
 	}
+	source, done, err := c.source(ctx, env)
+	if err != nil {
+		return err
+	}
+	defer done()
 	source = logged{source, env.Log}
 	if c.Save != "" {
 		if err := c.save(ctx, source); err != nil {
@@ -86,6 +90,14 @@ func (c *replayCmd) Run(ctx context.Context, env *app.Env) error {
 // check finds what is wrong with the flags before any traffic is read, and loads the rules to try.
 func (c *replayCmd) check() ([]schema.RuleSet, error) {
 	switch {
+	case c.Trace != "" && c.Kafka != "":
+		return nil, errors.New("give either --kafka or --trace, not both")
+	case c.Trace == "" && c.Kafka == "" && c.Service == "":
+		return nil, errors.New("give a --service to replay its history, or either --kafka or --trace")
+	case c.Trace == "" && (c.Caller != "" || c.Procedure != "" || c.Scale != 1 || c.Rates):
+		return nil, errors.New("--caller, --procedure, --scale and --rates need --trace")
+	case !(c.Scale > 0):
+		return nil, fmt.Errorf("--scale %v: want a number above 0", c.Scale)
 	case c.Target != "":
 		return nil, c.target().Validate()
 	case c.Rules == "" && c.Save == "":
@@ -118,29 +130,37 @@ func (c *replayCmd) save(ctx context.Context, source replay.Source) error {
 	})
 }
 
-func (c *replayCmd) source(env *app.Env) (replay.Source, error) {
-	if (c.Trace == "") == (c.Kafka == "") {
-		return nil, errors.New("give either --kafka or --trace")
-	}
-	if c.Trace != "" {
+func (c *replayCmd) source(ctx context.Context, env *app.Env) (_ replay.Source, done func(), _ error) {
+	switch {
+	case c.Trace != "":
 		zone, err := schema.ParseZone(c.Zone)
-		if !(c.Scale > 0) {
-			err = fmt.Errorf("--scale %v: want a number above 0", c.Scale)
-		}
 		return replay.Trace{
 			Path: c.Trace, Service: c.Service, Caller: c.Caller, Procedure: c.Procedure, Zone: zone,
 			Scale: c.Scale, From: c.From.Time, To: c.To.Time,
 			Rates: c.Rates, Layout: c.layout(c.TrustedProxies), Logger: env.Log,
-		}, err
+		}, func() {}, err
+	case c.Kafka != "":
+		cfg, err := c.Config()
+		return replay.Kafka{
+			Brokers: cfg.Brokers, Topic: cfg.Topic, TLS: cfg.TLS, SASL: c.KafkaSASL, User: c.KafkaUser, Password: c.KafkaPassword,
+			From: c.From.Time, To: c.To.Time, Service: c.Service,
+		}, func() {}, err
 	}
-	if c.Caller != "" || c.Procedure != "" || c.Scale != 1 || c.Rates {
-		return nil, errors.New("--caller, --procedure, --scale and --rates need --trace")
+	history, closeHistory, err := openHistory(historyFolder(c.Data, c.NATSFlags), c.NATSFlags, "replay")
+	if err != nil {
+		return nil, nil, err
 	}
-	cfg, err := c.Config()
-	return replay.Kafka{
-		Brokers: cfg.Brokers, Topic: cfg.Topic, TLS: cfg.TLS, SASL: c.KafkaSASL, User: c.KafkaUser, Password: c.KafkaPassword,
-		From: c.From.Time, To: c.To.Time, Service: c.Service,
-	}, err
+	if _, err := findService(ctx, history, c.Service); err != nil {
+		closeHistory()
+		return nil, nil, err
+	}
+	stored := &whatif.Source{History: history, Service: c.Service, From: c.From.Time, To: c.To.Time}
+	return stored, func() {
+		closeHistory()
+		for _, note := range stored.Notes() {
+			env.Log.Warn(note)
+		}
+	}, nil
 }
 
 // send prints what came back even if it is interrupted, or requests fail.

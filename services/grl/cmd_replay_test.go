@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/grl/grl/services/internal/apptest"
 	"github.com/grl/grl/streams/kafka"
 	"github.com/grl/grl/streams/kafka/kafkatest"
+	"github.com/grl/grl/streams/natstest"
 )
 
 // replayFiles returns a limit of 10 on maps, and 20 seconds of 30 requests.
@@ -91,5 +93,53 @@ func TestReplayRefusals(t *testing.T) {
 		"from 2027-01-01T00:00:00Z": good + "--from=2027-01-01",
 	} {
 		launch(t, strings.Split("replay\n"+args, "\n")...).expectFailure(t, cause)
+	}
+}
+
+// replayReport returns all that grl replay --json prints.
+func replayReport(t *testing.T, args ...string) string {
+	t.Helper()
+	l := launch(t, append([]string{"replay", "--json"}, args...)...)
+	l.expectSuccess(t)
+	return l.stdout.String()
+}
+
+func TestALogGoesThroughHistoryItsExportsAndASlice(t *testing.T) {
+	t.Parallel()
+	rules, _ := replayFiles(t)
+	var log strings.Builder
+	for i, start := 0, time.Now().Add(-time.Hour); i < 300; i++ {
+		at := start.Add(time.Duration(i/30*i/100) * time.Second).Format("02/Jan/2006:15:04:05 -0700")
+		fmt.Fprintf(&log, `192.0.2.1 - %s [%s] "GET /orders/%d HTTP/1.1" %d 1`+"\n", []string{"=eats", "rides"}[i%2], at, i, []int{200, 200, 429}[i%3])
+	}
+	data, server := t.TempDir(), natstest.Start(t)
+	if r := importRows(t, data, apptest.TempFile(t, "access.log", log.String()), "--service", "maps", "--route", "/orders/{id}"); r.Requests != 300 || r.Buckets != 2 {
+		t.Fatalf("imported %+v", r)
+	}
+	launch(t, "history", "serve", "--data", data, "--listen", anyPort, "--nats", server.URL()).awaitReadyz(t, http.StatusOK)
+
+	slice := filepath.Join(t.TempDir(), "slice.jsonl.gz")
+	want := replayReport(t, "--rules", rules, "--service", "maps", "--data", data)
+	for _, args := range [][]string{{"--service", "maps", "--nats", server.URL(), "--save", slice}, {"--trace", slice}} {
+		if got := replayReport(t, append(args, "--rules", rules)...); got != want {
+			t.Errorf("%s gave\n%swant\n%s", args, got, want)
+		}
+	}
+	launch(t, "replay", "--service", "maps", "--data", data, "--from", "1m", "--save", slice).expectFailure(t, "no data in the range")
+	launch(t, "replay", "--service", "pay", "--data", data, "--rules", rules).expectFailure(t, "it has maps")
+
+	files := []string{slice}
+	for _, flags := range [][]string{nil, {"--json"}, {"--by-zone", "--by-rule"}} {
+		export := runHistory(t, data, append([]string{"export", "--service", "maps"}, flags...)...)
+		files = append(files, apptest.TempFile(t, "export", export.stdout.String()))
+	}
+	for _, file := range files {
+		got := replayReport(t, "--rules", rules, "--service", "maps", "--trace", file)
+		if !strings.Contains(got, `"name":"=eats","offered":150,`) || !strings.Contains(got, `"recorded_dropped":100`) || !strings.Contains(got, `"missing_seconds":0`) {
+			t.Errorf("%s gave %s", file, got)
+		}
+		if r := importRows(t, t.TempDir(), file, "--service", "maps"); r.Requests != 300 || r.Buckets != 2 {
+			t.Errorf("%s was imported as %+v", file, r)
+		}
 	}
 }

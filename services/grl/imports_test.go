@@ -63,9 +63,9 @@ var bans = []ban{
 	},
 	{
 		from:   []string{"services"},
-		except: []string{"services/grl"},
+		except: []string{"services/grl", "services/internal/whatif"},
 		banned: []string{"loadtest"},
-		reason: "the simulator runs the roles' own cores, so only the binary can import it back",
+		reason: "the simulator runs the roles' own cores, so no role can import it back; the binary hands it whatif as a function",
 	},
 	{
 		from:   []string{"services", "loadtest"},

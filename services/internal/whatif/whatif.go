@@ -1,0 +1,104 @@
+// Package whatif tries rules on the traffic that history has stored.
+package whatif
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/grl/grl/loadtest/replay"
+	"github.com/grl/grl/schema"
+	"github.com/grl/grl/services/internal/usage"
+)
+
+const (
+	// History's own rows are at most this long, and start at multiples of it.
+	longestRow = 5 * time.Minute
+	// An imported row that began longer than this before a range is not looked for.
+	longestImport = 31 * 24 * time.Hour
+	// leadIn is as much as a replay warms up on.
+	leadIn = 30 * time.Second
+	// A second with no traffic has no row, and neither has one in which the service
+	// was not heard. A longer time without rows is reported as a gap.
+	longestSilence = 5 * time.Minute
+)
+
+// Try replays a service's traffic in [from, to) against rules. A zero time is no
+// bound. A range with no traffic gives replay.ErrNoData.
+func Try(ctx context.Context, history usage.History, service string, from, to time.Time, rules []schema.Rule) (*replay.Report, error) {
+	source := &Source{History: history, Service: service, From: from, To: to}
+	report, err := replay.Run(ctx, source, []schema.RuleSet{{Service: service, Rules: rules}})
+	if err == nil {
+		report.Notes = append(report.Notes, source.Notes()...)
+	}
+	return report, err
+}
+
+// A Source is a replay.Source of one service's history.
+type Source struct {
+	History  usage.History
+	Service  string
+	From, To time.Time
+
+	coarsest time.Duration
+}
+
+// Notes say what the rows that have been read leave out.
+func (s *Source) Notes() []string {
+	if s.coarsest <= time.Second {
+		return nil
+	}
+	return []string{fmt.Sprintf("history has some of this traffic only in steps of up to %v, which are spread evenly, so shorter bursts are hidden", s.coarsest)}
+}
+
+// Seconds implements replay.Source.
+func (s *Source) Seconds(ctx context.Context) iter.Seq2[replay.Second, error] {
+	return replay.Intervals{From: s.From, To: s.To, All: func(yield func(replay.Interval, error) bool) {
+		if err := s.read(ctx, func(in replay.Interval) bool { return yield(in, nil) }); err != nil {
+			yield(replay.Interval{}, err)
+		}
+	}}.Seconds(ctx)
+}
+
+func (s *Source) read(ctx context.Context, yield func(replay.Interval) bool) error {
+	start, err := s.start(ctx)
+	if err != nil {
+		return err
+	}
+	var end int64
+	for row, err := range s.History.Export(ctx, s.Service, start, s.To) {
+		if err != nil {
+			return err
+		}
+		if silence := row.Time - end; silence > 0 && silence <= int64(longestSilence/time.Second) {
+			if !yield(replay.Interval{Start: time.Unix(end, 0), Seconds: silence}) {
+				return nil
+			}
+		}
+		end = max(end, row.Time+row.Interval)
+		if row.Offered > 0 && row.Time+row.Interval > s.From.Unix() {
+			s.coarsest = max(s.coarsest, time.Duration(row.Interval)*time.Second)
+		}
+		if !yield(replay.Interval{Start: time.Unix(row.Time, 0), Seconds: row.Interval, Count: replay.Count{
+			Zone: row.Zone, Service: row.Service, Caller: row.Caller, Procedure: row.Procedure,
+			Offered: row.Offered, Dropped: row.Dropped, ShadowDropped: row.ShadowDropped,
+		}}) {
+			return nil
+		}
+	}
+	return nil
+}
+
+// start goes back far enough to find the rows that the range begins in.
+func (s *Source) start(ctx context.Context) (time.Time, error) {
+	start := s.From.Add(-leadIn).Truncate(longestRow)
+	if start.Before(time.Unix(0, 0).Add(longestImport)) {
+		return time.Time{}, nil
+	}
+	points, err := s.History.Read(ctx, usage.Query{Series: []usage.Series{{Service: s.Service}}, From: start, To: start.Add(time.Second), Step: time.Second})
+	if err == nil && len(points[0]) > 0 && points[0][0].PeakIsMean {
+		start = start.Add(-longestImport)
+	}
+	return start, err
+}
