@@ -4,11 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"os"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/exportfile"
 	"github.com/grl/grl/services/internal/output"
@@ -29,19 +25,11 @@ type historyExportCmd struct {
 	app.NATSFlags
 }
 
-// folder returns "" if history is to be asked over NATS.
-func (c *historyExportCmd) folder() string {
-	if _, err := os.Stat(store.File(c.Data)); c.Data == "./grl-data" && (c.NATS != nats.DefaultURL || err != nil) {
-		return ""
-	}
-	return c.Data
-}
-
 func (c *historyExportCmd) Run(ctx context.Context, env *app.Env) error {
 	if !c.To.IsZero() && !c.From.Before(c.To.Time) {
 		return fmt.Errorf("the range is empty: --from %s is not before --to %s", rfc3339(c.From.Time), rfc3339(c.To.Time))
 	}
-	history, closeHistory, err := openHistory(c.folder(), c.NATSFlags, "history export")
+	history, closeHistory, err := openHistory(historyFolder(c.Data, c.NATSFlags), c.NATSFlags, "history export")
 	if err != nil {
 		return err
 	}

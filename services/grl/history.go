@@ -4,14 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/usage"
 )
+
+// historyFolder returns "" if history is to be asked over NATS.
+func historyFolder(data string, flags app.NATSFlags) string {
+	const usual = "./grl-data"
+	if _, err := os.Stat(store.File(usual)); data == "" && flags.NATS == nats.DefaultURL && err == nil {
+		return usual
+	}
+	return data
+}
 
 // openHistory reads the folder data or, if that is empty, asks over NATS.
 func openHistory(data string, flags app.NATSFlags, command string) (_ usage.History, closeHistory func(), _ error) {

@@ -15,9 +15,11 @@ import (
 
 func at(second int) time.Time { return time.Date(2030, time.January, 31, 18, 0, second, 0, time.UTC) }
 
+var later = at(12 * 3600)
+
 func open(t *testing.T) *store.Store {
 	t.Helper()
-	history, err := store.Open(t.TempDir(), store.Config{Now: func() time.Time { return at(3600) }})
+	history, err := store.Open(t.TempDir(), store.Config{Now: func() time.Time { return later }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,7 +64,12 @@ func TestTryingALimitOnStoredSecondsAndThenMinutes(t *testing.T) {
 		t.Errorf("an empty range gave %v", err)
 	}
 
-	later := at(12 * 3600)
+	for minute := range 60 { // The store ages its seconds only as newer ones arrive.
+		records[minute].Second = later.Unix() - 3600 + int64(60*minute)
+	}
+	if _, err := history.Ingest(t.Context(), records[:60], store.Position{}); err != nil {
+		t.Fatal(err)
+	}
 	if err := history.Maintain(t.Context(), later); err != nil {
 		t.Fatal(err)
 	}
