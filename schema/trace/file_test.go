@@ -198,3 +198,26 @@ func TestALongLogInAnyOrderIsSortedAndNotHeld(t *testing.T) {
 		t.Errorf("read %d lines, and left %v", count, left)
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	f.Add(combinedLog, "", false)
+	f.Add("1937044800 GET /a", "$msec $request_method $uri", false)
+	f.Add(seriesInColumns, "", true)
+	f.Add(`{"grl_slice":1}
+{"bucket":1,"service":"a"}
+{"time":"2031-05-20T12:00:00Z","seconds":2,"buckets":[1],"offered":[2],"dropped":[1]}`, "", false)
+	f.Fuzz(func(t *testing.T, text, format string, rates bool) {
+		file, err := Parse("f", strings.NewReader(text), Options{LineFormat: format, Rates: rates})
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		var last time.Time
+		for r, err := range file.Records() {
+			if err == nil && (r.Time.Before(last) || r.Interval < time.Second || r.Dropped+r.ShadowDropped > r.Requests) {
+				t.Fatalf("%+v follows %v", r, last)
+			}
+			last = r.Time
+		}
+	})
+}

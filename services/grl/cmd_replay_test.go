@@ -62,6 +62,11 @@ func TestReplayFromKafka(t *testing.T) {
 			t.Errorf("want %q; got status %d and\n%s%s", want, status, out, &l.stderr)
 		}
 	}
+	slice := filepath.Join(t.TempDir(), "slice.jsonl")
+	launch(t, "replay", "--kafka", cfg.Brokers[0], "--from", "2h", "--save", slice).expectSuccess(t)
+	if got, want := replayReport(t, "--rules", rules, "--trace", slice), replayReport(t, args[1:]...); got != want {
+		t.Errorf("the slice gave\n%swant\n%s", got, want)
+	}
 	launch(t, append(args, "--to", "90m")...).expectFailure(t, "no data in the range")
 }
 

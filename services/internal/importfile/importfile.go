@@ -55,7 +55,11 @@ var errTooManyRows = errors.New("the log is too long; import a part at a time")
 func Collect(file *trace.File) (*Traffic, error) {
 	t := &Traffic{Notes: file.Notes, Warnings: file.Warnings}
 	if file.Skipped > 0 {
-		t.Warnings = append(t.Warnings, fmt.Sprintf("%d lines or records were skipped, the first because %s", file.Skipped, file.Skips[0].Cause))
+		what := "records were skipped when the slice was saved, the first"
+		if file.Kind == trace.Log {
+			what = fmt.Sprintf("lines were skipped, line %d", file.Skips[0].Line)
+		}
+		t.Warnings = append(t.Warnings, fmt.Sprintf("%d %s because %s", file.Skipped, what, file.Skips[0].Cause))
 	}
 	if file.Kind != trace.Log {
 		return t, t.gather(file, nil, 0)
