@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -204,12 +205,57 @@ func (b *browser) await(selector, pattern string) {
 	})
 }
 
+// run calls a function in the page, and returns its text.
+func (b *browser) run(function string, args ...any) string {
+	b.t.Helper()
+	result, err := b.page.Timeout(patience).Eval(function, args...)
+	must(b.t, err)
+	return result.Value.Str()
+}
+
+func (b *browser) visit(hash string) {
+	b.t.Helper()
+	b.await("#pulse", `^[^(]`)
+	b.run(`(hash) => new Promise((routed) => {
+		if (location.hash === hash) return routed();
+		addEventListener("hashchange", () => routed(), { once: true });
+		location.hash = hash;
+	})`, hash)
+}
+
+func (b *browser) focus(selector string) {
+	b.t.Helper()
+	_, err := b.page.Timeout(patience).Element(selector)
+	must(b.t, err)
+	b.run(`(selector) => document.querySelector(selector).focus()`, selector)
+}
+
 // activate gives an element the focus, and presses Enter.
 func (b *browser) activate(selector string) {
 	b.t.Helper()
-	_, err := b.page.Timeout(patience).Eval(`(selector) => document.querySelector(selector).focus()`, selector)
-	must(b.t, err)
+	b.focus(selector)
 	b.press(input.Enter)
+}
+
+// fill types over what a field holds.
+func (b *browser) fill(field, text string) {
+	b.t.Helper()
+	b.focus(":is(main, dialog[open]) [name=" + field + "]")
+	b.run(`() => document.activeElement.select()`)
+	b.press(input.Backspace)
+	b.write(text)
+}
+
+// middleOf scrolls an element into view, and returns where to point at it.
+func (b *browser) middleOf(selector string) (p proto.Point) {
+	b.t.Helper()
+	must(b.t, json.Unmarshal([]byte(b.run(`(selector) => {
+		const element = document.querySelector(selector);
+		element.scrollIntoView({ block: "center" });
+		const { x, y, width, height } = element.getBoundingClientRect();
+		return JSON.stringify({ x: x + width / 2, y: y + height / 2 });
+	}`, selector)), &p))
+	return p
 }
 
 func (b *browser) press(keys ...input.Key) {

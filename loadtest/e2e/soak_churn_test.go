@@ -188,7 +188,7 @@ func (c *churn) throttle() {
 }
 
 func (c *churn) browse() {
-	for _, page := range []string{"services", "shadow", "fleet", "service?service=web", "service?service=" + c.service(), "history?service=web&hours=1"} {
+	for _, page := range []string{"services", "shadow", "fleet", "service?service=web", "service?service=" + c.service(), "recent?service=web", "history?service=web"} {
 		c.get("http://"+c.standalone.admin+"/api/"+page, "")
 	}
 }

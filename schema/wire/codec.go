@@ -72,7 +72,7 @@ func DecodeTotals(data []byte) (*Totals, error) {
 		return nil, errors.New("totals of no shard")
 	}
 	for _, b := range m.Buckets {
-		if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !within(b.Grouped, 1) {
+		if !validKey(b.Key()) || !validRate(b.Rate) || !validRate(b.LastSecond) || !within(b.Grouped, 1) || !validRuleNames(b.Rules) {
 			return nil, errBucket
 		}
 	}

@@ -74,11 +74,15 @@ func (ds Drops) AddMessages(messages []*RuleCount) Drops {
 
 func validRules(rules []*RuleCount, c Counts) bool {
 	for _, r := range rules {
-		if !validName(r.Rule, bounds.MaxRuleNameLen) || r.Dropped > c.Dropped || r.ShadowDropped > c.ShadowDropped {
+		if r.Dropped > c.Dropped || r.ShadowDropped > c.ShadowDropped {
 			return false
 		}
 		c.Dropped -= r.Dropped
 		c.ShadowDropped -= r.ShadowDropped
 	}
-	return len(rules) <= MaxRulesInBucket
+	return validRuleNames(rules)
+}
+
+func validRuleNames(rules []*RuleCount) bool {
+	return len(rules) <= MaxRulesInBucket && !slices.ContainsFunc(rules, func(r *RuleCount) bool { return !validName(r.Rule, bounds.MaxRuleNameLen) })
 }

@@ -784,7 +784,9 @@ type BucketTotal struct {
 	ShadowDropped uint64 `protobuf:"varint,8,opt,name=shadow_dropped,json=shadowDropped,proto3" json:"shadow_dropped,omitempty"`
 	// The share of rate that is also in Totals.groups, from 0 to 1. The rest is
 	// from clients that do not know the rules.
-	Grouped       float32 `protobuf:"fixed32,9,opt,name=grouped,proto3" json:"grouped,omitempty"`
+	Grouped float32 `protobuf:"fixed32,9,opt,name=grouped,proto3" json:"grouped,omitempty"`
+	// Which rules made the whole drops, as far as there is room. For display.
+	Rules         []*RuleCount `protobuf:"bytes,10,rep,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -880,6 +882,13 @@ func (x *BucketTotal) GetGrouped() float32 {
 		return x.Grouped
 	}
 	return 0
+}
+
+func (x *BucketTotal) GetRules() []*RuleCount {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
 }
 
 // Record is one wall-clock second of one zone and set of shards, as one
@@ -1190,7 +1199,7 @@ const file_wire_proto_rawDesc = "" +
 	"\x05early\x18\b \x01(\bR\x05early\x12!\n" +
 	"\fwants_ratios\x18\t \x01(\bR\vwantsRatios\x12/\n" +
 	"\x06groups\x18\n" +
-	" \x03(\v2\x17.grl.wire.v1.GroupCountR\x06groups\"\x89\x02\n" +
+	" \x03(\v2\x17.grl.wire.v1.GroupCountR\x06groups\"\xb7\x02\n" +
 	"\vBucketTotal\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\tR\x06caller\x12\x1c\n" +
 	"\tprocedure\x18\x02 \x01(\tR\tprocedure\x12\x12\n" +
@@ -1201,7 +1210,9 @@ const file_wire_proto_rawDesc = "" +
 	"\aoffered\x18\x06 \x01(\x04R\aoffered\x12\x18\n" +
 	"\adropped\x18\a \x01(\x04R\adropped\x12%\n" +
 	"\x0eshadow_dropped\x18\b \x01(\x04R\rshadowDropped\x12\x18\n" +
-	"\agrouped\x18\t \x01(\x02R\agrouped\"\xb6\x01\n" +
+	"\agrouped\x18\t \x01(\x02R\agrouped\x12,\n" +
+	"\x05rules\x18\n" +
+	" \x03(\v2\x16.grl.wire.v1.RuleCountR\x05rules\"\xb6\x01\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x12\n" +
@@ -1255,14 +1266,15 @@ var file_wire_proto_depIdxs = []int32{
 	0,  // 5: grl.wire.v1.Totals.stamp:type_name -> grl.wire.v1.Stamp
 	7,  // 6: grl.wire.v1.Totals.buckets:type_name -> grl.wire.v1.BucketTotal
 	3,  // 7: grl.wire.v1.Totals.groups:type_name -> grl.wire.v1.GroupCount
-	9,  // 8: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
-	10, // 9: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
-	5,  // 10: grl.wire.v1.BucketRecord.rules:type_name -> grl.wire.v1.RuleCount
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	5,  // 8: grl.wire.v1.BucketTotal.rules:type_name -> grl.wire.v1.RuleCount
+	9,  // 9: grl.wire.v1.Record.services:type_name -> grl.wire.v1.ServiceRecord
+	10, // 10: grl.wire.v1.ServiceRecord.buckets:type_name -> grl.wire.v1.BucketRecord
+	5,  // 11: grl.wire.v1.BucketRecord.rules:type_name -> grl.wire.v1.RuleCount
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_wire_proto_init() }

@@ -46,6 +46,8 @@ type bucket struct {
 	holders           int
 	cell              int // where the archive last counted it
 	arriving, arrived wire.Counts
+	// The rules that made the drops among those.
+	arrivingDrops, arrivedDrops wire.Drops
 }
 
 // sums are a bucket's figures in thousandths. Whole numbers let a client's old
@@ -127,6 +129,9 @@ func (s *stream) replaceParts(last *report, r *wire.ServiceReport, early bool) {
 		}
 		s.count(p, +1)
 		p.bucket.arriving = p.bucket.arriving.Plus(entry.Counts())
+		if len(p.bucket.arrivingDrops) < wire.MaxRulesInBucket {
+			p.bucket.arrivingDrops = p.bucket.arrivingDrops.AddMessages(entry.Rules)
+		}
 		last.parts = append(last.parts, p)
 	}
 	for _, b := range s.touched {
@@ -214,6 +219,7 @@ func (s *stream) closeInterval(now time.Duration, silent func(*client, *report))
 	}
 	s.buckets = slices.DeleteFunc(s.buckets, func(b *bucket) bool {
 		b.arrived, b.arriving = b.arriving, wire.Counts{}
+		b.arrivedDrops, b.arrivingDrops = b.arrivingDrops, b.arrivedDrops[:0]
 		if b.holders == 0 {
 			delete(s.byKey, b.key)
 		}

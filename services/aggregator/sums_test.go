@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -179,5 +180,27 @@ func TestJunkIsFoldedWithoutHidingARule(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTotalsSayWhichRulesDropped(t *testing.T) {
+	r := warmRig(t)
+	dropping := func(rules ...*wire.RuleCount) *wire.BucketReport {
+		return &wire.BucketReport{Caller: "a", Procedure: "/x", Offered: 10, Dropped: 5, Rules: rules}
+	}
+	r.deliver(
+		r.write("one", dropping(&wire.RuleCount{Rule: "cap", Dropped: 5})), r.write("released", dropping()),
+		r.write("two", dropping(&wire.RuleCount{Rule: "cap", Dropped: 1}, &wire.RuleCount{Rule: "throttle", Dropped: 4})))
+	r.wait(2500 * time.Millisecond)
+	var got wire.Drops
+	for _, totals := range r.sent {
+		if b := totals.Buckets[0]; b.Dropped > 0 {
+			got = wire.Drops{}.AddMessages(b.Rules)
+		} else if len(b.Rules) > 0 {
+			t.Errorf("rules with no drops: %v", b)
+		}
+	}
+	if want := (wire.Drops{{Rule: "cap", Dropped: 6}, {Rule: "throttle", Dropped: 4}}); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -1,7 +1,10 @@
 package aggregator
 
 import (
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/grl/grl/schema/wire"
 )
@@ -52,6 +55,13 @@ func (s *stream) totals(now time.Duration, regular bool) *wire.Totals {
 		t.Buckets[i] = e
 	}
 	t.Groups = s.groups.totals(now, room)
+	// Rules' names are for display, so they get the room that control leaves.
+	if slices.ContainsFunc(buckets, func(b *bucket) bool { return len(b.arrivedDrops) > 0 }) {
+		room = min(wire.DropsBytes, totalsBytes-proto.Size(t))
+		for i, b := range buckets {
+			t.Buckets[i].Rules = b.arrivedDrops.Messages(&room)
+		}
+	}
 	return t
 }
 
@@ -75,6 +85,7 @@ func (s *stream) folded() []*bucket {
 		}
 		into.add(s.buckets[i].sums, +1)
 		into.arrived = into.arrived.Plus(s.buckets[i].arrived)
+		into.arrivedDrops = into.arrivedDrops.Add(s.buckets[i].arrivedDrops...)
 	}
 	return out
 }

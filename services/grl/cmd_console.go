@@ -82,17 +82,26 @@ func (f *consoleFlags) consoleRole(monitors ...string) fx.Option {
 				Access:     f.access,
 				Fleet:      status.Config{Monitors: monitors},
 				Registerer: reg,
-				Trouble:    configurator.Trouble,
-				Approve: func(ctx context.Context, service, rule, author string) error {
-					_, err := configurator.Approve(ctx, store, service, rule, author)
-					return err
-				},
+				Rollout:    rolloutOf(store),
 			}, nc, store, log)
 			if err == nil {
 				c.Mount(mux)
 			}
 			return c, err
 		})
+}
+
+func rolloutOf(store *rulestore.Store) console.Rollout {
+	return console.Rollout{
+		Trouble: configurator.Trouble, Approved: configurator.Approved,
+		Approve: func(ctx context.Context, service, rule, author string, check func(rulestore.Document) error) (string, error) {
+			changes, err := configurator.ApproveIf(ctx, store, service, rule, author, check)
+			if err != nil {
+				return "", err
+			}
+			return changes[0].Reason, nil
+		},
+	}
 }
 
 // ownMonitor returns the URL of an embedded server's monitoring pages, if its flag fixes one.

@@ -77,7 +77,9 @@ func TestDemoStaysAndItsLinkCanApprove(t *testing.T) {
 	})
 	_, rule, _ := strings.Cut(page(), `"tightest":{"name":`)
 	rule, _, _ = strings.Cut(rule, ",")
-	request, _ := http.NewRequest(http.MethodPost, base+"/api/approve", strings.NewReader(`{"service": "search", "author": "dana", "rule": `+rule+`}`))
+	_, preview := apptest.Get(t, base+"/api/preview/approve?service=search&rule="+strings.Trim(rule, `"`))
+	_, seen, _ := strings.Cut(preview, `"seen":`)
+	request, _ := http.NewRequest(http.MethodPost, base+"/api/approve", strings.NewReader(`{"service": "search", "author": "dana", "rule": `+rule+`, "seen": `+seen))
 	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

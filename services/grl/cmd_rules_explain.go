@@ -83,10 +83,9 @@ func printExplanation(w io.Writer, e ruleops.Explanation) error {
 	p.line("")
 	var rows [][]string
 	for _, b := range e.Traffic {
-		enforced, shadow := live.DroppedBy(b.Ratio)
 		rows = append(rows, []string{
-			string(b.Zone), b.Caller, b.Procedure, output.RoughRate(b.Offered), fmt.Sprintf("%.3f", b.Drop), output.RoughRate(b.Dropped), causes(enforced, b.Quotas),
-			fmt.Sprintf("%.3f", b.ShadowDrop), output.RoughRate(b.ShadowDropped), causes(shadow, b.ShadowQuotas),
+			string(b.Zone), b.Caller, b.Procedure, output.RoughRate(b.Offered), fmt.Sprintf("%.3f", b.Drop), output.RoughRate(b.Dropped), causes(b.Causes, false),
+			fmt.Sprintf("%.3f", b.ShadowDrop), output.RoughRate(b.ShadowDropped), causes(b.Causes, true),
 		})
 	}
 	if len(rows) == 0 {
@@ -97,11 +96,14 @@ func printExplanation(w io.Writer, e ruleops.Explanation) error {
 	return p.print(w)
 }
 
-func causes(limit string, quotas []string) string {
-	if limit != "" && len(quotas) > 0 {
-		return limit + " and " + someQuota(quotas)
+func causes(all []live.Cause, shadow bool) string {
+	var names []string
+	for _, c := range all {
+		if c.Shadow == shadow {
+			names = append(names, ruleLabel(c.Rule, c.Quota))
+		}
 	}
-	return cmp.Or(limit, someQuota(quotas), "-")
+	return cmp.Or(strings.Join(names, " and "), "-")
 }
 
 func (p *ruleText) explainedRules(e ruleops.Explanation) {

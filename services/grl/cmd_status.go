@@ -165,5 +165,5 @@ func limitedRow(l live.Limited) []string {
 	if len(l.Zones) <= 3 {
 		zones = strings.Trim(fmt.Sprint(l.Zones), "[]")
 	}
-	return []string{l.Service, l.Caller, l.Procedure, cmp.Or(someQuota(l.Quotas), l.Rule), mode, fmt.Sprintf("%.1f%%", 100*l.Ratio), fmt.Sprintf("%.0f", l.Offered), dropped, zones}
+	return []string{l.Service, l.Caller, l.Procedure, ruleLabel(l.Rule, l.Quota), mode, fmt.Sprintf("%.1f%%", 100*l.Ratio), fmt.Sprintf("%.0f", l.Offered), dropped, zones}
 }

@@ -87,7 +87,7 @@ func (c *watchCmd) print(w io.Writer, now time.Time, m schema.Ratios) error {
 
 func describeRatio(r schema.Ratio) string {
 	var verdicts []string
-	enforced, shadow := live.DroppedBy(r)
+	enforced, shadow := live.RulesOf(r)
 	if r.Drop > 0 {
 		verdicts = append(verdicts, fmt.Sprintf("drop %.1f%% (%s)", 100*r.Drop, enforced))
 	}

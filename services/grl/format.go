@@ -43,13 +43,9 @@ func (f *footnotes) print(w io.Writer) (err error) {
 	return err
 }
 
-// someQuota names the quota that drops, as far as that is known. It is empty for none.
-func someQuota(names []string) string {
-	switch len(names) {
-	case 0:
-		return ""
-	case 1:
-		return "quota " + names[0]
+func ruleLabel(name string, quota bool) string {
+	if quota {
+		return "quota " + name
 	}
-	return "one of the quotas " + commas(names)
+	return name
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -63,6 +64,20 @@ func Status(ctx context.Context, store *rulestore.Store) ([]RuleStatus, error) {
 // not over. With no name it takes each of the service's rules that waits for
 // approval, and it is an error if none does.
 func Approve(ctx context.Context, store *rulestore.Store, service, name, author string) ([]Change, error) {
+	return ApproveIf(ctx, store, service, name, author, func(rulestore.Document) error { return nil })
+}
+
+// Approved returns the named rule as Approve would leave it.
+func Approved(doc rulestore.Document, name string) (schema.Rule, error) {
+	_, changes, err := approved(doc, name, "", time.Now().UTC())
+	if err != nil {
+		return schema.Rule{}, err
+	}
+	return *changes[0].After, nil
+}
+
+// ApproveIf is Approve, unless check refuses the document that it would change.
+func ApproveIf(ctx context.Context, store *rulestore.Store, service, name, author string, check func(rulestore.Document) error) ([]Change, error) {
 	for try := 0; ; try++ {
 		docs, err := store.List(ctx)
 		if err != nil && !errors.Is(err, rulestore.ErrUnreadable) {
@@ -71,6 +86,9 @@ func Approve(ctx context.Context, store *rulestore.Store, service, name, author 
 		i := slices.IndexFunc(docs, func(d rulestore.Document) bool { return d.Service == service })
 		if i < 0 {
 			return nil, fmt.Errorf("service %.128q has no rules", service)
+		}
+		if err := check(docs[i]); err != nil {
+			return nil, err
 		}
 		entries, changes, err := approved(docs[i], name, author, time.Now().UTC())
 		if err != nil {

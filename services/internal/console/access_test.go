@@ -1,8 +1,6 @@
 package console
 
 import (
-	"context"
-	"errors"
 	"io/fs"
 	"net/http"
 	"regexp"
@@ -61,8 +59,8 @@ func TestAPrivateConsoleShowsOnlyItsSignIn(t *testing.T) {
 	access := withToken(t)
 	access.Private = true
 	r := newRig(t, Config{Access: access})
-	for _, page := range []string{"services", "service", "shadow", "history", "fleet", "preview/throttle", "preview/lift"} {
-		r.want(http.StatusUnauthorized, "Sign in", "/api/"+page+"?service=maps&hours=1", "")
+	for _, page := range []string{"services", "service", "recent", "shadow", "history", "fleet", "preview/throttle", "preview/lift", "preview/approve"} {
+		r.want(http.StatusUnauthorized, "Sign in", "/api/"+page+"?service=maps", "")
 	}
 	r.want(http.StatusOK, "<title>", "/", "")
 	r.want(http.StatusOK, "services", "/api/services", "", bearer, headers{"Host": "grl.example"})
@@ -70,9 +68,7 @@ func TestAPrivateConsoleShowsOnlyItsSignIn(t *testing.T) {
 
 func TestBadChangesNameTheirCause(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, Config{Access: withToken(t), Approve: func(_ context.Context, service, rule, author string) error {
-		return errors.New(service + "/" + rule + "/" + author)
-	}})
+	r := newRig(t, Config{Access: withToken(t)})
 	for cause, edit := range map[string][2]string{
 		"needs a limit":        {`"limit": "5", `, ""},
 		"needs an author":      {"dana", " "},
@@ -88,8 +84,11 @@ func TestBadChangesNameTheirCause(t *testing.T) {
 	}
 	const named = `{"service": "maps", "rule": "r", "author": "dana"}`
 	r.want(http.StatusBadRequest, "no throttle named", "/api/lift", named, bearer)
-	r.want(http.StatusConflict, "maps/r/dana (console)", "/api/approve", named, bearer)
-	r.want(http.StatusBadRequest, "hours", "/api/history?service=maps&hours=99999", "")
+	r.want(http.StatusBadRequest, "as its preview showed it", "/api/approve", named, bearer)
+	r.want(http.StatusConflict, `no rule "r" now`, "/api/preview/approve?service=maps&rule=r", "")
+	for query, cause := range map[string]string{"from=soon": "the range's start", "from=1h&to=2h": "start before it ends", "from=1971-01-01": "too long", "zone=us": "zone"} {
+		r.want(http.StatusBadRequest, cause, "/api/history?service=maps&"+query, "")
+	}
 	r.want(http.StatusBadRequest, "name is empty", "/api/service", "")
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
 	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/live"
@@ -29,17 +31,25 @@ const (
 	activeFor      = time.Minute // how long a request counts as someone looking
 )
 
+const probeTimeout = 5 * time.Second
+
 // Config sets a console up.
 type Config struct {
-	Access Access
-	// Approve takes a generated rule one step on.
-	Approve func(ctx context.Context, service, rule, author string) error
-	// Trouble, if not nil, says what to know before approving a generated rule.
-	Trouble func(rulestore.Entry) string
+	Access  Access
+	Rollout Rollout
 	// Fleet tunes the surveys.
 	Fleet status.Config
 	// Registerer, if not nil, receives the console's metrics.
 	Registerer prometheus.Registerer
+}
+
+// Rollout is the configurator's part in approving a generated rule.
+type Rollout struct {
+	// Trouble says what to know first, and Approved how the rule would then stand.
+	Trouble  func(rulestore.Entry) string
+	Approved func(doc rulestore.Document, rule string) (schema.Rule, error)
+	// Approve takes the step, unless check refuses, and says what it did.
+	Approve func(ctx context.Context, service, rule, author string, check func(rulestore.Document) error) (string, error)
 }
 
 // A Console is a role, and its pages.
@@ -48,16 +58,18 @@ type Console struct {
 	nc      *nats.Conn
 	log     *slog.Logger
 	store   *rulestore.Store
-	history usage.Reader
+	history usage.History
 	view    *live.View
 	survey  lastSurvey
+	memory  memory
 	metrics metrics
 
 	mu sync.Mutex
 	// docs and services are replaced whole, so a reader may keep them.
 	docs     map[string]rulestore.Document
 	services []service // by pressure
-	recent   recent
+	// heard is since when NATS has answered. It is zero while it does not.
+	heard time.Time
 	// docsErr is why docs is old or incomplete, and listed when it was last tried.
 	docsErr        error
 	listed, looked time.Time
@@ -72,7 +84,7 @@ func New(cfg Config, nc *nats.Conn, store *rulestore.Store, log *slog.Logger) (*
 	cfg.Fleet.View = view
 	return &Console{
 		cfg: cfg, nc: nc, log: log, store: store, history: historyapi.New(nc), view: view,
-		metrics: newMetrics(cfg.Registerer), recent: recent{},
+		metrics: newMetrics(cfg.Registerer),
 	}, nil
 }
 
@@ -80,7 +92,15 @@ func New(cfg Config, nc *nats.Conn, store *rulestore.Store, log *slog.Logger) (*
 func (c *Console) Run(ctx context.Context) error {
 	defer c.view.Close()
 	var jobs sync.WaitGroup
-	// Apart, so that a slow store leaves no gap in the charts.
+	// Apart, so that none waits for another.
+	jobs.Go(func() { eachSecond(ctx, func(now time.Time) { c.probe(ctx, now) }) })
+	jobs.Go(func() {
+		eachSecond(ctx, func(now time.Time) {
+			if c.watched(now) {
+				_ = c.recall(ctx, recallEvery) // The pages that need history say why it fails.
+			}
+		})
+	})
 	jobs.Go(func() { eachSecond(ctx, func(now time.Time) { c.listRules(ctx, now) }) })
 	jobs.Go(func() { eachSecond(ctx, c.sample) })
 	jobs.Go(func() { c.watchFleet(ctx) })
@@ -99,6 +119,26 @@ func eachSecond(ctx context.Context, do func(now time.Time)) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// probe finds a connection that is open and carries nothing, long before NATS's own pings would.
+func (c *Console) probe(ctx context.Context, now time.Time) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answers := c.nc.IsConnected() && c.nc.FlushWithContext(ctx) == nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !answers {
+		c.heard = time.Time{}
+	} else if c.heard.IsZero() {
+		c.heard = now
+	}
+}
+
+func (c *Console) watched(now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return now.Sub(c.looked) < activeFor
 }
 
 func (c *Console) listRules(ctx context.Context, now time.Time) {
@@ -138,19 +178,24 @@ func (c *Console) rulesChanged() {
 }
 
 // document returns a service's rules from the store, or as they were last listed.
-func (c *Console) document(ctx context.Context, name string) rulestore.Document {
+// It returns false if it has neither.
+func (c *Console) document(ctx context.Context, name string) (rulestore.Document, bool) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	doc, err := c.store.Get(ctx, name)
+	doc, err := rulestore.Document{}, nats.ErrDisconnected
+	if c.nc.IsConnected() {
+		doc, err = c.store.Get(ctx, name)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil {
-		return c.docs[name]
+		doc, listed := c.docs[name]
+		return doc, listed || c.docs != nil && c.docsErr == nil
 	}
 	if doc.Revision != c.docs[name].Revision {
 		c.listed = time.Time{}
 	}
-	return doc
+	return doc, true
 }
 
 func (c *Console) sample(now time.Time) {
@@ -166,22 +211,29 @@ func (c *Console) sample(now time.Time) {
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
+	c.metrics.services.Set(float64(len(names)))
+	remembered := c.memory.all()
+	names = slices.AppendSeq(names, maps.Keys(remembered))
+	slices.Sort(names)
+	names = slices.Compact(names)
 	services := make([]service, len(names))
 	for i, name := range names {
-		services[i] = c.describeForApproval(c.view.Service(name), docs[name], now)
+		if services[i] = describe(c.view.Service(name), docs[name], now); services[i].Silent {
+			services[i].LastHeard = remembered[name].Latest
+		}
 	}
 	slices.SortStableFunc(services, byPressure)
-	c.metrics.services.Set(float64(len(services)))
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.services = services
-	c.recent.record(services, now)
 }
 
 // A frame is what every live answer begins with.
 type frame struct {
 	Now time.Time `json:"now"`
+	// Deaf means that the traffic now is unknown, whatever the figures say.
+	Deaf bool `json:"deaf,omitempty"`
 	// Warnings say why the rest may not be current.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -193,9 +245,14 @@ func (c *Console) look() (frame, []service) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.looked = f.Now
-	if !connected {
-		f.Warnings = append(f.Warnings, "The console cannot reach NATS. Traffic and rules are as it last heard them.")
-	} else if c.docsErr != nil {
+	switch {
+	case !connected || c.heard.IsZero():
+		f.Deaf = true
+		f.Warnings = append(f.Warnings, "The console cannot reach NATS, so traffic is unknown, and rules are as it last read them. Limiting does not depend on the console.")
+	case f.Now.Sub(c.heard) < live.Settle:
+		f.Deaf = true
+		f.Warnings = append(f.Warnings, "The console has just reached NATS, and is listening for traffic.")
+	case c.docsErr != nil:
 		f.Warnings = append(f.Warnings, "Rules may be out of date: "+c.docsErr.Error()+".")
 	}
 	return f, c.services

@@ -8,7 +8,6 @@ import (
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/pace"
-	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/live"
 	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/streams/rulestore"
@@ -45,11 +44,11 @@ type service struct {
 	StaleZones  int     `json:"stale_zones,omitempty"`
 	FailingOpen bool    `json:"failing_open,omitempty"`
 	Throttled   bool    `json:"throttled,omitempty"`
+	// LastHeard is when history last has a silent service.
+	LastHeard time.Time `json:"last_heard,omitzero"`
 
 	rules   []rule // tightest first
 	limited []live.Limited
-	// limit is the lowest that is enforced on all of its traffic together, or nil.
-	limit *float64
 }
 
 // A utilization is how near a rule is to its limit.
@@ -58,7 +57,7 @@ type utilization struct {
 	Mode  schema.Mode `json:"mode"`
 	Limit float64     `json:"limit_now"`
 	// Quota, such as 10/min, takes the place of Limit and Pressure. Refusing means
-	// that the quota may be the cause of drops, or in shadow of those that would be.
+	// that the quota drops, or in shadow that it would.
 	Quota    string `json:"quota,omitempty"`
 	Refusing bool   `json:"refusing,omitempty"`
 	// Pressure is offered over limit.
@@ -74,9 +73,7 @@ type rule struct {
 	Budget string `json:"budget,omitempty"`
 	// WouldDrop is over all of its budgets.
 	WouldDrop float32 `json:"would_drop"`
-	// AtMost means that another quota may be the cause of some of WouldDrop.
-	AtMost bool `json:"at_most,omitempty"`
-	Stale  bool `json:"stale,omitempty"`
+	Stale     bool    `json:"stale,omitempty"`
 
 	Callers    schema.Patterns  `json:"callers,omitempty"`
 	Procedures schema.Patterns  `json:"procedures,omitempty"`
@@ -93,28 +90,15 @@ type rule struct {
 	Author     string           `json:"author,omitempty"`
 	Reason     string           `json:"reason,omitempty"`
 	Stage      rulestore.Stage  `json:"stage,omitempty"`
-	Trouble    string           `json:"trouble,omitempty"`
+
+	stored  *schema.Rule
+	busiest ruleops.Budget
 }
 
 func stale(z live.Zone) bool { return z.TotalsAge == live.Never || z.TotalsAge > staleAfter }
 
 func failingOpen(z live.Zone) bool {
 	return !stale(z) && (z.Unanswered > staleAfter || z.Ratios != nil && !z.InForce())
-}
-
-// describeForApproval adds whom each rule that can be approved would have hurt.
-func (c *Console) describeForApproval(heard live.Service, doc rulestore.Document, now time.Time) service {
-	s := describe(heard, doc, now)
-	troubles := map[string]string{}
-	for _, e := range doc.Rules {
-		if c.cfg.Trouble != nil && e.State != nil && e.State.Stage != rulestore.StageEnforced {
-			troubles[e.Name] = c.cfg.Trouble(e)
-		}
-	}
-	for i := range s.rules {
-		s.rules[i].Trouble = troubles[s.rules[i].Name]
-	}
-	return s
 }
 
 func describe(heard live.Service, doc rulestore.Document, now time.Time) service {
@@ -132,18 +116,12 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 		s.Stale, s.Age = true, slices.Min(ages)
 	}
 	rules := doc.RuleSet().Rules
-	heard = heard.WithQuotas(rules, now)
+	heard = heard.MarkQuotas(rules)
 	s.limited = live.WhoIsLimited(heard)
-	wouldDrop, atMost := map[string]float64{}, map[string]bool{}
+	wouldDrop := map[string]float64{}
 	for _, l := range s.limited {
-		if !l.Shadow {
-			continue
-		}
-		wouldDrop[l.Rule] += l.Ratio * l.Offered
-		if l.Rule == "" {
-			for _, name := range l.Quotas {
-				wouldDrop[name], atMost[name] = wouldDrop[name]+l.Dropped, true
-			}
+		if l.Shadow {
+			wouldDrop[l.Rule] += l.Ratio * l.Offered
 		}
 	}
 	budgets := ruleops.Budgets(now, rules, heard)
@@ -153,12 +131,9 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 		}
 		r := newRule(heard.Name, e, now)
 		r.measure(budgets[i])
-		r.Stale, r.WouldDrop, r.AtMost = s.Stale, float32(wouldDrop[e.Name]), atMost[e.Name]
+		r.Stale, r.WouldDrop = s.Stale, float32(wouldDrop[e.Name])
 		s.rules = append(s.rules, r)
 		s.Throttled = s.Throttled || e.Source == rulestore.SourceThrottle
-		if capsEverything(&e.Rule) && (s.limit == nil || r.Limit < *s.limit) {
-			s.limit = new(r.Limit)
-		}
 	}
 	slices.SortStableFunc(s.rules, func(a, b rule) int { return cmp.Compare(b.urgency(), a.urgency()) })
 	if len(s.rules) > 0 {
@@ -167,13 +142,12 @@ func describe(heard live.Service, doc rulestore.Document, now time.Time) service
 	return s
 }
 
-func capsEverything(r *schema.Rule) bool {
-	callers, procedures := wire.Names(r)
-	return !callers && !procedures && oneBudget(r) && r.Mode != schema.ModeShadow && len(r.Where)+len(r.EnforceIn)+len(r.Except) == 0
-}
-
-func oneBudget(r *schema.Rule) bool {
-	return r.Quota == nil && r.Per == "" && cmp.Or(r.Scope, schema.ScopeGlobal) == schema.ScopeGlobal
+// find returns nil if the service has no such rule now.
+func (s *service) find(name string) *rule {
+	if i := slices.IndexFunc(s.rules, func(r rule) bool { return r.Name == name }); i >= 0 {
+		return &s.rules[i]
+	}
+	return nil
 }
 
 func newRule(service string, e rulestore.Entry, now time.Time) rule {
@@ -182,7 +156,7 @@ func newRule(service string, e rulestore.Entry, now time.Time) rule {
 		Callers: e.Callers, Procedures: e.Procedures, Scope: e.Scope, Per: ruleops.Per(&e.Rule), Where: e.Where, EnforceIn: e.EnforceIn,
 		Scheduled: e.Schedule != nil, Expires: e.Expires, Source: e.Source, Changed: e.Changed, Author: e.Author, Reason: e.Reason,
 	}
-	r.Except = ruleops.Exceptions(e.Except, ruleops.EveryPattern)
+	r.stored, r.Except = &e.Rule, ruleops.Exceptions(e.Except, ruleops.EveryPattern)
 	if q := e.Quota; q != nil {
 		r.Quota, r.Match = q.String(), ruleops.Conditions(q.Match, ruleops.EveryPattern)
 	}
@@ -199,7 +173,7 @@ func (r *rule) measure(budgets map[ruleops.Budget]live.Traffic) {
 	for b, sum := range budgets {
 		name := strings.TrimSpace(b.Name + " " + b.Place)
 		if sum.Rate > busiest.Rate || sum.Rate == busiest.Rate && name < r.Budget {
-			busiest, r.Budget = sum, name
+			busiest, r.Budget, r.busiest = sum, name, b
 		}
 	}
 	r.traffic = traffic{}.plus(busiest)

@@ -42,6 +42,9 @@ func FuzzRequests(f *testing.F) {
 		if made.Limit != limit || made.Expires.IsZero() {
 			t.Errorf("%s made %s", body, answer)
 		}
+		preview, _ := send("/api/preview/lift?"+url.Values{"service": {asked.Service}, "rule": {made.Name}}.Encode(), "")
+		_ = json.Unmarshal(preview, &got) // A short throttle may have ended.
+		asked.Seen = got.Seen
 		lift, err := json.Marshal(ruleRequest{asked.changeRequest, made.Name})
 		must(t, err)
 		send("/api/lift", string(lift))

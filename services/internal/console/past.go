@@ -1,211 +1,257 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/units"
+	"github.com/grl/grl/schema/wire"
+	"github.com/grl/grl/services/internal/ruleops"
 	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/rulestore"
 )
 
 const (
-	maxHours = 24 * 7 * 8
-	// wholeService asks for all traffic in place of a rule's.
-	wholeService = "*"
+	usualRange = time.Hour
+	maxPoints  = 1200
+	day        = 24 * time.Hour
 )
 
+// Each step holds whole rows, at each resolution of history that it is not finer than.
+var steps = []time.Duration{time.Second, 5 * time.Second, time.Minute, 5 * time.Minute, 10 * time.Minute, time.Hour, 6 * time.Hour, day, 7 * day}
+
 type historyPage struct {
-	Rules   []string `json:"rules"`
-	Charted *rule    `json:"charted,omitempty"`
-	// Changes is newest first.
-	Changes []rule   `json:"changes"`
-	Step    int64    `json:"step"`
-	Points  []point  `json:"points"`
-	Notes   []string `json:"notes"`
-	// The rest is over the whole range.
-	Offered       uint64  `json:"offered"`
-	Dropped       uint64  `json:"dropped"`
-	ShadowDropped uint64  `json:"shadow_dropped"`
-	Peak          float32 `json:"peak"`
+	frame
+	// From and To are what every figure covers: whole steps of the chart.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Missing names a service or a rule that does not exist, and Failure says why
+	// history cannot be read. With either there are no figures.
+	Missing string `json:"missing,omitempty"`
+	Failure string `json:"failure,omitempty"`
+	// Kept is when history has the service, if it has none of the traffic asked for.
+	Kept *usage.Service `json:"kept,omitempty"`
+
+	Rules    []string     `json:"rules"`
+	Versions top[version] `json:"versions"` // newest first
+	plot
+	Total      share      `json:"total"`
+	Callers    top[share] `json:"callers"`
+	Procedures top[share] `json:"procedures"`
+	Zones      top[share] `json:"zones"`
+	Drops      wire.Drops `json:"drops"`
+}
+
+// A share is the requests of one caller, procedure or zone.
+type share struct {
+	Name          string     `json:"name"`
+	Offered       uint64     `json:"offered"`
+	Admitted      uint64     `json:"admitted"`
+	Dropped       uint64     `json:"dropped"`
+	ShadowDropped uint64     `json:"shadow_dropped"`
+	Drops         wire.Drops `json:"drops,omitempty"`
+}
+
+// A version is a rule as it stood. Its limit is the lowest in the range, and Highest
+// differs from that under a schedule.
+type version struct {
+	rule
+	Highest float64   `json:"highest"`
+	Until   time.Time `json:"until,omitzero"`
+	Ended   bool      `json:"ended,omitempty"`
+}
+
+// A question is a selection, and the times between which it is asked about.
+type question struct {
+	selection
+	ruleName string
+	from, to time.Time
+}
+
+func (c *Console) questionOf(r *http.Request, now time.Time) (q question, err error) {
+	if q.Service, err = serviceOf(r); err != nil {
+		return q, err
+	}
+	q.Caller, q.Procedure, q.ruleName = r.FormValue("caller"), r.FormValue("procedure"), r.FormValue("rule")
+	if text := r.FormValue("zone"); text != "" {
+		zone, err := schema.ParseZone(text)
+		if err != nil {
+			return q, refusal{http.StatusBadRequest, err}
+		}
+		q.Place = schema.Place(zone)
+	}
+	from, to := strings.TrimSpace(r.FormValue("from")), strings.TrimSpace(r.FormValue("to"))
+	if q.to, err = units.ParseMoment(cmp.Or(to, "now"), now); err != nil {
+		return q, refusal{http.StatusBadRequest, fmt.Errorf("the range's end: %w", err)}
+	}
+	if from+to == "" && len(c.view.Service(q.Service).Zones) == 0 {
+		// A service that has gone quiet opens at its last traffic.
+		if kept, _ := c.remembered(r.Context(), q.Service); kept != nil && now.Sub(kept.Latest) > usualRange {
+			q.to = kept.Latest.Add(time.Second)
+		}
+	}
+	if q.from = q.to.Add(-usualRange); from != "" {
+		if q.from, err = units.ParseMoment(from, now); err != nil {
+			return q, refusal{http.StatusBadRequest, fmt.Errorf("the range's start: %w", err)}
+		}
+	}
+	switch {
+	case !q.from.Before(q.to):
+		err = errors.New("the range must start before it ends")
+	case q.from.Unix() < 0 || q.to.Sub(q.from) > maxPoints*slices.Max(steps):
+		err = errors.New("the range is too long; choose at most 20 years, from 1970 on")
+	default:
+		return q, nil
+	}
+	return q, refusal{http.StatusBadRequest, err}
+}
+
+// query widens the range to whole steps of at least this length.
+func (q question) query(least time.Duration) usage.Query {
+	i := slices.IndexFunc(steps[:len(steps)-1], func(step time.Duration) bool { return step >= least && q.to.Sub(q.from) <= maxPoints*step })
+	whole := usage.Query{From: q.from, To: q.to, Step: steps[(i+len(steps))%len(steps)]}
+	from, to := whole.Bounds()
+	whole.From, whole.To = time.Unix(from, 0).UTC(), time.Unix(to, 0).UTC()
+	return whole
 }
 
 func (c *Console) readHistory(r *http.Request) (historyPage, error) {
-	page := historyPage{Rules: []string{}, Changes: []rule{}, Notes: []string{}}
-	name, err := serviceOf(r)
+	f, _ := c.look()
+	ctx, page := r.Context(), historyPage{frame: f}
+	q, err := c.questionOf(r, f.Now)
 	if err != nil {
 		return page, err
 	}
-	hours, err := strconv.Atoi(r.FormValue("hours"))
-	if err != nil || hours < 1 || hours > maxHours {
-		return page, refusal{http.StatusBadRequest, errors.New("hours is a whole number from 1 to " + strconv.Itoa(maxHours))}
-	}
-	doc, now := c.document(r.Context(), name), time.Now()
-	s := describe(c.view.Service(name), doc, now)
-	for _, rule := range s.rules {
-		page.Rules = append(page.Rules, rule.Name)
-	}
-	slices.Sort(page.Rules)
-	if asked := r.FormValue("rule"); asked != wholeService {
-		page.Charted = s.choose(asked)
-	}
-	var versions []rulestore.Entry // of the charted rule
-	for _, e := range versionsOf(doc) {
-		charted := page.Charted != nil && e.Name == page.Charted.Name
-		if charted {
-			versions = append(versions, e)
-		}
-		if (charted || page.Charted == nil) && len(page.Changes) < maxRows {
-			page.Changes = append(page.Changes, newRule(name, e, now))
-		}
-	}
-
-	q := usage.Query{Series: []usage.Series{{Service: name}}, From: now.Add(-time.Duration(hours) * time.Hour), To: now, Step: stepFor(hours)}
-	if len(versions) > 0 {
-		q.Series, err = c.seriesOf(r.Context(), q, &versions[0].Rule)
-	}
-	if err == nil {
-		err = page.plot(r.Context(), c.history, q)
-	}
+	doc, _ := c.document(ctx, q.Service)
+	page.From, page.To = q.from.UTC(), q.to.UTC()
+	versions, err := c.lookBack(ctx, &page, q, doc)
 	if err != nil {
-		// The limits and their reasons are still worth showing.
-		page.Notes = append(page.Notes, "Past traffic cannot be read: "+err.Error()+".")
+		// The journal's limits and their reasons are still worth showing.
+		page = historyPage{frame: f, From: page.From, To: page.To, Failure: err.Error()}
+		versions = slices.DeleteFunc(doc.Versions(), func(v rulestore.Version) bool {
+			return !v.Changed.Before(q.to) || !v.Until.IsZero() && !v.Until.After(q.from)
+		})
 	}
-	page.Step = int64(q.Step / time.Second)
-	page.drawLimits(versions)
+	names := map[string]bool{}
+	for _, e := range doc.Current(f.Now).Rules {
+		names[e.Name] = true
+	}
+	var rows []version
+	for _, v := range slices.Backward(versions) {
+		names[v.Name] = true
+		rows = append(rows, page.versionOf(q.Service, v))
+	}
+	page.Rules, page.Versions = slices.AppendSeq([]string{}, maps.Keys(names)), topOf(rows)
 	return page, nil
 }
 
-func stepFor(hours int) time.Duration {
-	switch {
-	case hours <= 6:
-		return time.Minute
-	case hours <= 48:
-		return 10 * time.Minute
-	}
-	return time.Hour
-}
-
-// versionsOf returns what the store remembers of each rule, newest first. A
-// version that was removed expires then.
-func versionsOf(doc rulestore.Document) []rulestore.Entry {
-	versions := slices.Clone(doc.Rules)
-	current, removed := map[string]time.Time{}, map[string]time.Time{}
-	for _, e := range doc.Rules {
-		current[e.Name] = e.Changed
-	}
-	for _, record := range slices.Backward(doc.Journal.Records) {
-		for _, edit := range record.Edits {
-			if edit.After == nil {
-				removed[edit.Name] = record.At
-			} else if !current[edit.Name].Equal(record.At) {
-				e := rulestore.Entry{Rule: *edit.After, Source: record.Source, Changed: record.At, Author: record.Author, Reason: record.Reason}
-				if at, ok := removed[edit.Name]; ok && !e.Expired(at) {
-					e.Expires = at
-				}
-				versions = append(versions, e)
-			}
+// lookBack fills in the page's figures, and returns the rules that its traffic met.
+func (c *Console) lookBack(ctx context.Context, page *historyPage, q question, doc rulestore.Document) ([]rulestore.Version, error) {
+	if q.ruleName != "" {
+		var err error
+		if q.rule, err = c.ruleThen(ctx, q, doc); err != nil {
+			return nil, err
+		} else if q.rule == nil {
+			page.Missing = "rule"
+			return nil, nil
 		}
 	}
-	slices.SortStableFunc(versions, func(a, b rulestore.Entry) int { return b.Changed.Compare(a.Changed) })
-	return versions
-}
-
-// seriesOf returns series that add up to what a rule matches.
-func (c *Console) seriesOf(ctx context.Context, q usage.Query, r *schema.Rule) ([]usage.Series, error) {
-	byCaller, byProcedure := len(r.Callers) > 0, len(r.Procedures) > 0
-	for _, e := range r.Except {
-		byCaller, byProcedure = byCaller || len(e.Callers) > 0, byProcedure || len(e.Procedures) > 0
-	}
-	if !byCaller && !byProcedure && len(r.Where) == 0 {
-		return q.Series, nil // a list would cost as much as the service has names
-	}
-	service := q.Series[0].Service
-	known, err := c.history.List(ctx, service, q.From, q.To)
-	var series []usage.Series
-	for _, s := range known {
-		placed := len(r.Where) == 0 && s.Place == "" || slices.Contains(r.Where, s.Place)
-		named := (s.Caller != "") == byCaller && (s.Procedure != "") == byProcedure
-		inListedRegion := s.Place != schema.Place(schema.Zone(s.Place).Region()) && slices.Contains(r.Where, schema.Place(schema.Zone(s.Place).Region()))
-		if placed && named && !inListedRegion && r.Matches(s.Caller, s.Procedure) {
-			series = append(series, s)
+	// An overflow bucket is no name that a request can have.
+	exact := func(name string) string {
+		if wire.IsOverflow(name) {
+			return ""
 		}
+		return name
 	}
-	return series, err
-}
-
-func (p *historyPage) plot(ctx context.Context, history usage.Reader, q usage.Query) error {
-	from, to := q.Bounds()
-	step := int64(q.Step / time.Second)
-	for t := from; t < to; t += step {
-		p.Points = append(p.Points, point{Time: t})
-	}
-	answer, err := history.Read(ctx, q)
-	if err != nil {
-		return err
-	}
-	add := func(sum **float32, n float64) {
-		if *sum == nil {
-			*sum = new(float32)
+	var past ruleops.Past
+	for query := q.query(0); ; query = q.query(page.stored) {
+		var err error
+		past, err = ruleops.LookBack(ctx, c.history, ruleops.Question{
+			Service: q.Service, From: query.From, To: query.To, Caller: exact(q.Caller), Procedure: exact(q.Procedure),
+		})
+		if err != nil {
+			return nil, err
 		}
-		**sum += float32(n)
-	}
-	imported := false
-	for _, past := range slices.Concat(answer...) {
-		at := &p.Points[(past.Time-from)/step]
-		add(&at.Offered, past.Rate())
-		add(&at.Admitted, float64(past.Offered-past.Dropped)/float64(past.Seconds))
-		add(&at.Peak, past.Peak)
-		p.Peak = max(p.Peak, *at.Peak)
-		p.Offered, p.Dropped, p.ShadowDropped = p.Offered+past.Offered, p.Dropped+past.Dropped, p.ShadowDropped+past.ShadowDropped
-		imported = imported || past.PeakIsMean
-	}
-	if p.Offered == 0 {
-		p.Notes = append(p.Notes, "History has no such traffic in this range.")
-	}
-	if len(answer) > 1 {
-		p.Notes = append(p.Notes, "The busiest second adds up those of several names or places, so the true one may be lower.")
-	}
-	if imported {
-		p.Notes = append(p.Notes, "Imported rows have no busiest second, and show their mean.")
-	}
-	return nil
-}
-
-// drawLimits adds a rule's limit as it was, and as its schedule has it next.
-func (p *historyPage) drawLimits(newestFirst []rulestore.Entry) {
-	if len(newestFirst) == 0 || len(p.Points) == 0 {
-		return
-	}
-	latest := &newestFirst[0]
-	if latest.Quota != nil {
-		p.Notes = append(p.Notes, "History holds no keys, so the chart has all traffic of the quota's callers and procedures, and the quota is not drawn.")
-		return
-	}
-	if !oneBudget(&latest.Rule) {
-		p.Notes = append(p.Notes, "The rule has several budgets and the chart adds them up, so its limit is not drawn.")
-		return
-	}
-	for range len(p.Points) / 4 {
-		next := p.Points[len(p.Points)-1].Time + p.Step
-		if _, scheduled := latest.Schedule.At(time.Unix(next, 0)); !scheduled {
+		query.From, query.To = past.From, past.To
+		drawn, err := plots(ctx, c.history, query, past.Rules, q.selection)
+		if err != nil {
+			return nil, err
+		}
+		page.plot = drawn[0]
+		if q.query(page.stored).Step <= query.Step {
 			break
 		}
-		p.Points = append(p.Points, point{Time: next})
 	}
-	for i := range p.Points {
-		at := &p.Points[i]
-		start, end := time.Unix(at.Time, 0), time.Unix(at.Time+p.Step, 0)
-		v := slices.IndexFunc(newestFirst, func(e rulestore.Entry) bool { return e.Changed.Before(end) })
-		if v >= 0 && newestFirst[v].Quota == nil && !newestFirst[v].Expired(start) {
-			at.Limit = new(float32(newestFirst[v].LimitAt(start)))
-		}
-		if v != 0 {
-			at.LimitNow = new(float32(latest.Limit))
+	page.From, page.To = past.From, past.To
+	if q.rule != nil {
+		page.lookAhead(q.limits(past.Rules), page.Now)
+	}
+	past.Traffic = slices.DeleteFunc(past.Traffic, func(r usage.Row) bool { return !q.holds(r) })
+	page.breakDown(past)
+	if len(past.Traffic) == 0 {
+		var err error
+		page.Kept, err = c.remembered(ctx, q.Service)
+		if err == nil && page.Kept == nil && len(doc.Rules) == 0 && len(c.view.Service(q.Service).Zones) == 0 {
+			page.Missing = "service"
 		}
 	}
+	return slices.DeleteFunc(past.Rules, func(v rulestore.Version) bool {
+		return q.rule != nil && v.Name != q.ruleName && !slices.ContainsFunc(past.Traffic, func(r usage.Row) bool { return v.Matches(r.Caller, r.Procedure) })
+	}), nil
+}
+
+// ruleThen returns the rule's last version before the range's end, or else its first, or nil.
+func (c *Console) ruleThen(ctx context.Context, q question, doc rulestore.Document) (found *schema.Rule, _ error) {
+	versions, err := c.history.Rules(ctx, q.Service, time.Time{}, time.Time{})
+	for _, v := range slices.Concat(versions, doc.Versions()) {
+		if v.Name == q.ruleName && found == nil {
+			found = &v.Rule
+		}
+	}
+	for _, v := range versions {
+		if v.Name == q.ruleName && v.Changed.Before(q.to) {
+			found = &v.Rule
+		}
+	}
+	return found, err
+}
+
+func (p *historyPage) breakDown(past ruleops.Past) {
+	by := func(name func(usage.Row) string) (shares []share) {
+		for _, r := range past.By(name) {
+			shares = append(shares, share{name(r), r.Offered, r.Admitted(), r.Dropped, r.ShadowDropped, r.Drops()})
+		}
+		return shares
+	}
+	p.Callers = topOf(by(func(r usage.Row) string { return r.Caller }))
+	p.Procedures = topOf(by(func(r usage.Row) string { return r.Procedure }))
+	p.Zones = topOf(by(func(r usage.Row) string { return string(r.Zone) }))
+	for _, all := range by(func(usage.Row) string { return "" }) {
+		p.Total = all
+	}
+	p.Drops = append(wire.Drops{}, p.Total.Drops...)
+	slices.SortStableFunc(p.Drops, func(a, b wire.Drop) int {
+		return cmp.Or(cmp.Compare(b.Dropped, a.Dropped), cmp.Compare(b.ShadowDropped, a.ShadowDropped))
+	})
+}
+
+func (p *historyPage) versionOf(service string, v rulestore.Version) version {
+	from, to := slices.MaxFunc([]time.Time{p.From, v.Changed}, time.Time.Compare), p.To
+	if !v.Until.IsZero() && v.Until.Before(to) {
+		to = v.Until
+	}
+	row := version{rule: newRule(service, v.Entry, from), Until: v.Until, Ended: !v.Until.IsZero() && !v.Until.After(p.Now)}
+	row.Highest, row.Stage = row.Limit, ""
+	for at := from; v.Schedule != nil && at.Before(to); at = at.Add(max(time.Second, to.Sub(from)/maxPoints)) {
+		row.Limit, row.Highest = min(row.Limit, v.LimitAt(at)), max(row.Highest, v.LimitAt(at))
+	}
+	return row
 }

@@ -44,10 +44,11 @@ type servicePage struct {
 	Limited    top[live.Limited] `json:"limited"`
 	Callers    top[flow]         `json:"callers"`
 	Procedures top[flow]         `json:"procedures"`
-	Points     []point           `json:"points"`
-	// Charted is the rule that was asked for, or else the tightest.
-	Charted    *rule   `json:"charted,omitempty"`
-	RulePoints []point `json:"rule_points,omitempty"`
+	// Charted is the rule that was asked for, if it exists, or else the tightest if none was.
+	Charted string `json:"charted,omitempty"`
+	// Missing means that the name has no traffic, rules or history.
+	Missing      bool `json:"missing,omitempty"`
+	RulesUnknown bool `json:"rules_unknown,omitempty"`
 }
 
 // Ages are in seconds.
@@ -87,26 +88,29 @@ func (c *Console) readService(r *http.Request) (servicePage, error) {
 	if err != nil {
 		return servicePage{}, err
 	}
-	doc := c.document(r.Context(), name)
+	doc, known := c.document(r.Context(), name)
 	f, _ := c.look()
 	heard := c.view.Service(name)
-	page := servicePage{frame: f, Service: c.describeForApproval(heard, doc, f.Now), Zones: []zone{}}
-	page.Rules, page.Charted = page.Service.rules, page.Service.choose(r.FormValue("rule"))
+	page := servicePage{frame: f, Service: describe(heard, doc, f.Now), Zones: []zone{}, RulesUnknown: !known}
+	page.Rules = page.Service.rules
+	if asked := r.FormValue("rule"); page.Service.find(asked) != nil {
+		page.Charted = asked
+	} else if asked == "" && len(page.Rules) > 0 {
+		page.Charted = page.Rules[0].Name
+	}
+	if page.Service.Silent && !f.Deaf {
+		kept, _ := c.remembered(r.Context(), name) // The chart says why history fails.
+		if kept != nil {
+			page.Service.LastHeard = kept.Latest
+		}
+		page.Missing = kept == nil && known && len(page.Rules) == 0
+	}
 	page.breakDown(heard.Zones)
 	page.Limited = topOf(page.Service.limited)
 	for i := range page.Limited.Rows {
 		// A row's button throttles the caller by the name that rules know.
 		row := &page.Limited.Rows[i]
 		row.Caller = wire.ParseKey(row.Caller, row.Procedure).Caller
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !page.Service.Silent || c.recent[seriesKey{service: name}] != nil {
-		page.Points = c.recent.chart(seriesKey{service: name}, f.Now)
-	}
-	if page.Charted != nil {
-		page.RulePoints = c.recent.chart(seriesKey{name, page.Charted.Name}, f.Now)
 	}
 	return page, nil
 }
@@ -117,14 +121,6 @@ func serviceOf(r *http.Request) (string, error) {
 		return "", refusal{http.StatusBadRequest, err}
 	}
 	return name, nil
-}
-
-// choose returns the named rule, or else the tightest, or nil.
-func (s *service) choose(name string) *rule {
-	if len(s.rules) == 0 {
-		return nil
-	}
-	return &s.rules[max(0, slices.IndexFunc(s.rules, func(r rule) bool { return r.Name == name }))]
 }
 
 func (p *servicePage) breakDown(zones []live.Zone) {

@@ -1,21 +1,15 @@
 package console
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
-	"github.com/grl/grl/services/history/store"
-	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/live"
-	"github.com/grl/grl/services/internal/usage"
 	"github.com/grl/grl/streams/bus"
 	"github.com/grl/grl/streams/polltest"
 	"github.com/grl/grl/streams/rulestore"
@@ -49,15 +43,16 @@ func TestASurgeLeadsToItsCallerAndRule(t *testing.T) {
 	for _, text := range []string{
 		`{"service":"maps","caller":"eats","procedure":"/geocode","rule":"eats","shadow":false,"zones":["us/a"],"ratio":0.75,"offered":400,"dropped":300}`,
 		`"author":"ana","reason":"load test"`,
-		`"offered":450,"admitted":150}`,
-		`"offered":400,"admitted":100,"limit":100}`,
+		`"offered":450,"admitted":150,`,
+		`"limit_now":100,"pressure":4,"offered":400,"admitted":100,`,
 	} {
 		r.want(http.StatusOK, text, "/api/service?service=maps", "")
 	}
 
 	r.server.Stop()
-	polltest.Until(t, "a warning", func() bool { return len(read[frame](r, "/api/services").Warnings) == 1 })
+	polltest.Until(t, "a warning", func() bool { return strings.Contains(r.do("/api/services", "").Body.String(), "cannot reach NATS") })
 	r.want(http.StatusOK, "load test", "/api/service?service=maps", "")
+	r.want(http.StatusOK, `"deaf":true`, "/api/service?service=maps", "")
 }
 
 func TestARuleIsMeasuredInItsBusiestBudget(t *testing.T) {
@@ -100,83 +95,13 @@ func TestAnOverflowBucketIsNotOneCaller(t *testing.T) {
 	}
 }
 
-func TestSilenceIsStaleAndLeavesAGap(t *testing.T) {
-	start, rs := time.Unix(1000, 0), recent{}
-	for second := range 40 {
-		age := time.Duration(0)
-		if second >= 2 && second < 39 {
-			age = 9 * time.Second
-		}
+func TestSilenceIsStale(t *testing.T) {
+	for _, age := range []time.Duration{0, 9 * time.Second} {
 		heard := live.Service{Name: "maps", Zones: []live.Zone{{TotalsAge: age, Traffic: live.Traffic{Rate: 5}}}}
-		s := describe(heard, rulestore.Document{}, start)
-		if s.Stale != (age > 0) || s.Age != age.Seconds() {
-			t.Fatalf("totals of age %v: %+v", age, s)
+		if s := describe(heard, rulestore.Document{}, time.Now()); s.Stale != (age > 0) || s.Age != age.Seconds() {
+			t.Errorf("totals of age %v: %+v", age, s)
 		}
-		rs.record([]service{s}, start.Add(time.Duration(second)*time.Second))
 	}
-	var got []string
-	for _, p := range rs.chart(seriesKey{service: "maps"}, start.Add(50*time.Second)) {
-		got = append(got, fmt.Sprint(p.Time, p.Offered != nil))
-	}
-	if want := []string{"1000 true", "1001 true", "1002 false", "1038 false", "1039 true", "1040 false", "1049 false"}; !reflect.DeepEqual(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
-	rs.record(nil, start.Add(time.Hour))
-	if len(rs) != 0 {
-		t.Errorf("%d series outlived their service", len(rs))
-	}
-}
-
-// anHourOf is a history in which each caller sent maps 10 requests a second, and lost one.
-func anHourOf(t *testing.T, callers ...string) *store.Store {
-	past, err := store.Open(t.TempDir(), store.Config{})
-	must(t, err)
-	t.Cleanup(func() { must(t, past.Close()) })
-	for _, caller := range callers {
-		_, err := past.Import(context.Background(), store.Trace{
-			Bucket: schema.Bucket{Service: "maps", Caller: caller, Procedure: "/p"}, Zone: "us/a", Interval: time.Hour,
-			Samples: []store.Sample{{Time: time.Now().AddDate(0, 0, -20).Truncate(time.Hour), Offered: 36_000, Dropped: 3600}},
-		})
-		must(t, err)
-	}
-	return past
-}
-
-func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, Config{})
-	r.apply("maps", schema.Rule{Name: "eats", Callers: schema.Patterns{"eats*"}, Limit: 100})
-	r.apply("maps", schema.Rule{Name: "eats", Callers: schema.Patterns{"eats*"}, Limit: 70})
-	const path = "/api/history?service=maps&hours=672"
-	r.want(http.StatusOK, "no history is running", path, "")
-
-	stop, err := historyapi.Serve(r.nc, anHourOf(t, "eats", "eats-batch", "rides"), func(string, error) {})
-	must(t, err)
-	defer stop()
-
-	r.want(http.StatusOK, `"offered":20,"admitted":18,"peak":20,"limit_now":70}`, path, "")
-	r.want(http.StatusOK, `"offered":30,"admitted":27,"peak":30}`, path+"&rule=*", "")
-	page := read[historyPage](r, path)
-	if len(page.Changes) != 2 || page.Changes[0].Limit != 70 || page.Changes[1].Limit != 100 || *page.Points[len(page.Points)-1].Limit != 70 {
-		t.Errorf("changes %+v", page.Changes)
-	}
-}
-
-type unlistable struct{ usage.History }
-
-func (unlistable) List(context.Context, string, time.Time, time.Time) ([]usage.Series, error) {
-	return nil, errors.New("too many names")
-}
-
-func TestHistoryOfARuleForAllTrafficListsNoNames(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, Config{})
-	r.apply("maps", schema.Rule{Name: "capacity", Limit: 100})
-	stop, err := historyapi.Serve(r.nc, unlistable{anHourOf(t, "eats")}, func(string, error) {})
-	must(t, err)
-	defer stop()
-
-	r.want(http.StatusOK, `"offered":10,"admitted":9,"peak":10,"limit_now":100}`, "/api/history?service=maps&hours=672&rule=capacity", "")
 }
 
 // In standalone the console starts before the rule files are applied.

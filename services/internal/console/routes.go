@@ -34,12 +34,14 @@ func (c *Console) Mount(mux *http.ServeMux) {
 
 		"GET /api/services": access.Reading(answer(c.readServices)),
 		"GET /api/service":  access.Reading(answer(c.readService)),
+		"GET /api/recent":   access.Reading(answer(c.readRecent)),
 		"GET /api/shadow":   access.Reading(answer(c.readShadow)),
 		"GET /api/history":  access.Reading(answer(c.readHistory)),
 		"GET /api/fleet":    access.Reading(answer(c.readFleet)),
 
-		"GET /api/preview/throttle": access.Reading(answer(c.previewThrottle)),
-		"GET /api/preview/lift":     access.Reading(answer(c.previewLift)),
+		"GET /api/preview/throttle": access.Reading(c.connected(answer(c.previewThrottle))),
+		"GET /api/preview/lift":     access.Reading(c.connected(answer(c.previewLift))),
+		"GET /api/preview/approve":  access.Reading(c.connected(answer(c.previewApprove))),
 
 		"POST /api/throttle": c.metrics.count("throttle", change(c, c.throttle)),
 		"POST /api/lift":     c.metrics.count("lift", change(c, c.lift)),
@@ -65,7 +67,7 @@ func file(name func(*http.Request) string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, web, "web/"+name(r)) })
 }
 
-// A refusal is an error that is the request's fault.
+// A refusal is an error with an HTTP status of its own.
 type refusal struct {
 	status int
 	error
@@ -93,7 +95,7 @@ type signed interface {
 
 // change is the only way to a write, so that none can miss its guard.
 func change[R signed, A any](c *Console, write func(context.Context, R, ruleops.Editor) (A, error)) http.Handler {
-	return c.cfg.Access.changing(answer(func(r *http.Request) (a A, err error) {
+	return c.cfg.Access.changing(c.connected(answer(func(r *http.Request) (a A, err error) {
 		var request R
 		body := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 		body.DisallowUnknownFields() // A misspelt caller would throttle everyone.
@@ -107,10 +109,25 @@ func change[R signed, A any](c *Console, write func(context.Context, R, ruleops.
 		if err != nil {
 			return a, err
 		}
-		if a, err = write(r.Context(), request, by); err == nil {
-			c.rulesChanged()
+		a, err = write(r.Context(), request, by)
+		c.rulesChanged()
+		if _, refused := errors.AsType[refusal](err); err != nil && !refused && !errors.Is(err, rulestore.ErrRefused) {
+			// The pages read this status as a write that may have been stored, and 503 as one that was not.
+			return a, refusal{http.StatusBadGateway, err}
+		} else if err == nil {
 			c.log.Info("rules changed in the console", "path", r.URL.Path, "author", by.Author, "reason", by.Reason, "from", r.RemoteAddr)
 		}
 		return a, err
-	}))
+	})))
+}
+
+// connected refuses at once what would otherwise wait in NATS's buffer, and take effect later.
+func (c *Console) connected(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !c.nc.IsConnected() {
+			http.Error(w, "the console cannot reach NATS", http.StatusServiceUnavailable)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
 }

@@ -66,8 +66,8 @@ type Bucket struct {
 	Traffic
 	// Ratio is the entry in force for the bucket, or the zero Ratio.
 	Ratio schema.Ratio
-	// Quota and ShadowQuota are set by Service.WithQuotas.
-	Quota, ShadowQuota QuotaDrops
+	// Rules made its drops, as far as clients counted that.
+	Rules []RuleDrops
 }
 
 // Traffic is in requests a second. Rate is what is offered; the other two are

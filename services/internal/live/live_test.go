@@ -156,8 +156,8 @@ func TestLimitedJoinsZonesAndPutsShadowLast(t *testing.T) {
 		{Name: "us/b", Buckets: []Bucket{bucket("eats", 300, 0.5, 0)}},
 	}})
 	want := []Limited{
-		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", nil, false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
-		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", nil, true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
+		{schema.Bucket{Service: "maps", Caller: "eats", Procedure: "/p"}, "cap", false, false, []schema.Zone{"us/a", "us/b"}, 0.625, 400, 250},
+		{schema.Bucket{Service: "maps", Caller: "big", Procedure: "/p"}, "trial", false, true, []schema.Zone{"us/a"}, 0.5, 4000, 2000},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("limited = %+v, want %+v", got, want)

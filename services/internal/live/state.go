@@ -132,12 +132,14 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 		z.RatiosAge = now - s.sender.Heard
 	}
 
-	sums := map[wire.Key]Traffic{}
+	sums := map[wire.Key]Bucket{}
 	for r := range s.totals.Followed {
 		z.Shards |= r.Totals.Shards
 		for _, b := range r.Totals.Buckets {
 			key := b.Key()
-			sums[key] = sums[key].Plus(traffic(b))
+			sum := sums[key]
+			sum.add(b)
+			sums[key] = sum
 		}
 	}
 
@@ -147,17 +149,27 @@ func (s *stream) describe(now time.Duration, name schema.Zone) Zone {
 	}
 	z.Buckets = make([]Bucket, 0, len(sums))
 	for _, key := range slices.SortedFunc(maps.Keys(sums), wire.Key.Compare) {
-		z.Buckets = append(z.Buckets, Bucket{Key: key, Traffic: sums[key], Ratio: ratios.Lookup(key)})
+		b := sums[key]
+		b.Key, b.Ratio = key, ratios.Lookup(key)
+		z.Buckets = append(z.Buckets, b)
 		if !key.IsExtra() {
-			z.Traffic = z.Plus(sums[key])
+			z.Traffic = z.Plus(b.Traffic)
 		}
 	}
 	return z
 }
 
-// traffic takes shares from the whole counts and applies them to the rate. The
+// add takes shares from the whole counts and applies them to the rate. The
 // counts themselves jump when a report slips from one interval into the next.
-func traffic(b *wire.BucketTotal) Traffic {
-	rate, offered := float64(b.Rate), float64(max(b.Offered, 1))
-	return Traffic{rate, rate * float64(b.Dropped) / offered, rate * float64(b.ShadowDropped) / offered}
+func (b *Bucket) add(total *wire.BucketTotal) {
+	share := func(n uint64) float64 { return float64(total.Rate) * float64(n) / float64(max(total.Offered, 1)) }
+	b.Traffic = b.Plus(Traffic{float64(total.Rate), share(total.Dropped), share(total.ShadowDropped)})
+	for _, counted := range total.Rules {
+		i := slices.IndexFunc(b.Rules, func(r RuleDrops) bool { return r.Rule == counted.Rule })
+		if i < 0 {
+			i, b.Rules = len(b.Rules), append(b.Rules, RuleDrops{Rule: counted.Rule})
+		}
+		b.Rules[i].Dropped += share(counted.Dropped)
+		b.Rules[i].ShadowDropped += share(counted.ShadowDropped)
+	}
 }

@@ -18,7 +18,7 @@ type Budget struct {
 }
 
 // Budgets returns, for each rule in turn, the traffic of each of its budgets that has some.
-// Counts hold no keys, so a quota has one: all that it may count, and may have dropped.
+// Counts hold no keys, so a quota has one: all that it may count, and what it dropped.
 func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Budget]live.Traffic {
 	rules = slices.Clone(rules)
 	sums := make([]map[Budget]live.Traffic, len(rules))
@@ -46,16 +46,10 @@ func Budgets(now time.Time, rules []schema.Rule, traffic live.Service) []map[Bud
 }
 
 func underQuota(r *schema.Rule, traffic live.Service) (sum live.Traffic) {
-	own := func(drops live.QuotaDrops) float64 {
-		if slices.Contains(drops.Rules, r.Name) {
-			return drops.Rate
-		}
-		return 0
-	}
 	for _, z := range traffic.Zones {
 		for _, b := range z.Buckets {
 			if r.Where.Contains(z.Name) && match.MayCount(r, b.Key) {
-				sum = sum.Plus(live.Traffic{Rate: b.Rate, Dropped: own(b.Quota), ShadowDropped: own(b.ShadowQuota)})
+				sum = sum.Plus(b.Under(r.Name))
 			}
 		}
 	}

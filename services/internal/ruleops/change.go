@@ -55,7 +55,7 @@ func (c *Change) note(format string, args ...any) {
 // Predict works out the change's effect on the service's traffic, and warns if
 // the stored rules are not being enforced.
 func (c *Change) Predict(traffic live.Service) {
-	p := compare(c.at, traffic.WithQuotas(c.before, c.at), c.before, c.after)
+	p := compare(c.at, traffic.MarkQuotas(c.before), c.before, c.after)
 	for _, e := range c.Edits {
 		if e.Before != nil && e.Before.Quota != nil || e.After != nil && e.After.Quota != nil {
 			p.Unpredicted = append(p.Unpredicted, e.Name)

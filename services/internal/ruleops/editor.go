@@ -19,6 +19,8 @@ type Editor struct {
 	Force bool
 	// DryRun plans each change, and writes nothing.
 	DryRun bool
+	// Check, if not nil, sees the document that a throttle, a lift or an apply is about to change, and may refuse.
+	Check func(rulestore.Document) error
 
 	origin string
 }
@@ -34,6 +36,11 @@ func (e Editor) update(ctx context.Context, service string, source rulestore.Sou
 	var rules []schema.Rule
 	try := func(stored rulestore.Document) (_ []schema.Rule, err error) {
 		doc = stored.Current(time.Now())
+		if e.Check != nil {
+			if err := e.Check(doc); err != nil {
+				return nil, err
+			}
+		}
 		rules, err = edit(doc)
 		return rules, err
 	}

@@ -42,19 +42,17 @@ type ExplainedRule struct {
 type ExplainedBucket struct {
 	Zone schema.Zone `json:"zone"`
 	schema.Ratio
-	Offered       float64 `json:"offered"`
-	Dropped       float64 `json:"dropped"`
-	ShadowDropped float64 `json:"shadow_dropped"`
-	// Quotas and ShadowQuotas name those that may be the cause of drops beyond the ratios.
-	Quotas       []string `json:"quotas,omitempty"`
-	ShadowQuotas []string `json:"shadow_quotas,omitempty"`
+	Offered       float64      `json:"offered"`
+	Dropped       float64      `json:"dropped"`
+	ShadowDropped float64      `json:"shadow_dropped"`
+	Causes        []live.Cause `json:"causes,omitempty"`
 }
 
 // Explain sets a service's rules against its traffic. The caller and the
 // procedure are exact names, or empty for all. Any attributes narrow the quotas.
 func Explain(now time.Time, doc rulestore.Document, traffic live.Service, caller, procedure string, attributes ...Given) Explanation {
 	request := requestOf(doc.RuleSet().Rules, caller, procedure, attributes)
-	caller, procedure, traffic = request.Caller, request.Procedure, traffic.WithQuotas(doc.RuleSet().Rules, now)
+	caller, procedure, traffic = request.Caller, request.Procedure, traffic.MarkQuotas(doc.RuleSet().Rules)
 	e := Explanation{Service: traffic.Name, Caller: caller, Procedure: procedure, Rules: []ExplainedRule{}, Traffic: []ExplainedBucket{}}
 	e.addRules(now, doc, traffic, &request)
 	e.addTraffic(traffic)
@@ -120,7 +118,7 @@ func (e *Explanation) addTraffic(traffic live.Service) {
 		}
 		for _, b := range buckets {
 			b.Ratio.Caller, b.Ratio.Procedure, b.Ratio.Pattern = b.MarkedCaller(), b.Procedure, false
-			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped, b.Quota.Rules, b.ShadowQuota.Rules})
+			e.Traffic = append(e.Traffic, ExplainedBucket{z.Name, b.Ratio, b.Rate, b.Dropped, b.ShadowDropped, b.Causes()})
 		}
 	}
 	slices.SortStableFunc(e.Traffic, func(a, b ExplainedBucket) int {

@@ -74,12 +74,12 @@ func compare(now time.Time, traffic live.Service, before, after []schema.Rule) P
 			from, to := old.Lookup(b.Key), next.Lookup(b.Key)
 			sum := buckets[b.Key]
 			sum.add(&b, from, to)
-			enforced, shadow := live.DroppedBy(to)
+			enforced, shadow := live.RulesOf(to)
 			sum.Rules = append(sum.Rules, enforced, shadow)
 			buckets[b.Key] = sum
 			if !b.IsExtra() {
 				p.add(&b, from, to)
-				p.QuotaDropped += b.Quota.Rate
+				p.QuotaDropped += b.Rate - b.OfLimits().Rate
 			}
 		}
 	}

@@ -95,7 +95,7 @@ func TestExplainShowsTheQuotasAndExceptionsThatApply(t *testing.T) {
 
 func TestAPreviewTakesNoQuotaForALimit(t *testing.T) {
 	z := zone("us/a", 500, 100)
-	z.Buckets[0].Dropped = 400
+	z.Buckets[0].Dropped, z.Buckets[0].Rules = 400, []live.RuleDrops{{Rule: "q", Dropped: 400}}
 	before := parseRules(t, "name: cap, limit: 300", "name: q, quota: 5/h, callers: eats").Rules
 	after := append(parseRules(t, "name: new, quota: 5/h").Rules, before...)
 	c := Change{Edits: rulestore.Diff(before, after), before: before, after: after, at: time.Now()}

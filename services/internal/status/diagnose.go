@@ -58,7 +58,7 @@ func (o *observations) diagnose() Status {
 	}
 	var services []live.Service
 	for _, service := range o.services {
-		services = append(services, service.WithQuotas(o.rules.services[service.Name], o.now))
+		services = append(services, service.MarkQuotas(o.rules.services[service.Name]))
 	}
 	limited := live.WhoIsLimited(services...)
 	s.Limited = append(s.Limited, limited[:min(len(limited), maxLimited)]...)

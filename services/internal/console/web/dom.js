@@ -1,5 +1,6 @@
 // Every node is made here. A string only ever becomes a text node or the value
 // of an attribute, so a name cannot turn into markup.
+import { holdsStill } from "./steady.js";
 
 const present = (child) => child != null && child !== false && child !== "";
 
@@ -33,7 +34,23 @@ function patchChildren(old, fresh) {
   while (old.childNodes.length > wanted.length) old.lastChild.remove();
 }
 
+// patchRows keeps each row in its place. One that has gone stays, with no figures, and new ones go last.
+function patchRows(old, fresh) {
+  const wanted = new Map([...(fresh.tBodies?.[0].rows ?? [])].map((row) => [row.dataset.row, row]));
+  for (const row of old.tBodies[0].rows) {
+    if (wanted.has(row.dataset.row)) {
+      patch(row, wanted.get(row.dataset.row));
+      wanted.delete(row.dataset.row);
+    } else {
+      row.className = "gone";
+      for (const cell of row.querySelectorAll(".num")) cell.textContent = "–";
+    }
+  }
+  old.tBodies[0].append(...wanted.values());
+}
+
 function patch(old, fresh) {
+  if (holdsStill(old)) return patchRows(old, fresh);
   if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
   if (old.nodeType === Node.TEXT_NODE) {
     if (old.textContent !== fresh.textContent) old.textContent = fresh.textContent;
@@ -45,12 +62,20 @@ function patch(old, fresh) {
   patchChildren(old, fresh);
 }
 
-export const href = (page, params) => `#/${page}?${new URLSearchParams(params)}`;
+export const href = (page, params) => `#/${page}?${new URLSearchParams(Object.entries(params).filter(([, value]) => value))}`;
 export const badge = (tone, text) => h(`span.badge.${tone}`, null, text);
 export const note = (...text) => h("p.note", null, text);
 export const small = (...text) => h("small", null, text);
 export const card = (id, title, ...body) => h("section.card", { id }, h("h2", null, title), body);
-export const tile = (label, value, tone = "plain") => h(`div.tile.${tone}`, null, h("span", null, label), h("strong", null, value));
+export const tile = (label, value, tone = "plain", ...rest) => h(`div.tile.${tone}`, null, h("span", null, label), h("strong", null, value), rest);
+
+let toastTimer;
+export function toast(text) {
+  const element = document.getElementById("toast");
+  element.textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.textContent = ""), 6000 + 50 * text.length);
+}
 
 // name isolates a user's text, so that its writing direction stays its own.
 export const name = (text) => h("bdi.name", null, text);
@@ -59,10 +84,11 @@ export const serviceLink = (service, rule = "") =>
   h("a", { href: href("service", { service, rule }), "data-key": `${service}\n${rule}` }, name(service));
 
 // table takes columns of [title, cell, class]. On a narrow screen each cell shows its title.
-export function table(rows, empty, columns) {
+// Rows that can be pressed need a key, by which they hold still.
+export function table(rows, empty, columns, key) {
   if (!rows.length) return note(empty);
   return h("table", null,
     h("thead", null, h("tr", null, columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title)))),
-    h("tbody", null, rows.map((row) => h("tr", { class: row.stale && "stale" },
+    h("tbody", null, rows.map((row) => h("tr", { class: row.stale && "stale", "data-row": key?.(row) },
       columns.map(([title, cell, kind]) => h("td", { class: kind, "data-title": title }, cell(row)))))));
 }

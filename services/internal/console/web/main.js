@@ -1,13 +1,14 @@
 // Routing and refreshing. A page is a function of its parameters that returns
 // {title, nodes, load, show}, and may add every (milliseconds) and close.
-import { get, Refusal, token } from "./api.js";
-import { sign } from "./changes.js";
+import { get, Refusal } from "./api.js";
+import { signIn, signInByLink, signOut } from "./changes.js";
 import { span } from "./format.js";
 import { fleet } from "./page-fleet.js";
 import { past } from "./page-history.js";
 import { service } from "./page-service.js";
 import { services } from "./page-services.js";
 import { shadow } from "./page-shadow.js";
+import { steadily } from "./steady.js";
 
 const pages = new Map(Object.entries({ services, service, history: past, shadow, fleet }));
 const [main, banner, pulse, signButton, problems] = ["main", "#banner", "#pulse", "#sign", "#problems"].map((s) => document.querySelector(s));
@@ -19,7 +20,7 @@ function route() {
   const [path, query] = location.hash.replace(/^#\/?/, "").split("?");
   const params = new URLSearchParams(query);
   if (params.has("token")) {
-    token.set(params.get("token"));
+    signInByLink(params.get("token"));
     history.replaceState(null, "", "#/");
   }
   const name = pages.has(path) ? path : "services";
@@ -28,6 +29,7 @@ function route() {
   current = { every: 1000, heard: performance.now(), ...pages.get(name)(params) };
   document.title = `${current.title} · GRL`;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.dataset.pages.split(" ").includes(name) ? "page" : null;
+  main.style.top = "";
   main.replaceChildren(...current.nodes);
   if (!first) {
     main.focus({ preventScroll: true });
@@ -43,9 +45,10 @@ async function refresh() {
   try {
     const data = await page.load();
     if (!latest()) return;
-    page.show(data);
-    Object.assign(page, { heard: performance.now(), loaded: true, failure: "", warnings: data.warnings });
+    steadily(() => page.show(data));
+    Object.assign(page, { heard: performance.now(), loaded: true, failure: "", deaf: data.deaf, warnings: data.warnings });
   } catch (cause) {
+    if (!latest()) return;
     page.failure = cause instanceof Refusal ? cause.message : `The console does not answer (${cause.message}).`;
   }
   showFreshness();
@@ -54,7 +57,7 @@ async function refresh() {
 
 // showFreshness goes by the clock, so that a request that hangs shows too.
 function showFreshness() {
-  const { heard, every, loaded, failure, warnings = [] } = current;
+  const { heard, every, loaded, failure, deaf, warnings = [] } = current;
   const age = performance.now() - heard;
   const stale = Boolean(failure) || age > every + lateAfter;
   const text = stale ? [failure || "The console is slow to answer.", loaded && "What is shown is out of date."].filter(Boolean).join(" ") : warnings.join(" ");
@@ -62,7 +65,7 @@ function showFreshness() {
   banner.hidden = !text;
   main.classList.toggle("stale", stale);
   pulse.className = `badge ${text ? "warn" : loaded ? "good" : "plain"}`;
-  pulse.textContent = !loaded ? "no data" : stale ? `stale for ${span(Math.round(age / 1000))}` : text ? "stale" : "live";
+  pulse.textContent = !loaded ? "no data" : stale ? `stale for ${span(Math.round(age / 1000))}` : deaf ? "unknown" : text ? "stale" : "live";
 }
 
 async function refreshHeader() {
@@ -70,6 +73,7 @@ async function refreshHeader() {
   try {
     const session = await get("session");
     signButton.textContent = !session.has_token ? "Read-only" : session.signed_in ? "Sign out" : "Sign in";
+    signButton.onclick = session.signed_in ? signOut : signIn;
     signButton.hidden = false;
     const count = (await get("fleet")).problems?.length ?? 0;
     problems.textContent = count;
@@ -84,7 +88,6 @@ function refreshAll() {
   refreshHeader();
 }
 
-signButton.onclick = sign;
 addEventListener("hashchange", route);
 addEventListener("refresh", refreshAll);
 document.addEventListener("visibilitychange", refreshAll);
