@@ -19,10 +19,13 @@ import (
 // historyFolder returns "" if history is to be asked over NATS.
 func historyFolder(data string, flags app.NATSFlags) string {
 	const usual = "./grl-data"
-	if _, err := os.Stat(store.File(usual)); data == "" && flags.NATS == nats.DefaultURL && err == nil {
+	if data != "" && data != usual {
+		return data
+	}
+	if _, err := os.Stat(store.File(usual)); flags.NATS == nats.DefaultURL && err == nil {
 		return usual
 	}
-	return data
+	return ""
 }
 
 // openHistory reads the folder data or, if that is empty, asks over NATS.
