@@ -86,6 +86,7 @@ func TestConsoleTellsTheTruth(t *testing.T) {
 	c.theChartIsTheCounts()
 	c.historyHasEveryDrop()
 	c.historyHasWhatWasInForce()
+	c.anotherLimitCanBeTried()
 	c.anyRangeCanBeChosen()
 	standalone.kill()
 	c.unknownIsUnknown()
@@ -346,6 +347,18 @@ func (c *consoleIncident) historyHasWhatWasInForce() {
 	c.await(".marks", `^1\b.*\b4$`)
 	if throttles := c.run(`() => String(document.querySelectorAll(".mark.band").length)`); throttles != "2" {
 		c.t.Errorf("%s throttles are shaded, want omar's and dana's", throttles)
+	}
+}
+
+func (c *consoleIncident) anotherLimitCanBeTried() {
+	var offered, dropped int
+	for _, r := range c.export("--caller", "eats") {
+		offered, dropped = offered+r.Offered, dropped+r.Dropped
+	}
+	for limit, wouldDrop := range map[string]int{"600000/min": 0, "0": offered} {
+		c.fill("limit", limit)
+		c.press(input.Enter)
+		c.await("#trial tbody", fmt.Sprintf(`eats %s %s ≈ %s\b`, grouped(offered), grouped(dropped), grouped(wouldDrop)))
 	}
 }
 

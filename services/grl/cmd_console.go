@@ -8,15 +8,20 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
 
+	"github.com/grl/grl/loadtest/replay"
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/configurator"
 	"github.com/grl/grl/services/internal/console"
 	"github.com/grl/grl/services/internal/status"
+	"github.com/grl/grl/services/internal/usage"
+	"github.com/grl/grl/services/internal/whatif"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -83,6 +88,7 @@ func (f *consoleFlags) consoleRole(monitors ...string) fx.Option {
 				Fleet:      status.Config{Monitors: monitors},
 				Registerer: reg,
 				Rollout:    rolloutOf(store),
+				Replay:     replayForConsole,
 			}, nc, store, log)
 			if err == nil {
 				c.Mount(mux)
@@ -102,6 +108,22 @@ func rolloutOf(store *rulestore.Store) console.Rollout {
 			return changes[0].Reason, nil
 		},
 	}
+}
+
+// replayForConsole is here because no role may import the simulator.
+func replayForConsole(ctx context.Context, history usage.History, service string, from, to time.Time, rules []schema.Rule) (console.Trial, error) {
+	report, err := whatif.Try(ctx, history, service, from, to, rules)
+	if err != nil {
+		return console.Trial{}, err
+	}
+	tried := func(name string, t replay.Totals) console.Tried {
+		return console.Tried{Name: name, Offered: t.Offered, Dropped: t.RecordedDropped, WouldDrop: t.Dropped}
+	}
+	trial := console.Trial{Total: tried("", report.Totals), Notes: report.Notes}
+	for _, caller := range report.Callers {
+		trial.Callers = append(trial.Callers, tried(caller.Name, caller.Totals))
+	}
+	return trial, nil
 }
 
 // ownMonitor returns the URL of an embedded server's monitoring pages, if its flag fixes one.

@@ -59,7 +59,7 @@ func TestAPrivateConsoleShowsOnlyItsSignIn(t *testing.T) {
 	access := withToken(t)
 	access.Private = true
 	r := newRig(t, Config{Access: access})
-	for _, page := range []string{"services", "service", "recent", "shadow", "history", "fleet", "preview/throttle", "preview/lift", "preview/approve"} {
+	for _, page := range []string{"services", "service", "recent", "shadow", "history", "trial", "fleet", "preview/throttle", "preview/lift", "preview/approve"} {
 		r.want(http.StatusUnauthorized, "Sign in", "/api/"+page+"?service=maps", "")
 	}
 	r.want(http.StatusOK, "<title>", "/", "")

@@ -37,6 +37,7 @@ const probeTimeout = 5 * time.Second
 type Config struct {
 	Access  Access
 	Rollout Rollout
+	Replay  Replay
 	// Fleet tunes the surveys.
 	Fleet status.Config
 	// Registerer, if not nil, receives the console's metrics.
@@ -63,6 +64,7 @@ type Console struct {
 	survey  lastSurvey
 	memory  memory
 	metrics metrics
+	trying  sync.Mutex
 
 	mu sync.Mutex
 	// docs and services are replaced whole, so a reader may keep them.

@@ -37,6 +37,7 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		"GET /api/recent":   access.Reading(answer(c.readRecent)),
 		"GET /api/shadow":   access.Reading(answer(c.readShadow)),
 		"GET /api/history":  access.Reading(answer(c.readHistory)),
+		"GET /api/trial":    access.Reading(c.connected(answer(c.readTrial))),
 		"GET /api/fleet":    access.Reading(answer(c.readFleet)),
 
 		"GET /api/preview/throttle": access.Reading(c.connected(answer(c.previewThrottle))),

@@ -4,6 +4,7 @@ import { badge, card, h, href, name, render, serviceLink, small, table, tile, to
 import { amount, count, exactRate, iso, matches, mode, more, noSuchService, number, origin, reach, span, when } from "./format.js";
 import { chooser } from "./page-service.js";
 import { rangeControls } from "./range.js";
+import { trialCard } from "./trial.js";
 
 const filters = ["caller", "procedure", "zone"];
 const seconds = (time) => Date.parse(time) / 1000;
@@ -15,7 +16,9 @@ export function past(params) {
   const view = Object.fromEntries(["service", "rule", ...filters, "from", "to"].map((key) => [key, params.get(key) ?? ""]));
   const service = view.service;
   const link = (changes) => href("history", { ...view, ...changes });
+  const trial = trialCard();
   function go(changes) {
+    trial.forget();
     Object.assign(view, changes);
     history.pushState(null, "", link());
     dispatchEvent(new Event("refresh"));
@@ -75,6 +78,7 @@ export function past(params) {
     h("a.button", { id: "link", href: link({ from: iso(data.from), to: iso(data.to) }), onclick: copyLink }, "Copy link"));
     render(notice, problem && h("section.card", null, problem));
     tiles.hidden = chartCard.hidden = !counted;
+    trial.show(counted && view.rule && data.total.offered > 0 && { service, rule: view.rule, from: data.from, to: data.to });
     if (counted) {
       const { offered, admitted, dropped, shadow_dropped } = data.total;
       render(tiles, tile("Offered", count(offered)), tile("Admitted", count(admitted)), tile("Dropped", count(dropped), dropped ? "bad" : "plain"),
@@ -108,7 +112,7 @@ export function past(params) {
   return {
     title: `History of ${service}`,
     every: 10_000,
-    nodes: [heading, range.form, notice, tiles, chartCard, tables],
+    nodes: [heading, range.form, notice, tiles, chartCard, trial.element, tables],
     load: () => get("history", view, 40_000),
     show,
     close() {
