@@ -40,3 +40,10 @@ func TestAQuotaOnWhatIsNotRecordedIsNamedAndDropsNothing(t *testing.T) {
 		t.Errorf("got %+v", report)
 	}
 }
+
+func TestAQuotaForADescriptorIsNotTriedOnAllTraffic(t *testing.T) {
+	report := run(t, steady(0, 10, count("eats", 10)), parse(t, "{name: q, quota: 1/day, descriptor: [caller]}"))
+	if report.Admitted != 100 || len(report.Notes) != 1 || !strings.Contains(report.Notes[0], "[descriptor]") {
+		t.Errorf("got %+v", report)
+	}
+}
