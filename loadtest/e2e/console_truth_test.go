@@ -330,7 +330,7 @@ func (c *consoleIncident) historyHasEveryDrop() {
 	}
 	for rule, dropped := range rules {
 		c.await("#drops tbody", fmt.Sprintf(`%s %s 0`, rule, grouped(dropped)))
-		c.await("#callers tbody", fmt.Sprintf(`%s %s\b`, rule, grouped(dropped)))
+		c.await("#callers tbody", fmt.Sprintf(`%s: %s\b`, rule, grouped(dropped)))
 	}
 	c.await("#zones tbody", fmt.Sprintf(`^us/a %s `, grouped(total.Offered)))
 	c.activate(`#procedures a[href$="geocode"]`)
@@ -401,6 +401,14 @@ func (c *consoleIncident) anyRangeCanBeChosen() {
 	must(c.t, c.page.Navigate(link))
 	c.await(".tiles", tiles)
 	c.await("#chart .u-legend", fmt.Sprintf(`Offered%d/s.*Limit15/s`, second.Offered))
+	polltest.Until(c.t, "the one point to be drawn in the colour of Offered", func() bool {
+		return c.run(`() => {
+			const canvas = document.querySelector("#chart canvas"), accent = getComputedStyle(canvas).getPropertyValue("--accent").trim();
+			const pixels = new DataView(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+			for (let i = 0; i < pixels.byteLength; i += 4) if (pixels.getUint32(i) === parseInt(accent.slice(1) + "ff", 16)) return "drawn";
+			return "";
+		}`) == "drawn"
+	})
 }
 
 func (c *consoleIncident) unknownIsUnknown() {

@@ -88,6 +88,7 @@ func (c *Console) questionOf(r *http.Request, now time.Time) (q question, err er
 		}
 		q.Place = schema.Place(zone)
 	}
+	now = lastCounted(now)
 	from, to := strings.TrimSpace(r.FormValue("from")), strings.TrimSpace(r.FormValue("to"))
 	if q.to, err = units.ParseMoment(cmp.Or(to, "now"), now); err != nil {
 		return q, refusal{http.StatusBadRequest, fmt.Errorf("the range's end: %w", err)}
@@ -109,6 +110,10 @@ func (c *Console) questionOf(r *http.Request, now time.Time) (q question, err er
 	case q.from.Unix() < 0 || q.to.Sub(q.from) > maxPoints*slices.Max(steps):
 		err = errors.New("the range is too long; choose at most 20 years, from 1970 on")
 	default:
+		// Widening would take in seconds that only some zones have reported, which show in a short step.
+		if step := q.query(0).Step; q.to.Equal(now) && step < time.Minute {
+			q.to = now.Truncate(step)
+		}
 		return q, nil
 	}
 	return q, refusal{http.StatusBadRequest, err}

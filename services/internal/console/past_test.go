@@ -44,7 +44,8 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	r := newRig(t, Config{})
 	r.apply("maps", schema.Rule{Name: "eats", Callers: schema.Patterns{"eats*"}, Limit: 100})
 	r.apply("maps", schema.Rule{Name: "eats", Callers: schema.Patterns{"eats*"}, Limit: 70})
-	const all, ofRule = "/api/history?service=maps&from=28d", "/api/history?service=maps&from=28d&rule=eats"
+	all := fmt.Sprint("/api/history?service=maps&from=28d&to=", time.Now().Unix()+1)
+	ofRule := all + "&rule=eats"
 	wantVersions := func() historyPage {
 		t.Helper()
 		page := read[historyPage](r, ofRule)

@@ -18,6 +18,8 @@ const (
 	countedAfter = 5 * time.Second
 )
 
+func lastCounted(now time.Time) time.Time { return now.Add(-countedAfter).Truncate(time.Second) }
+
 // A plot is a selection's counts by the second that they belong to, as history has them.
 type plot struct {
 	Step   int64    `json:"step"`
@@ -155,7 +157,7 @@ func (p *plot) lookAhead(limits []rulestore.Version, now time.Time) {
 	i := slices.IndexFunc(limits, func(v rulestore.Version) bool { return v.InForce(now) })
 	for range len(p.Points) / 4 {
 		next := p.Points[len(p.Points)-1].Time + p.Step
-		if i < 0 || next < now.Unix() {
+		if i < 0 || next+p.Step <= lastCounted(now).Unix() {
 			return
 		}
 		if _, scheduled := limits[i].Schedule.At(time.Unix(next, 0)); !scheduled {
@@ -181,7 +183,7 @@ func (c *Console) readRecent(r *http.Request) (page recentPage, err error) {
 		return page, err
 	}
 	ctx, now := r.Context(), time.Now()
-	q := usage.Query{To: now.Add(-countedAfter).Truncate(time.Second), Step: time.Second}
+	q := usage.Query{To: lastCounted(now), Step: time.Second}
 	q.From = q.To.Add(-recentLength)
 	versions, err := c.history.Rules(ctx, name, q.From, q.To)
 	if err != nil {

@@ -17,6 +17,7 @@ export function past(params) {
   const service = view.service;
   const link = (changes) => href("history", { ...view, ...changes });
   const trial = trialCard();
+  let took = 0;
   function go(changes) {
     trial.forget();
     Object.assign(view, changes);
@@ -56,7 +57,7 @@ export function past(params) {
   }
 
   function breakdown(key, title, list) {
-    const by = (s) => s.drops?.filter((d) => d.dropped).map((d) => small(ruleName(d.rule), ` ${count(d.dropped)}`));
+    const by = (s) => s.drops?.filter((d) => d.dropped).map((d) => small(ruleName(d.rule), `: ${count(d.dropped)}`));
     return card(`${key}s`, `By ${key}`, table(list.rows, "", [
       [title, (s) => h("a", { href: link({ [key]: s.name }) }, name(s.name)), "lead"],
       ["Offered", (s) => count(s.offered), "num"],
@@ -66,7 +67,8 @@ export function past(params) {
   }
 
   function show(data) {
-    this.every = seconds(data.now) - seconds(data.to) > 60 ? 120_000 : 10_000; // Only late counts change a range that is over.
+    // Only late counts change a range that is over.
+    this.every = seconds(data.now) - seconds(data.to) > 60 ? 120_000 : Math.max(3000, 5 * took);
     const problem = trouble(data);
     const counted = !data.missing && !data.failure;
     // Versions are numbered from the oldest, on the chart and in their table.
@@ -113,7 +115,12 @@ export function past(params) {
     title: `History of ${service}`,
     every: 10_000,
     nodes: [heading, range.form, notice, tiles, chartCard, trial.element, tables],
-    load: () => get("history", view, 40_000),
+    async load() {
+      const began = performance.now();
+      const data = await get("history", view, 40_000);
+      took = performance.now() - began;
+      return data;
+    },
     show,
     close() {
       removeEventListener("keydown", range.onkeydown);

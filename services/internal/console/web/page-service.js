@@ -66,7 +66,7 @@ export function service(params) {
       if (answer.cause) return [all, byRule].forEach((c) => c.say(`The counts are unknown: ${answer.cause.message}.`));
       const [ofAll, ofRule] = answer.plots;
       all.show(ofAll);
-      if (ofRule && fetchedFor === charted) byRule.show(ofRule, [name(charted), ". "], answer.budget && ["Its busiest budget now, ", name(answer.budget), ". "]);
+      if (ofRule && fetchedFor === charted) byRule.show(ofRule, ["What ", name(charted), " matches. "], answer.budget && ["Only its busiest budget, now ", name(answer.budget), ". "]);
     });
   }
 
