@@ -15,7 +15,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name()) //nolint:errcheck // It has been renamed, unless there is an error already.
+	defer os.Remove(partial.Name()) // It has been renamed, unless there is an error already.
 	if err = fill(partial); err == nil {
 		err = partial.Sync()
 	}
