@@ -24,7 +24,6 @@ export function chooser(chosen, onchange, none) {
 function recentChart(id, title, what, control) {
   const plot = chart(`Offered and admitted requests a second, and the limit, for ${what}`, ["offered", "admitted", "limit", "shadow_limit"]);
   const caption = h("p.note", null, "Reading the counts…");
-  plot.element.hidden = true;
   function say(...text) {
     plot.element.hidden = true;
     render(caption, text);
@@ -66,7 +65,7 @@ export function service(params) {
       if (answer.cause) return [all, byRule].forEach((c) => c.say(`The counts are unknown: ${answer.cause.message}.`));
       const [ofAll, ofRule] = answer.plots;
       all.show(ofAll);
-      if (ofRule && fetchedFor === charted) byRule.show(ofRule, ["What ", name(charted), " matches. "], answer.budget && ["Only its busiest budget, now ", name(answer.budget), ". "]);
+      if (ofRule && fetchedFor === charted) byRule.show(ofRule, ["Traffic under the rule ", name(charted), ". "], answer.budget && ["Only its busiest budget, now ", name(answer.budget), ". "]);
     });
   }
 

@@ -49,6 +49,7 @@ export function services() {
         tile("Offered", estimate(sum("offered"), known)),
         tile("Dropped", estimate(sum("dropped"), known), limited ? "bad" : "plain"));
       draw();
+      this.every = list.querySelectorAll("tbody tr").length > 200 ? 3000 : 1000; // A thousand rows take a third of a second.
     },
   };
 }
