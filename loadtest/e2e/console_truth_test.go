@@ -426,4 +426,6 @@ func (c *consoleIncident) unknownIsUnknown() {
 	c.await("#pulse, .tiles, #services tbody", `^unknown Services – Being limited – Offered – Dropped – .*maps unknown unknown .* – – – –`)
 	c.visit("#/history?service=maps")
 	c.await("#pulse, #notice", `^unknown Past traffic is unknown`)
+	c.visit("#/fleet")
+	c.await("#pulse, #zones", `^unknown Zones Not known`)
 }

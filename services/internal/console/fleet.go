@@ -20,8 +20,15 @@ type lastSurvey struct {
 	status status.Status
 }
 
-func (c *Console) readFleet(r *http.Request) (status.Status, error) {
-	return c.surveyFleet(context.WithoutCancel(r.Context())) // Others may be waiting for it, and it ends by itself.
+type fleetPage struct {
+	frame
+	status.Status
+}
+
+func (c *Console) readFleet(r *http.Request) (fleetPage, error) {
+	found, err := c.surveyFleet(context.WithoutCancel(r.Context())) // Others may be waiting for it, and it ends by itself.
+	f, _ := c.look()
+	return fleetPage{f, found}, err
 }
 
 func (c *Console) watchFleet(ctx context.Context) {

@@ -11,12 +11,13 @@ export function fleet() {
   const body = h("div", null, note("Asking the fleet, which takes about 3 s…"));
   const heading = h("div.heading", null, h("h1", null, "Fleet"));
   function show(status) {
+    const empty = (text) => (status.deaf ? "Not known until the console hears from NATS." : text);
     render(heading, h("h1", null, "Fleet"), h("span.faint", null, "Surveyed ", when(status.time)));
     render(body,
       card("health", status.problems.length ? h("b.bad", null, plural(status.problems.length, "problem")) : h("b.good", null, "No problems found"),
         h("ul.problems", null, status.problems.map((text) => h("li", null, text))),
         status.notes.map((text) => note(sentence(text)))),
-      card("zones", "Zones", table(status.zones, "No zone reports.", [
+      card("zones", "Zones", table(status.zones, empty("No zone reports. Start an aggregator and a proxy, or grl standalone."), [
         ["Zone", (z) => name(z.zone), "lead"],
         ["Clients", (z) => number(z.clients), "num"],
         ["Aggregators", (z) => needed(z.aggregators), "num"],
@@ -27,7 +28,7 @@ export function fleet() {
         ["Age of ratios", (z) => age(z.ratios_age_seconds), "num"],
         ["Archive lag", (z) => age(z.archive_lag_seconds), "num"],
       ])),
-      card("roles", "Roles", table(status.roles, "No role answered.", [
+      card("roles", "Roles", table(status.roles, empty("No role answered. Check that they use the same NATS as the console."), [
         ["Role", (r) => [name(r.role), " ", r.not_ready ? badge("bad", "not ready") : r.troubles ? badge("warn", "in trouble") : badge("good", "ready")], "lead"],
         ["Serves", (r) => name(r.place ?? "everywhere")],
         ["Host", (r) => name(r.host)],
