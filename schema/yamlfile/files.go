@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -51,6 +52,45 @@ func PassesOver(folder, name string) bool {
 	return strings.Contains("/"+name, "/.") || err == nil && !info.IsDir() && !isYAML(name)
 }
 
+// CheckFilled fails if a folder below path has nothing in it, not even a hidden file. That
+// is how a git submodule looks before it is checked out, and a mount that has failed.
+func CheckFilled(path string) error { return checkFilled(emptyFolders(path)) }
+
+func checkFilled(empty []string) error {
+	if len(empty) > 0 {
+		return emptyError(empty[0])
+	}
+	return nil
+}
+
+func emptyFolders(path string) []string {
+	w := walk{root: path}
+	_ = w.folder(path, 0) // Load reports the problems.
+	return w.empty
+}
+
+// isSubmodule reports whether the .gitmodules of a folder above names dir.
+func isSubmodule(dir string) bool {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	for root := dir; err == nil && root != filepath.Dir(root); {
+		root = filepath.Dir(root)
+		if modules, err := readFile(filepath.Join(root, ".gitmodules")); err == nil {
+			place, _ := filepath.Rel(root, dir) // root is above dir
+			found, _ := regexp.Match(`(?m)^\s*path\s*=\s*"?`+regexp.QuoteMeta(filepath.ToSlash(place))+`"?\s*$`, modules)
+			return found
+		}
+	}
+	return false
+}
+
+func emptyError(dir string) error {
+	return fmt.Errorf("%s: the folder is empty, like a git submodule that is not checked out or a failed mount; "+
+		"if it is meant to be, delete it or put a .gitkeep in it", position(dir, 0))
+}
+
 func isYAML(name string) bool {
 	ext := strings.ToLower(filepath.Ext(name))
 	return ext == ".yaml" || ext == ".yml"
@@ -75,6 +115,7 @@ type walk struct {
 	root      string
 	anyEnding bool
 	files     []File
+	empty     []string
 	entries   int
 	bytes     int64
 }
@@ -86,6 +127,12 @@ func (w *walk) folder(dir string, depth int) Problems {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return Problems{fileProblem(dir, err)}
+	}
+	if len(entries) == 0 && depth > 0 {
+		if isSubmodule(dir) {
+			return Problems{{File: dir, Cause: "the git submodule is not checked out; run git submodule update --init"}}
+		}
+		w.empty = append(w.empty, dir)
 	}
 	w.entries += len(entries)
 	if w.entries > maxEntries {
@@ -102,9 +149,9 @@ func (w *walk) folder(dir string, depth int) Problems {
 			if problems := w.folder(path, depth+1); problems != nil {
 				return problems
 			}
-		case !isYAML(path) && (!w.anyEnding || err != nil || !info.Mode().IsRegular()):
-		case err != nil:
+		case err != nil && (isYAML(path) || entry.IsDir() || entry.Type() == fs.ModeSymlink): // it may stand for a folder of files
 			w.files = append(w.files, File{Path: path})
+		case err != nil, !isYAML(path) && (!w.anyEnding || !info.Mode().IsRegular()):
 		case !info.Mode().IsRegular(): // opening a pipe could wait for ever
 			return Problems{{File: path, Cause: "not a regular file"}}
 		default:
@@ -131,6 +178,9 @@ func readFile(path string) ([]byte, error) {
 func fileProblem(path string, err error) Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	}
+	if target, notLink := os.Readlink(path); notLink == nil && errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; it is a link to %q", err, target)
 	}
 	return Problem{File: path, Cause: err.Error()}
 }

@@ -1,11 +1,14 @@
 package yamlfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -36,7 +39,8 @@ type Follower[T any] struct {
 	LossDoubt time.Duration
 
 	value  T
-	source []File // what value was read from
+	source []File   // what value was read from
+	empty  []string // the folders that had nothing in them then
 	err    error
 
 	listing []File
@@ -48,7 +52,7 @@ type Follower[T any] struct {
 // no files may yet be filled, so that shows only in Err.
 func (f *Follower[T]) Start() (err error) {
 	f.listing = f.list()
-	f.source = f.listing
+	f.source, f.empty = f.listing, emptyFolders(f.Path)
 	f.value, err = f.Load(f.Path)
 	f.err = f.noFiles()
 	return err
@@ -60,18 +64,22 @@ func (f *Follower[T]) Value() T { return f.value }
 // Err returns why the latest reading was refused, or nil.
 func (f *Follower[T]) Err() error { return f.err }
 
+// CheckFilled is like the function of that name, as of the last good reading.
+func (f *Follower[T]) CheckFilled() error { return checkFilled(f.empty) }
+
 // Poll reads the files if they have changed and then held still, and reports
 // whether Value or Err is new.
 func (f *Follower[T]) Poll(now time.Time) bool {
 	if f.moved(now) || now.Before(f.due) {
 		return false
 	}
+	empty := emptyFolders(f.Path)
 	value, err := f.Load(f.Path)
 	if f.moved(now) { // the reading may be part old and part new
 		return false
 	}
 	if err == nil {
-		err = f.noFiles()
+		err = cmp.Or(f.noFiles(), f.emptied(empty))
 	}
 	f.due = f.changed.Add(f.doubt(value, err))
 	if now.Before(f.due) {
@@ -84,7 +92,7 @@ func (f *Follower[T]) Poll(now time.Time) bool {
 	if err != nil {
 		return isNew
 	}
-	f.source = f.listing
+	f.source, f.empty = f.listing, empty
 	if reflect.DeepEqual(value, f.value) {
 		return isNew
 	}
@@ -109,6 +117,16 @@ func (f *Follower[T]) lostFile() bool {
 		listed[file.Path] = true
 	}
 	return slices.ContainsFunc(f.source, func(file File) bool { return !listed[file.Path] })
+}
+
+// emptied fails if a folder that gave files is still there, with nothing in it.
+func (f *Follower[T]) emptied(empty []string) error {
+	for _, dir := range empty {
+		if slices.ContainsFunc(f.source, func(file File) bool { return strings.HasPrefix(file.Path, dir+string(filepath.Separator)) }) {
+			return emptyError(dir)
+		}
+	}
+	return nil
 }
 
 func (f *Follower[T]) noFiles() error {

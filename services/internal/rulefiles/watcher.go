@@ -182,6 +182,13 @@ func (w *Watcher) sync(ctx context.Context) error {
 		if present && reflect.DeepEqual(rules, w.given[service]) {
 			continue
 		}
+		// Of a service that left while no watcher ran, the folder is not known.
+		if !present && w.given[service] == nil {
+			if err := w.files.CheckFilled(); err != nil {
+				w.refuse(service, fmt.Errorf("%s is not in the files, but %w", service, err))
+				continue
+			}
+		}
 		w.given[service] = nil // a write that times out may still have happened
 		result, err := w.write(ctx, service, rules, present)
 		if errors.Is(err, rulestore.ErrRefused) {

@@ -301,3 +301,29 @@ func TestRunWaitsForTheStoreAndRefillsIt(t *testing.T) {
 	r.server.RestartEmpty()
 	polltest.Until(t, "the rules", func() bool { return r.stored() == "maps/r=1" })
 }
+
+func TestAFolderThatIsOutOfReachRemovesNothing(t *testing.T) {
+	r := newRig(t)
+	const both = "maps/total=5 search/total=5"
+	r.write("rules/maps.yaml", "service: maps\nrules: [{name: total, limit: 5}]")
+	r.write("shared/search.yaml", "service: search\nrules: [{name: total, limit: 5}]")
+	r.must(os.Symlink("../shared", r.path("rules/shared")))
+	r.watch("rules")
+	r.within(time.Second, both)
+	wantKept := func(cause string) {
+		t.Helper()
+		if r.within(3*time.Second, both); r.watcher.diagnose() == nil || !strings.Contains(r.log.String(), cause) {
+			t.Fatalf("want a trouble, and %q in:\n%s", cause, &r.log)
+		}
+	}
+	r.must(os.Rename(r.path("shared"), r.path("shared2")))
+	wantKept("it is a link to")
+	r.must(os.Mkdir(r.path("shared"), 0o750))
+	wantKept("the folder is empty")
+	r.watch("rules")
+	wantKept("search is not in the files")
+	r.write(".gitmodules", "[submodule \"limits\"]\n\tpath = shared\n")
+	wantKept("submodule is not checked out")
+	r.write("shared/.gitkeep", "")
+	r.within(3*time.Second, "maps/total=5")
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/yamlfile"
 	"github.com/grl/grl/streams/rulestore"
 )
 
@@ -51,6 +52,12 @@ func (e Editor) Apply(ctx context.Context, from Origin, sets []schema.RuleSet, p
 		a.LeftBehind = nil
 		return a, fmt.Errorf("nothing was applied: the path has none of the services that %s gave (%s), so it may be the wrong one. "+
 			"If they are all to go, apply it once without --prune", from.name, someOf(left))
+	}
+	if left := a.LeftBehind; prune && len(left) > 0 {
+		if err := yamlfile.CheckFilled(from.read); err != nil {
+			a.LeftBehind = nil
+			return a, fmt.Errorf("nothing was applied: --prune would clear %s, but %w", someOf(left), err)
+		}
 	}
 	e.origin = from.name
 	err = e.applySets(ctx, &a, sets)

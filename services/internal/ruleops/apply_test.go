@@ -222,3 +222,21 @@ func TestAWrongPathOrARefusalPrunesNothing(t *testing.T) {
 	}
 	r.want("a/total api/total web/total web2/total")
 }
+
+func TestAnEmptyFolderPrunesNothingUntilItIsDeleted(t *testing.T) {
+	r := newPruneRig(t)
+	dir := checkout(t, limitsRepo, "maps.yaml", "shared/search.yaml")
+	r.apply(dir, true)
+	if err := os.Remove(filepath.Join(dir, "shared/search.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.try(dir, "", true); err == nil || !strings.Contains(err.Error(), "shared: the folder is empty") {
+		t.Errorf("got %v", err)
+	}
+	r.want("maps/total search/total")
+	if err := os.Remove(filepath.Join(dir, "shared")); err != nil {
+		t.Fatal(err)
+	}
+	r.apply(dir, true)
+	r.want("maps/total")
+}

@@ -23,10 +23,12 @@ const maxOriginBytes = 1024
 type Origin struct {
 	name string
 	path string // empty if a person gave the name
+	read string // the path, whoever gave the name
 }
 
 // OriginOf returns the origin of a path that exists, or the one that name gives it.
 func OriginOf(path, name string) (o Origin, err error) {
+	o.read = path
 	if o.name = name; name == "" {
 		o.path = path
 		if o.name, err = nameOf(path); err != nil {
