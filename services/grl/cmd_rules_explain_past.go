@@ -67,6 +67,10 @@ func printPast(w io.Writer, past ruleops.Past, service usage.Service) error {
 		})
 	}
 	p.buckets([]string{"CALLER", "PROCEDURE", "OFFERED", "ADMITTED", "DROPPED", "BY", "WOULD DROP", "BY"}, rows)
+	if gap := past.Gap(); gap != "" {
+		p.line("")
+		p.line("%s", gap)
+	}
 	return p.print(w)
 }
 

@@ -196,6 +196,9 @@ func (c *Console) lookBack(ctx context.Context, page *historyPage, q question, d
 		}
 	}
 	page.From, page.To = past.From, past.To
+	if gap := past.Gap(); gap != "" {
+		page.Notes = append(page.Notes, gap)
+	}
 	if q.rule != nil {
 		page.lookAhead(q.limits(past.Rules), page.Now)
 	}

@@ -62,6 +62,7 @@ func TestHistorySumsWhatARuleMatchesAndKeepsItsLimits(t *testing.T) {
 	must(t, err)
 	must(t, past.NoteRules(t.Context(), []rulestore.Document{doc}))
 	r.serve(past)
+	r.want(http.StatusOK, "History heard the service in 3600 of", all, "")
 	r.want(http.StatusOK, `"offered":20,"admitted":18,"dropped":2,"peak":20}`, ofRule, "")
 	r.want(http.StatusOK, `"offered":30,"admitted":27,"dropped":3,"peak":30}`, all, "")
 	r.want(http.StatusOK, `"offered":10,"admitted":9,"dropped":1,"peak":10}`, ofRule+"&caller=eats-batch&zone=us/a", "")

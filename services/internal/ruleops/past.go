@@ -3,6 +3,7 @@ package ruleops
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -28,6 +29,10 @@ type Past struct {
 	// From and To are wider than was asked, where history is kept more coarsely.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Seconds is how much of the range has had time to reach history, and Heard in how
+	// many of those it heard the service. Requests in the others are in no figure.
+	Seconds int64 `json:"seconds"`
+	Heard   int64 `json:"heard_seconds"`
 	// Rules are those that the traffic met, oldest version first.
 	Rules []rulestore.Version `json:"rules"`
 	// Traffic has each bucket in each zone, the most dropped first.
@@ -36,6 +41,40 @@ type Past struct {
 
 // coarsest is the longest row that counted traffic is kept in.
 const coarsest = 5 * time.Minute
+
+// arrival is ample for a second's counts to reach history.
+const arrival = 10 * time.Second
+
+// Gap says that seconds are missing, or returns "".
+func (p Past) Gap() string {
+	if p.Heard >= p.Seconds {
+		return ""
+	}
+	return fmt.Sprintf("History heard the service in %d of %d seconds. In the other %d, no client reported or the counts were lost, so these figures may be too low.",
+		p.Heard, p.Seconds, p.Seconds-p.Heard)
+}
+
+// countHeard asks by the second only at the ends, so that a long range is cheap.
+func (p *Past) countHeard(ctx context.Context, history usage.Reader, series usage.Series) error {
+	const mostSteps = 100_000
+	from, to := max(p.From.Unix(), 0), min(p.To.Unix(), time.Now().Add(-arrival).Unix())
+	p.Seconds = max(to-from, 0)
+	for wide := int64(coarsest / time.Second); from < to; {
+		step, end := time.Second, min(to, (from/wide+1)*wide)
+		if from%wide == 0 && to-from >= wide {
+			step, end = coarsest, min(to/wide*wide, from+mostSteps*wide)
+		}
+		points, err := history.Read(ctx, usage.Query{Series: []usage.Series{series}, From: time.Unix(from, 0), To: time.Unix(end, 0), Step: step})
+		if err != nil {
+			return err
+		}
+		for _, point := range points[0] {
+			p.Heard = min(p.Heard+int64(point.Seconds), p.Seconds)
+		}
+		from = end
+	}
+	return nil
+}
 
 // LookBack answers a question from history.
 func LookBack(ctx context.Context, history usage.History, q Question) (Past, error) {
@@ -64,6 +103,9 @@ func LookBack(ctx context.Context, history usage.History, q Question) (Past, err
 		if end := time.Unix(r.Time+r.Interval, 0).UTC(); end.After(p.To) {
 			p.To = end
 		}
+	}
+	if err := p.countHeard(ctx, history, usage.Series{Service: q.Service, Place: schema.Place(q.Zone)}); err != nil {
+		return p, err
 	}
 	versions, err := history.Rules(ctx, q.Service, p.From, p.To)
 	if err != nil {
