@@ -94,6 +94,14 @@ groups:
           description: Its time is now a gap. Check the disk, and restore a backup if the gap matters.
           runbook: docs/guides/runbook.md#grlhistorydamaged
 
+      - alert: GRLHistoryFilesDeleted
+        expr: increase(grl_history_rescues_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The files of history at {{ $labels.instance }} were deleted or replaced while it ran.
+          description: It has written them back. Find what did that.
+          runbook: docs/guides/runbook.md#grlhistoryfilesdeleted
+
   - name: grl-limits
     rules:
       # Every client fails open for a moment when it starts.

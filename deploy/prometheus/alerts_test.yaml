@@ -317,6 +317,7 @@ tests:
       - {series: 'grl_rule_store_mended_total{instance="well"}', values: 0x80}
       - {series: 'grl_history_damaged_blobs{instance="d"}', values: 0x4 1x80}
       - {series: 'grl_history_damaged_blobs{instance="e"}', values: _x5 1x80}
+      - {series: 'grl_history_rescues_total{instance="f"}', values: 0x4 1x80}
     promql_expr_test:
       - {eval_time: 4m, expr: *firing}
       - eval_time: 12m
@@ -327,6 +328,7 @@ tests:
           - {labels: '{alertname="GRLRuleStoreMended", instance="c"}', value: 1}
           - {labels: '{alertname="GRLHistoryDamaged", instance="d"}', value: 1}
           - {labels: '{alertname="GRLHistoryDamaged", instance="e"}', value: 1}
+          - {labels: '{alertname="GRLHistoryFilesDeleted", instance="f"}', value: 1}
       - {eval_time: 70m, expr: *firing}
 
   - name: skipped records fire, but not those past the retention

@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/grl/grl/services/history/store"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/backup"
+	"github.com/grl/grl/services/internal/historyapi"
 	"github.com/grl/grl/services/internal/output"
 )
 
@@ -17,9 +20,10 @@ type backupFlags struct {
 	output.Flags
 }
 
-func (f backupFlags) open(command string) (stores backup.Stores, closeStores func(), _ error) {
+func (f backupFlags) open(env *app.Env, command string) (stores backup.Stores, closeStores func(), _ error) {
 	if f.Only != "rules" {
 		stores.HistoryDir = f.Data
+		stores.CheckDir = func(ctx context.Context) error { return f.checkFolder(ctx, env, command) }
 	}
 	if f.Only == "history" {
 		return stores, func() {}, nil
@@ -27,6 +31,20 @@ func (f backupFlags) open(command string) (stores backup.Stores, closeStores fun
 	rules, nc, err := openRuleStore(f.NATSFlags, command)
 	stores.Rules = rules
 	return stores, func() { nc.Close() }, err
+}
+
+// checkFolder lets a folder pass if no history answers, since it may be stopped or out of reach.
+func (f backupFlags) checkFolder(ctx context.Context, env *app.Env, command string) error {
+	nc, err := connectNow(f.NATSFlags, command)
+	if err == nil {
+		defer nc.Close()
+		err = historyapi.New(nc).CheckFolder(ctx, store.FolderID(f.Data))
+	}
+	if err == nil || errors.Is(err, historyapi.ErrOtherFolder) {
+		return err
+	}
+	env.Log.Warn("no running history has confirmed that this is its folder, so check --data", "data", f.Data, "cause", err)
+	return nil
 }
 
 func (f backupFlags) print(env *app.Env, verb string, s backup.Summary) error {
@@ -50,7 +68,7 @@ type backupCmd struct {
 }
 
 func (c *backupCmd) Run(ctx context.Context, env *app.Env) error {
-	stores, closeStores, err := c.open("backup")
+	stores, closeStores, err := c.open(env, "backup")
 	if err != nil {
 		return err
 	}

@@ -82,6 +82,17 @@ func TestABackupRestoresIntoAnEmptyDeployment(t *testing.T) {
 		}
 		fresh.refuses(cause, "restore", bad)
 	}
+	typo := fresh.data + "typo"
+	launch(t, "restore", file, "--nats", fresh.nats, "--data", typo).expectFailure(t, "there is no history here")
+	if _, err := os.Stat(typo); err == nil {
+		t.Error("the mistyped folder was made")
+	}
+	polltest.Until(t, "history to answer", func() bool {
+		return run(t.Context(), []string{"history", "export", "--nats", old.nats, "--service", "maps"}, new(bytes.Buffer), new(bytes.Buffer)) == 0
+	})
+	mixed := deployment{t, old.nats, fresh.data}
+	mixed.refuses("uses another folder", "backup", file)
+	mixed.refuses("uses another folder", "restore", file, "--only", "history")
 	if listed := fresh.grl("rules", "list", "--json"); strings.Contains(listed, "no-eats") {
 		t.Errorf("a bad backup restored %s", listed)
 	}

@@ -13,7 +13,7 @@ type restoreCmd struct {
 }
 
 func (c *restoreCmd) Run(ctx context.Context, env *app.Env) error {
-	stores, closeStores, err := c.open("restore")
+	stores, closeStores, err := c.open(env, "restore")
 	if err != nil {
 		return err
 	}

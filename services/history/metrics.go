@@ -10,7 +10,7 @@ import (
 )
 
 type metrics struct {
-	records, skipped            prometheus.Counter
+	records, skipped, rescues   prometheus.Counter
 	errors, queries             *prometheus.CounterVec
 	untimely                    *prometheus.CounterVec
 	size, damaged, damagedFiles prometheus.Gauge
@@ -28,6 +28,8 @@ func newMetrics(reg prometheus.Registerer) *metrics {
 			Name: "grl_history_records_total", Help: "Archive records given to the store, duplicates included."}),
 		skipped: with.NewCounter(prometheus.CounterOpts{
 			Name: "grl_history_skipped_records_total", Help: "Archive records skipped as corrupt or of an unknown version, or that expired in Kafka unread."}),
+		rescues: with.NewCounter(prometheus.CounterOpts{
+			Name: "grl_history_rescues_total", Help: "Times that the store's files were deleted or replaced while open, and were written back."}),
 		untimely: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "grl_history_untimely_seconds_total", Help: "Seconds of one service that the store left out because of their time."}, []string{"reason"}),
 		errors: with.NewCounterVec(prometheus.CounterOpts{

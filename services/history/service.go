@@ -27,11 +27,15 @@ import (
 const (
 	maintainEvery    = 30 * time.Second
 	retryMaintenance = 3 * time.Second
+	checkFilesEvery  = 500 * time.Millisecond
 	// Damage that has been set aside needs no action, but a person should hear of it.
 	reportDamageFor = time.Hour
 )
 
-var errOpening = errors.New("opening the store")
+var (
+	errOpening   = errors.New("opening the store")
+	errDisplaced = errors.New("history's files were deleted or replaced while it ran")
+)
 
 // Config says where history comes from and where it is kept.
 type Config struct {
@@ -60,6 +64,7 @@ type Service struct {
 	upkeep, opening, noting *retry.Outage
 	damage                  atomic.Pointer[store.Damage]
 	skipped, early, expired status.Event
+	rescued                 status.Event
 	// skipLog keeps a topic full of junk from filling the log.
 	skipLog *rate.Limiter
 }
@@ -86,30 +91,72 @@ func New(cfg Config, nc *nats.Conn, log *slog.Logger, reg prometheus.Registerer)
 
 // Run works until ctx ends, and then stores what its source still holds.
 func (s *Service) Run(ctx context.Context) error {
-	for broken := false; ; broken = true {
+	for broken := false; ; {
 		if err := s.open(ctx, broken); err != nil || s.store == nil {
 			return err
 		}
-		if err := s.serve(ctx); !errors.Is(err, store.ErrBroken) || ctx.Err() != nil {
+		err := s.serve(ctx)
+		displaced := s.store.Displaced()
+		if displaced {
+			err = s.rescue(ctx)
+		}
+		_ = s.store.Close() // What it took has been synced.
+		if broken = errors.Is(err, store.ErrBroken); !broken && !displaced || ctx.Err() != nil {
 			return err
 		}
 	}
 }
 
-// serve ends early if the store's file turns out to be broken.
+// rescue tries until ctx ends, and once even then, since the open store is the only copy.
+func (s *Service) rescue(ctx context.Context) error {
+	for {
+		aside, err := s.store.Rescue(context.WithoutCancel(ctx))
+		if aside != "" {
+			s.log.Error("another file had taken the place of history's, and has been set aside; use grl restore to bring in other history", "file", aside)
+		}
+		if err == nil {
+			s.rescued.Mark()
+			s.metrics.rescues.Inc()
+			s.log.Error(errDisplaced.Error()+"; wrote them back", "folder", s.cfg.Dir)
+			return nil
+		}
+		err = s.metrics.countError("open", fmt.Errorf("%w, and cannot be written back: %w", errDisplaced, err))
+		if errors.Is(err, store.ErrBroken) || errors.Is(err, store.ErrNoStore) || ctx.Err() != nil {
+			s.opening.Note(err)
+			return err
+		}
+		s.opening.Wait(ctx, err)
+	}
+}
+
+func (s *Service) watchFiles(ctx context.Context) error {
+	for retry.Pause(ctx, checkFilesEvery) {
+		if s.store.Displaced() {
+			return errDisplaced
+		}
+	}
+	return nil
+}
+
+// serve ends early if the store's file turns out to be broken or displaced.
 func (s *Service) serve(ctx context.Context) error {
-	defer s.store.Close()
 	stop, err := historyapi.Serve(s.nc, s.store, s.answered)
 	if err != nil {
 		return err
 	}
 	defer stop()
+	disown, err := historyapi.ClaimFolder(s.nc, func() string { return store.FolderID(s.cfg.Dir) })
+	if err != nil {
+		return err
+	}
+	defer disown()
 	s.serving.Store(true)
 	defer s.serving.Store(false)
 
 	jobs, ctx := errgroup.WithContext(ctx)
 	jobs.Go(func() error { return s.feed(ctx) })
 	jobs.Go(func() error { return s.maintain(ctx) })
+	jobs.Go(func() error { return s.watchFiles(ctx) })
 	jobs.Go(func() error { s.noteRules(ctx); return nil })
 	return jobs.Wait()
 }
@@ -224,6 +271,7 @@ func (s *Service) Describe(r *status.Report) {
 		r.Trouble(errOpening, s.opening.Err())
 	}
 	r.Trouble(s.writes.Err(), s.upkeep.Err(), s.noting.Err(),
+		s.rescued.Trouble(errDisplaced.Error()+", and it has written them back; find what did that"),
 		s.skipped.Trouble("archive loss: it skips records that are corrupt, or of a later version"),
 		s.expired.Trouble("archive loss: records expired in Kafka before it had read them"),
 		s.early.Trouble("archive loss: it skips records from over an hour ahead; check its clock"))

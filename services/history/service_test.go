@@ -263,3 +263,47 @@ func TestAGuestWaitsForAStoreThatItCannotOpen(t *testing.T) {
 	h.publish(encode(t, record(0, 7)))
 	h.await(1, 7)
 }
+
+func TestFilesThatGoWhileOpenAreWrittenBack(t *testing.T) {
+	t.Parallel()
+	for name, harm := range map[string]func(file string) error{
+		"files":  func(f string) error { return errors.Join(os.Remove(f), os.Remove(f+"-wal"), os.Remove(f+"-shm")) },
+		"log":    func(f string) error { return os.Remove(f + "-wal") },
+		"folder": func(f string) error { return os.Rename(filepath.Dir(f), filepath.Dir(f)+"2") },
+		"replaced": func(f string) error {
+			return errors.Join(os.WriteFile(f+".new", []byte("other"), 0o600), os.Rename(f+".new", f))
+		},
+		"at the stop": os.Remove,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(t.TempDir(), "data")
+			h := start(t, Config{Dir: dir})
+			h.publish(encode(t, record(0, 7)))
+			h.await(1, 7)
+			if err := harm(store.File(dir)); err != nil {
+				t.Fatal(err)
+			}
+			if name != "at the stop" {
+				polltest.Until(t, "the rescue", func() bool { return testutil.ToFloat64(h.metrics.rescues) == 1 && h.Ready() == nil })
+			}
+			h.publish(encode(t, record(1, 3)))
+			h.stop()
+			var report status.Report
+			if h.Describe(&report); !strings.Contains(strings.Join(report.Troubles, " "), "has written them back") {
+				t.Errorf("troubles: %q", report.Troubles)
+			}
+			if aside, _ := filepath.Glob(store.File(dir) + ".replaced-*"); (len(aside) == 1) != (name == "replaced") {
+				t.Errorf("set aside %q", aside)
+			}
+			stored, err := store.OpenReadOnly(dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer stored.Close()
+			if got := offered(t, stored); got != 10 {
+				t.Errorf("stored %d requests of 10", got)
+			}
+		})
+	}
+}

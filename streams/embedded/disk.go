@@ -1,14 +1,18 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -32,15 +36,20 @@ type diskWatch struct {
 	opts    *server.Options
 	outage  retry.Outage
 	reopens prometheus.Counter
+	log     *slog.Logger
+
+	lock    *flock.Flock
+	gone    string // what the last look missed
+	deleted atomic.Pointer[time.Time]
 }
 
-func newDiskWatch(ns *server.Server, opts *server.Options, log *logger, reg prometheus.Registerer) *diskWatch {
+func newDiskWatch(ns *server.Server, opts *server.Options, lock *flock.Flock, log *logger, reg prometheus.Registerer) *diskWatch {
 	metrics := promauto.With(reg)
 	w := &diskWatch{
-		nats: ns, opts: opts,
+		nats: ns, opts: opts, lock: lock, log: log.log,
 		outage: retry.Outage{Log: log.log, Began: "cannot write to the data folder; rules, quotas and the archive wait", Ended: "can write to the data folder again"},
 		reopens: metrics.NewCounter(prometheus.CounterOpts{
-			Name: "grl_data_reopens_total", Help: "Times that the embedded JetStream was opened again after a failed write."}),
+			Name: "grl_data_reopens_total", Help: "Times that the embedded JetStream was opened again after a failed write, or the deletion of its files."}),
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "grl_data_unwritable", Help: "1 while the data folder is full, or fails writes."}, func() float64 {
 		if w.outage.Err() != nil {
@@ -64,6 +73,10 @@ func (w *diskWatch) run(ctx context.Context) {
 	for pause := checkEvery; retry.Pause(ctx, checkEvery); {
 		if err := w.full(); err != nil {
 			wasFull = true
+			w.outage.Note(err)
+			continue
+		}
+		if err := w.checkDeleted(); err != nil {
 			w.outage.Note(err)
 			continue
 		}
@@ -133,5 +146,5 @@ func (w *diskWatch) reopen() error {
 	})
 }
 
-// Trouble says why the server cannot store anything, or returns nil.
-func (s *Server) Trouble() error { return s.disk.outage.Err() }
+// Trouble says why the server cannot store anything, or what it has lately lost, or returns nil.
+func (s *Server) Trouble() error { return cmp.Or(s.disk.outage.Err(), s.disk.deletion()) }

@@ -51,7 +51,6 @@ type Config struct {
 // A Server is a running NATS server.
 type Server struct {
 	nats   *server.Server
-	lock   *flock.Flock
 	url    string
 	own    []nats.Option
 	closed sync.Once
@@ -85,7 +84,7 @@ func Start(cfg Config) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("embedded NATS: %w", err), lock.Close())
 	}
 	ctx, stopWatching := context.WithCancel(context.Background())
-	s := &Server{nats: ns, lock: lock, stopWatching: stopWatching}
+	s := &Server{nats: ns, stopWatching: stopWatching}
 	if cfg.File != "" {
 		s.own = append(s.own, nats.InProcessServer(ns))
 	}
@@ -93,6 +92,7 @@ func Start(cfg Config) (*Server, error) {
 		s.own = append(s.own, nats.UserInfo(ownUser, password))
 	}
 	log := newLogger(cfg.Logger)
+	s.disk = newDiskWatch(ns, opts, lock, log, cfg.Registerer)
 	ns.SetLogger(log, false, false)
 
 	// The server tells only its logger that it could not start.
@@ -106,7 +106,6 @@ func Start(cfg Config) (*Server, error) {
 		return nil, fmt.Errorf("embedded NATS: %w", err)
 	}
 	s.url = ns.ClientURL()
-	s.disk = newDiskWatch(ns, opts, log, cfg.Registerer)
 	s.watching.Go(func() { s.disk.run(ctx) })
 	return s, nil
 }
@@ -139,7 +138,7 @@ func (s *Server) Close() {
 		s.watching.Wait()
 		s.nats.Shutdown()
 		s.nats.WaitForShutdown()
-		_ = s.lock.Close() // At worst the lock lasts until the process ends.
+		_ = s.disk.lock.Close() // At worst the lock lasts until the process ends.
 	})
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,11 +15,15 @@ var ErrNotEmpty = errors.New("it has older history, or imports, of its own")
 
 // CopyTo makes dir a store that holds one committed state of this one.
 func (s *Store) CopyTo(ctx context.Context, dir string) error {
+	return s.explain(copyTo(ctx, s.readers, dir))
+}
+
+func copyTo(ctx context.Context, db *sql.DB, dir string) error {
 	path, err := filepath.Abs(File(dir))
 	if err == nil {
-		_, err = s.readers.ExecContext(ctx, `VACUUM INTO ?`, path)
+		_, err = db.ExecContext(ctx, `VACUUM INTO ?`, path)
 	}
-	return s.explain(err)
+	return err
 }
 
 // File returns the path of the one file of a store in dir that is closed.

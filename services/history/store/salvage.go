@@ -15,7 +15,9 @@ import (
 
 const (
 	asideMark = ".damaged-"
+	asideTime = "20060102T150405Z"
 	walMark   = "-wal"
+	shmMark   = "-shm"
 )
 
 // Salvage replaces a file that is broken with a new one, which has the rows that
@@ -38,8 +40,8 @@ func Salvage(ctx context.Context, dir string) (aside string, err error) {
 	if err := errors.Join(fresh.explain(fresh.takeReadable(ctx, path)), fresh.Close()); err != nil {
 		return "", err
 	}
-	aside = path + asideMark + time.Now().UTC().Format("20060102T150405Z")
-	for _, err := range []error{os.Rename(path+walMark, aside+walMark), os.Remove(path + "-shm"), os.Rename(path, aside)} {
+	aside = path + asideMark + time.Now().UTC().Format(asideTime)
+	for _, err := range []error{os.Rename(path+walMark, aside+walMark), os.Remove(path + shmMark), os.Rename(path, aside)} {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err
 		}

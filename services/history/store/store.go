@@ -74,6 +74,9 @@ type Store struct {
 	writer  *sql.DB // nil if read-only
 	lock    *flock.Flock
 
+	held      map[string]fs.FileInfo // the files that the lock's holder has open, by path
+	copiedOut bool                   // by Rescue
+
 	// suspect is set when a read meets damage, and scrubbed is when Maintain last looked for it.
 	suspect  atomic.Bool
 	scrubbed atomic.Int64
@@ -135,7 +138,13 @@ func (s *Store) openWriter() (err error) {
 			BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = 1; COMMIT`, tables, applicationID))
 	}
 	if err == nil {
+		_, err = s.writer.Exec(`PRAGMA journal_mode = wal`) // A copy is made without it.
+	}
+	if err == nil {
 		err = transact(context.Background(), s.writer, (*tx).migrate)
+	}
+	if err == nil && s.lock != nil {
+		err = s.noteFiles()
 	}
 	if err != nil {
 		return err

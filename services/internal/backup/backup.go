@@ -27,6 +27,8 @@ const (
 type Stores struct {
 	Rules      *rulestore.Store
 	HistoryDir string
+	// CheckDir says why HistoryDir is not the deployment's. It is asked only if history is covered.
+	CheckDir func(context.Context) error
 }
 
 // A Summary says what was saved or restored.
@@ -127,12 +129,25 @@ func (s Stores) saveRules(ctx context.Context, packed *zip.Writer) (*RulesSummar
 	return summarizeRules(docs), err
 }
 
-// saveHistory makes its copy beside the backup, since a temporary folder may be small.
-func (s Stores) saveHistory(ctx context.Context, packed *zip.Writer, beside string) (*HistorySummary, error) {
+// openHistory refuses a folder that has no history, or another deployment's.
+func (s Stores) openHistory(ctx context.Context) (*store.Store, error) {
+	const advice = "give the --data of grl standalone or grl history serve, or --only rules"
 	history, err := store.OpenReadOnly(s.HistoryDir)
 	if errors.Is(err, store.ErrNoStore) {
-		return nil, fmt.Errorf("%w; give the --data of grl standalone or grl history serve, or --only rules", err)
+		return nil, fmt.Errorf("%w; %s", err, advice)
 	} else if err != nil {
+		return nil, err
+	}
+	if err := s.CheckDir(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w; %s", s.HistoryDir, err, advice), history.Close())
+	}
+	return history, nil
+}
+
+// saveHistory makes its copy beside the backup, since a temporary folder may be small.
+func (s Stores) saveHistory(ctx context.Context, packed *zip.Writer, beside string) (*HistorySummary, error) {
+	history, err := s.openHistory(ctx)
+	if err != nil {
 		return nil, err
 	}
 	defer history.Close()

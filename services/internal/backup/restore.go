@@ -102,6 +102,12 @@ func (s Stores) checkRules(ctx context.Context, saved []rulestore.Document, repl
 }
 
 func (s Stores) restoreHistory(ctx context.Context, packed *zip.ReadCloser, path string, replace bool) (*HistorySummary, error) {
+	// Opening it to write would create a mistyped folder.
+	there, err := s.openHistory(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was restored: %w", err)
+	}
+	_ = there.Close() // It was only read.
 	history, err := store.OpenForImport(s.HistoryDir)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ const (
 	exportSubject   = "grl.history.v1.export"
 	sumSubject      = "grl.history.v1.sum"
 	rulesSubject    = "grl.history.v1.rules"
+	folderSubject   = "grl.history.v1.folder"
 )
 
 // Each part of an answer says where it starts and how long the whole is, in bytes.
