@@ -36,5 +36,20 @@ func IsCredential(name string) bool {
 			return true
 		}
 	}
+	// These words name a secret only at the end: auth_user and jwt_sub say who someone is.
+	const separators = "-_.#0123456789"
+	name = strings.TrimRight(name, separators)
+	if stem, ok := strings.CutSuffix(name, "id"); ok {
+		stem = strings.TrimRight(stem, separators)
+		return strings.HasSuffix(stem, "session") || strings.HasSuffix(stem, "sess")
+	}
+	for _, filler := range [...]string{"header", "value", "assertion", "code"} {
+		name = strings.TrimRight(strings.TrimSuffix(name, filler), separators)
+	}
+	for _, word := range [...]string{"auth", "authentication", "authorisation", "jwt", "bearer", "session", "credential", "credentials", "passwd", "passphrase"} {
+		if strings.HasSuffix(name, word) {
+			return true
+		}
+	}
 	return false
 }

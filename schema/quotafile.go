@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/grl/grl/schema/spell"
 	"github.com/grl/grl/schema/yamlfile"
 )
 
@@ -68,19 +69,20 @@ func readConditions(n yamlfile.Node, keys DescriptorKeys) Conditions {
 	return c
 }
 
-// spellValue gives methods and hosts the case that requests have them in, and keeps
-// a credential out of the rule store.
+// spellValue spells a pattern as requests are, and keeps a credential out of the rule store.
 func (a Attribute) spellValue(p Pattern) Pattern {
-	switch {
-	case IsDigest(string(p)):
+	spelt := Pattern(spell.Attribute(a.Name(), string(p)))
+	switch name := Attribute(a.Name()); {
+	case IsDigest(string(p)), name == AttributeAddress:
+		return p
 	case IsCredential(a.Name()) && !p.IsPrefix():
-		return Pattern(Digest(string(p)))
-	case a == AttributeMethod:
-		return Pattern(strings.ToUpper(string(p)))
-	case a == AttributeHost:
+		return Pattern(Digest(string(spelt)))
+	case name == AttributeHost && p.IsPrefix():
 		return Pattern(strings.ToLower(string(p)))
+	case name == AttributePath && strings.ContainsAny(string(p), "*%?#;"), spelt == "":
+		return p // cleaned, it could cover more than it says
 	}
-	return p
+	return spelt
 }
 
 // readPerOfLimit explains the slip of giving a limit what only a quota takes.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/grl/grl/enforcement"
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 )
 
 // A Request is what attributes are read from.
@@ -56,7 +57,11 @@ func (n *Namer) values(attribute string, r Request) []string {
 	case schema.AttributeHost, "header.host":
 		return []string{r.Host}
 	case schema.AttributePath:
-		return []string{cleanPath(originForm(r.Target))}
+		path, _, _ := strings.Cut(spell.OriginForm(r.Target), "?")
+		if !strings.HasPrefix(path, "/") {
+			path = "/" + path
+		}
+		return []string{path} // quotas clean it
 	case schema.AttributeAddress:
 		return []string{n.address(r)}
 	}
@@ -82,7 +87,7 @@ func headerValues(h http.Header, name string) []string {
 			list = &exact
 		}
 		for _, line := range lines {
-			*list = append(*list, spellHeader(name, line))
+			*list = append(*list, spell.Header(name, line))
 		}
 	}
 	switch {
@@ -99,22 +104,6 @@ func headerValues(h http.Header, name string) []string {
 }
 
 var cgiName = strings.NewReplacer("_", "-", ".", "-")
-
-// spellHeader gives one spelling to the values that servers take for the same.
-func spellHeader(name, value string) string {
-	value = strings.Trim(value, " \t") // HTTP/2 keeps these, and the next hop may not
-	gap := strings.IndexAny(value, " \t")
-	if gap < 0 || !strings.EqualFold(name, "authorization") {
-		return value
-	}
-	scheme := value[:gap]
-	for _, known := range [...]string{"Bearer", "Basic"} {
-		if strings.EqualFold(scheme, known) {
-			scheme = known
-		}
-	}
-	return scheme + " " + strings.TrimLeft(value[gap:], " \t")
-}
 
 // queryValues also finds what only some servers do: the name in another case or
 // as PHP respells it, and parameters that end at ; or #.
@@ -150,4 +139,4 @@ func plainParameter(name string) string {
 
 var phpName = strings.NewReplacer(".", "_", " ", "_", "[", "_")
 
-func unescapeQuery(text string) string { return unescape(strings.ReplaceAll(text, "+", " ")) }
+func unescapeQuery(text string) string { return spell.Unescape(strings.ReplaceAll(text, "+", " ")) }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/grl/grl/schema/spell"
 )
 
 func FuzzCleanPath(f *testing.F) {
@@ -13,12 +15,12 @@ func FuzzCleanPath(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, target string) {
-		got := cleanPath(target)
+		got := spell.Path(target)
 		if !path.IsAbs(got) || path.Clean(got) != got {
 			t.Fatalf("%q became %q", target, got)
 		}
 		for _, spelling := range []string{"//" + target, "/x/../" + target, target + "?q=/..", url.PathEscape(got)} {
-			if other := cleanPath(spelling); other != got {
+			if other := spell.Path(spelling); other != got {
 				t.Errorf("%q is %q, but %q is %q", target, got, spelling, other)
 			}
 		}
@@ -49,7 +51,7 @@ func FuzzRoute(f *testing.F) {
 			}
 		}
 		// Escaped, since a regular expression cannot hold every byte.
-		cleaned := cleanPath(target)
+		cleaned := spell.Path(target)
 		escaped := strings.ReplaceAll(url.PathEscape(cleaned), "%2F", "/")
 		if want := regexp.MustCompile(twin + "$").MatchString(escaped); r.matches(cleaned) != want {
 			t.Errorf("%q matches %q: want %v", pattern, cleaned, want)

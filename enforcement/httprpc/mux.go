@@ -1,6 +1,10 @@
 package httprpc
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/grl/grl/schema/spell"
+)
 
 // MuxProcedure names a request that a pattern of http.ServeMux has matched, or
 // none if pattern is "". Only a route with a method goes before the pattern, so
@@ -36,5 +40,5 @@ func muxRoute(pattern string) string {
 	if strings.HasSuffix(route, "/") {
 		route += "{rest...}"
 	}
-	return cleanPath(strings.TrimSuffix(route, "{$}"))
+	return spell.Path(strings.TrimSuffix(route, "{$}"))
 }

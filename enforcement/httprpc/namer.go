@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 )
 
 // DefaultCallerHeader names the caller unless Naming gives another header.
@@ -93,7 +94,7 @@ func (n *Namer) Procedure(h http.Header, method, target string) string {
 	if procedure := n.procedure.value(h); procedure != "" {
 		return n.procedure.nameFor(procedure)
 	}
-	r, cleaned := n.routes.find(method, originForm(target))
+	r, cleaned := n.routes.find(method, spell.OriginForm(target))
 	if r != nil {
 		return r.pattern
 	}
@@ -122,5 +123,5 @@ func (nh namingHeader) nameFor(value string) string {
 	if !nh.credential || value == "" {
 		return value
 	}
-	return schema.Digest(spellHeader(nh.name, value))
+	return schema.Digest(spell.Header(nh.name, value))
 }

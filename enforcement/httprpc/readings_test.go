@@ -15,7 +15,7 @@ func TestOnlyWhatQuotasNeedIsRead(t *testing.T) {
 		Header: http.Header{"X-Plan": {"free"}, "Cookie": {"a=b"}},
 	}
 	want := Readings{{
-		"method": "PUT", "host": "maps.example", "header.host": "maps.example", "path": "/users/7", "address": "192.0.2.1",
+		"method": "PUT", "host": "maps.example", "header.host": "maps.example", "path": "//users/7", "address": "192.0.2.1",
 		"header.x-plan": "free", "query.q": "a b!",
 	}}
 	needs := map[string]bool{"caller": true, "user": true, "header.absent": true, "query.absent": true}

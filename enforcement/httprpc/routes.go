@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 )
 
 // maxRoutes bounds the scan that each request pays for.
@@ -99,7 +100,7 @@ func parsePath(pattern string) (route, error) {
 	if !strings.HasPrefix(pattern, "/") {
 		return route{}, errors.New("want a path that starts with /, after at most one method, such as /users/{id} or POST /orders")
 	}
-	r := route{pattern: cleanPath(pattern)}
+	r := route{pattern: spell.Path(pattern)}
 	if r.pattern != pattern && r.pattern+"/" != pattern {
 		return route{}, fmt.Errorf("paths are cleaned before they are matched: write %q", r.pattern)
 	}
@@ -127,11 +128,11 @@ func (rs routes) find(method, target string) (r *route, cleaned string) {
 	// Servers disagree on whether %2F ends a segment, so a route may match
 	// either reading.
 	if len(rs) > 0 && strings.Contains(target, "%2") {
-		if r := rs.match(method, cleanPath(keepEscapedSlash.Replace(target))); r != nil {
+		if r := rs.match(method, spell.Path(keepEscapedSlash.Replace(target))); r != nil {
 			return r, ""
 		}
 	}
-	cleaned = cleanPath(target)
+	cleaned = spell.Path(target)
 	return rs.match(method, cleaned), cleaned
 }
 

@@ -4,18 +4,17 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"iter"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 	"github.com/grl/grl/schema/wire"
 )
 
 // A Request is what quotas look at. Its names are as Bucket.Clean returns them,
-// and its attributes go by schema.Attribute.Name.
+// and its attributes go by schema.Attribute.Name and are as they were sent.
 type Request struct {
 	Caller, Procedure string
 	Attributes        map[string]string
@@ -25,40 +24,14 @@ type Request struct {
 
 // Value returns the one spelling of an attribute's value, or "" if it has none.
 func (r *Request) Value(a schema.Attribute) string {
-	value := r.Attributes[a.Name()]
 	switch schema.Attribute(a.Name()) {
 	case schema.AttributeCaller:
 		return r.Caller
 	case schema.AttributeProcedure:
 		return r.Procedure
-	case schema.AttributeMethod:
-		return strings.ToUpper(value)
-	case schema.AttributeHost:
-		if host, _, err := net.SplitHostPort(value); err == nil {
-			value = host
-		}
-		return strings.ToLower(strings.TrimSuffix(value, "."))
-	case schema.AttributeAddress:
-		return addressOf(value)
 	default:
-		return value
+		return spell.Attribute(a.Name(), r.Attributes[a.Name()])
 	}
-}
-
-// addressOf counts IPv6 by its /64, since one host commonly has the whole of one.
-func addressOf(value string) string {
-	addr, err := netip.ParseAddr(value)
-	if err != nil {
-		withPort, err := netip.ParseAddrPort(value)
-		if err != nil {
-			return value
-		}
-		addr = withPort.Addr()
-	}
-	if addr = addr.Unmap(); addr.Is4() {
-		return addr.String()
-	}
-	return netip.PrefixFrom(addr, 64).Masked().String()
 }
 
 // Quotas finds the quotas that a request meets. It is safe for concurrent use.
@@ -204,11 +177,7 @@ func CounterOf(service string, rule *schema.Rule, zone schema.Zone, r *Request, 
 	text = binary.AppendVarint(text, int64(rule.Quota.Window))
 	for _, a := range rule.Quota.Per {
 		add(a.Name())
-		if len(rule.Quota.Descriptor) > 0 {
-			add(r.entry(a))
-		} else {
-			add(r.Value(a))
-		}
+		add(r.ValueUnder(rule.Quota, a))
 	}
 	sum := sha256.Sum256(text)
 	start, _ := rule.Quota.Window.Around(now)

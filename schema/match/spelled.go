@@ -30,12 +30,42 @@ func NewSpelled(rules []schema.Rule) *Spelled {
 			}
 		}
 	}
+	s.addDescriptors(rules)
 	if len(s.whole)+len(s.starts) == 0 {
 		return nil
 	}
 	slices.Sort(s.lengths)
 	s.lengths = slices.Compact(s.lengths)
 	return s
+}
+
+// addDescriptors keeps names readable where a quota only picks by a value, as with
+// generic_key=slow. What is counted for each value stays hidden whole.
+func (s *Spelled) addDescriptors(rules []schema.Rule) {
+	counted := map[string]bool{}
+	quotas := slices.DeleteFunc(slices.Clone(rules), func(r schema.Rule) bool { return r.Quota == nil })
+	for _, r := range quotas {
+		for _, a := range r.Quota.Per {
+			key, _ := schema.Attribute(a.Name()).Entry()
+			counted[key] = true
+		}
+	}
+	counted["remote_address"] = counted["remote_address"] || counted[string(schema.AttributeAddress)]
+	for _, r := range quotas {
+		for a, patterns := range r.Quota.Match {
+			key, _ := a.Entry()
+			if len(r.Quota.Descriptor) == 0 || counted[key] || schema.IsCredential(key) {
+				continue
+			}
+			for _, p := range patterns {
+				text := string(p)
+				if end := strings.IndexAny(text, "*?"); end >= 0 {
+					text = text[:end] + "*"
+				}
+				s.add(key, text)
+			}
+		}
+	}
 }
 
 func (s *Spelled) add(key, text string) {

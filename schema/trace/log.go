@@ -20,6 +20,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 	"github.com/grl/grl/schema/units"
 )
 
@@ -177,7 +178,7 @@ func (f *File) nameFields(fields logFields) (found [3]string, _ error) {
 func (fields logFields) name(field string) string {
 	value := fields.get(field)
 	if header, ok := headerOf(field); ok && value != "" && schema.IsCredential(header) {
-		return schema.Digest(value)
+		return schema.Digest(spell.Header(header, value))
 	}
 	return value
 }

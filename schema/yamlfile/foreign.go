@@ -68,6 +68,14 @@ func (n Node) ParseText(document func(Node)) {
 	}
 }
 
+// WithText returns a value in the same place that has another text, such as its own decoded.
+func (n Node) WithText(text string) Node {
+	if n.Present() {
+		n.yaml = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: n.yaml.Line, Column: n.yaml.Column}
+	}
+	return n
+}
+
 // JSON returns a value of any shape.
 func (n Node) JSON() (json.RawMessage, bool) {
 	if !n.Present() {

@@ -8,17 +8,24 @@ import (
 	"strings"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/spell"
 	"github.com/grl/grl/services/internal/app"
 	"github.com/grl/grl/services/internal/output"
 )
 
 type digestCmd struct {
 	Value string `arg:"" default:"-" help:"The whole value, such as 'Bearer abc'. Left out, it is read from standard input."`
+	Of    string `xor:"spelling" placeholder:"ATTRIBUTE" help:"Spell the value as quotas do for this attribute, such as host. The default is header.authorization if the value starts with Bearer or Basic."`
+	Exact bool   `xor:"spelling" help:"Take the value just as it is, as a quota with descriptor does."`
 	output.Flags
 }
 
 func (c *digestCmd) Run(env *app.Env) error {
 	value, err := valueOrStdin(c.Value)
+	if spelt := c.spelt(value); spelt != value {
+		value = spelt
+		printWarning(env.Stderr, "The value was first spelled as a proxy spells it. For a descriptor's value, add --exact.")
+	}
 	switch {
 	case err != nil:
 		return err
@@ -29,6 +36,17 @@ func (c *digestCmd) Run(env *app.Env) error {
 	}
 	_, err = fmt.Fprintln(env.Stdout, schema.Digest(value))
 	return err
+}
+
+func (c *digestCmd) spelt(value string) string {
+	if c.Of != "" {
+		return spell.Attribute(strings.ToLower(c.Of), value)
+	}
+	spelt := spell.Header("authorization", value)
+	if !c.Exact && (strings.HasPrefix(spelt, "Bearer ") || strings.HasPrefix(spelt, "Basic ")) {
+		return spelt
+	}
+	return value
 }
 
 // valueOrStdin reads one line in place of -, which keeps a secret out of the shell's

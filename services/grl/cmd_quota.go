@@ -66,16 +66,18 @@ func (f attributeFlags) given(more ...string) (given []ruleops.Given, err error)
 
 // A keyUsage is the state of one key under one quota.
 type keyUsage struct {
-	Rule   string                      `json:"rule"`
-	Mode   schema.Mode                 `json:"mode"`
-	Key    map[schema.Attribute]string `json:"key"`
-	Place  string                      `json:"place,omitempty"`
-	Quota  int64                       `json:"quota"`
-	Window schema.Window               `json:"window"`
-	Used   int64                       `json:"used"`
-	Left   int64                       `json:"left"`
-	Ends   time.Time                   `json:"window_ends"`
-	Freed  *int64                      `json:"freed,omitempty"`
+	Rule  string                      `json:"rule"`
+	Mode  schema.Mode                 `json:"mode"`
+	Key   map[schema.Attribute]string `json:"key"`
+	Place string                      `json:"place,omitempty"`
+	// An unlimited quota has no count, window or remainder.
+	Unlimited bool          `json:"unlimited,omitempty"`
+	Quota     *int64        `json:"quota,omitempty"`
+	Window    schema.Window `json:"window,omitzero"`
+	Used      int64         `json:"used"`
+	Left      *int64        `json:"left,omitempty"`
+	Ends      time.Time     `json:"window_ends,omitzero"`
+	Freed     *int64        `json:"freed,omitempty"`
 
 	per []schema.Attribute
 }
@@ -133,14 +135,19 @@ func (f *keyFlags) run(ctx context.Context, env *app.Env, reset bool) error {
 
 func (f *keyFlags) ask(ctx context.Context, nc *nats.Conn, c ruleops.KeyCounter, reset bool) (u keyUsage, err error) {
 	q := c.Rule.Quota
-	u = keyUsage{Rule: c.Rule.Name, Mode: c.Rule.Mode, Key: c.Key, Place: c.Place, Quota: q.Count, Window: q.Window, Ends: c.Counter.End().UTC(), per: q.Per}
+	u = keyUsage{Rule: c.Rule.Name, Mode: c.Rule.Mode, Key: c.Key, Place: c.Place, Quota: new(q.Count), Window: q.Window, Ends: c.Counter.End().UTC(), per: c.Names}
 	if reset {
 		u.Freed = new(int64)
+	}
+	if q.Count == schema.Unlimited {
+		return keyUsage{Rule: u.Rule, Mode: u.Mode, Key: u.Key, Place: u.Place, Unlimited: true, Freed: u.Freed, per: u.per}, nil
+	}
+	if reset {
 		*u.Freed, u.Used, err = counting.Clear(ctx, nc, f.Service, c.Rule, c.Counter)
 	} else {
 		u.Used, err = counting.Used(ctx, nc, f.Service, c.Rule, c.Counter)
 	}
-	u.Left = max(0, u.Quota-u.Used)
+	u.Left = new(max(0, q.Count-u.Used))
 	return u, err
 }
 
@@ -164,9 +171,11 @@ func (f *keyFlags) print(w io.Writer, usages []keyUsage) error {
 		for _, a := range u.per {
 			key = append(key, string(a)+"="+u.Key[a])
 		}
-		row := []string{
-			u.Rule, cmp.Or(strings.Join(key, " "), "(shared)"), cmp.Or(u.Place, "global"), string(u.Mode),
-			fmt.Sprintf("%d/%s", u.Quota, u.Window), strconv.FormatInt(u.Used, 10), strconv.FormatInt(u.Left, 10), rfc3339(u.Ends),
+		row := []string{u.Rule, cmp.Or(strings.Join(key, " "), "(shared)"), cmp.Or(u.Place, "global"), string(u.Mode)}
+		if u.Unlimited {
+			row = append(row, "unlimited", "-", "-", "-")
+		} else {
+			row = append(row, fmt.Sprintf("%d/%s", *u.Quota, u.Window), strconv.FormatInt(u.Used, 10), strconv.FormatInt(*u.Left, 10), rfc3339(u.Ends))
 		}
 		if u.Freed != nil {
 			row = append(row, strconv.FormatInt(*u.Freed, 10))

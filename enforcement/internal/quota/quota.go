@@ -115,6 +115,11 @@ func (c *Client) SetRules(name string, rules []schema.Rule, control *wire.Contro
 		for _, a := range match.Needs(r) {
 			s.Needs[a.Name()] = s.Needs[a.Name()] || slices.Contains(r.Quota.Per, a) && !named(a)
 		}
+		for _, key := range r.Quota.Descriptor {
+			if key != string(schema.AttributeCaller) {
+				s.Needs[key] = true
+			}
+		}
 	}
 	if match.NamesCallers(rules) {
 		s.Needs[string(schema.AttributeCaller)] = false

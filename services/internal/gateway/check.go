@@ -135,9 +135,6 @@ func (c *httpCheck) read(w http.ResponseWriter, r *http.Request, needsCost bool)
 		}
 		attributes[name] = string(value)
 	}
-	if path := attributes[string(schema.AttributePath)]; path != "" {
-		attributes[string(schema.AttributePath)] = httprpc.CleanPath(path)
-	}
 	req := enforcement.Request{Service: body.Service, Caller: body.Caller, Procedure: body.Procedure, Cost: 1}
 	if strings.HasPrefix(req.Procedure, "/") {
 		req.Procedure = c.namer.Procedure(nil, strings.ToUpper(attributes[string(schema.AttributeMethod)]), req.Procedure)

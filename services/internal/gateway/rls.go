@@ -139,7 +139,11 @@ func (s *rateLimitService) judge(ctx context.Context, service string, all []ques
 	for _, q := range questions {
 		q.Procedure = cmp.Or(q.Procedure, questions[0].Procedure)
 		p := enforcement.Part{Descriptor: &q.Descriptor, Cost: max(requestHits, 1)}
-		p.Caller, p.Procedure = s.mapper.Names(q.Entries, secrets)
+		hidden := secrets
+		if q.Window.Valid() {
+			hidden = secrets.WithOwnLimit()
+		}
+		p.Caller, p.Procedure = s.mapper.Names(q.Entries, hidden)
 		// In a request 0 means unset, and in a descriptor it means 0.
 		if own := q.sent.GetHitsAddend(); own != nil {
 			p.Cost = uint32(min(own.GetValue(), math.MaxUint32))

@@ -29,7 +29,7 @@ func lookedAt(rules []schema.Rule) []schema.Attribute {
 	list := []schema.Attribute{schema.AttributeCaller, schema.AttributeProcedure}
 	for i := range rules {
 		if rules[i].Quota != nil {
-			list = append(list, match.Needs(&rules[i])...)
+			list = append(append(list, match.Needs(&rules[i])...), rules[i].Quota.Descriptor.Attributes()...)
 		}
 	}
 	slices.Sort(list)

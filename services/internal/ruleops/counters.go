@@ -1,6 +1,7 @@
 package ruleops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -31,6 +32,8 @@ type KeyCounter struct {
 	Counter wire.Counter
 	// Key has a credential's digest in place of its value.
 	Key map[schema.Attribute]string
+	// Names are those of Key, in order.
+	Names []schema.Attribute
 	// Place is empty under a global quota.
 	Place string
 }
@@ -50,14 +53,15 @@ func (q KeyQuery) Counters(set schema.RuleSet, now time.Time) (found []KeyCounte
 	}
 	request := requestOf(set.Rules, q.Caller, q.Procedure, q.Attributes)
 	keyed := len(q.Attributes) > 0 || q.Caller+q.Procedure != ""
+	quotas = slices.DeleteFunc(quotas, func(r *schema.Rule) bool { return keyed && q.Rule == "" && otherDescriptor(r.Quota, &request, lone) })
 	// A lone value that one quota takes for a secret must not be shown under another.
 	loneIsSecret := slices.ContainsFunc(quotas, func(r *schema.Rule) bool {
-		missing := lacking(&request, r.Quota.Per)
+		missing := lacking(&request, q.needed(r.Quota))
 		return len(missing) == 1 && schema.IsCredential(missing[0].Name()) && mayBe(missing[0], lone)
 	})
 	var lacks []error
 	for _, rule := range quotas {
-		if len(rule.Quota.Per) == 0 && q.OwnOnly && q.Rule == "" && (keyed || len(quotas) > 1) {
+		if len(q.needed(rule.Quota)) == 0 && q.OwnOnly && q.Rule == "" && (keyed || len(quotas) > 1) {
 			lacks = append(lacks, fmt.Errorf("all requests share the quota %s; name it with --rule", rule.Name))
 			continue
 		}
@@ -69,9 +73,43 @@ func (q KeyQuery) Counters(set schema.RuleSet, now time.Time) (found []KeyCounte
 		}
 	}
 	if len(found) == 0 {
-		return nil, nil, errors.Join(lacks...)
+		return nil, nil, cmp.Or(errors.Join(lacks...), fmt.Errorf("no quota of %s counts a descriptor with just these keys", set.Service))
+	}
+	var replaced []string
+	for _, c := range found {
+		replaced = append(replaced, c.Rule.Quota.Replaces...)
+	}
+	if len(q.Attributes) > 0 && lone == "" { // only then are all of them for one descriptor
+		if kept := slices.DeleteFunc(slices.Clone(found), func(c KeyCounter) bool { return slices.Contains(replaced, c.Rule.Name) }); len(kept) > 0 {
+			found = kept
+		}
 	}
 	return found, unplaced, nil
+}
+
+// otherDescriptor reports whether a quota is for descriptors that cannot be the given one.
+func otherDescriptor(quota *schema.Quota, r *match.Request, lone string) bool {
+	keys := quota.Descriptor.Attributes()
+	if len(keys) == 0 {
+		return false
+	}
+	for name := range r.Attributes {
+		if !slices.ContainsFunc(keys, func(a schema.Attribute) bool { return a.Name() == name }) {
+			return true
+		}
+	}
+	// A value with no name is no reason to take a quota that all values share.
+	shared := len(quota.Per)+len(quota.Match) == 0
+	return len(lacking(r, keys)) == len(keys) && (lone == "" || shared)
+}
+
+// needed returns the attributes that must be given. The gateway picks a quota by a whole
+// descriptor, so it takes all of one to pick a quota that is not named.
+func (q KeyQuery) needed(quota *schema.Quota) []schema.Attribute {
+	if len(quota.Descriptor) > 0 && q.Rule == "" && (len(q.Attributes) > 0 || q.Caller+q.Procedure != "") {
+		return quota.Descriptor.Attributes()
+	}
+	return quota.Per
 }
 
 func (q KeyQuery) quotas(set schema.RuleSet, now time.Time) (quotas []*schema.Rule, _ error) {
@@ -125,18 +163,22 @@ func (q KeyQuery) loneValue(set schema.RuleSet) (lone string, _ error) {
 
 func (q KeyQuery) counter(service string, rule *schema.Rule, r match.Request, lone string, loneIsSecret bool, now time.Time) (KeyCounter, error) {
 	r.Attributes = maps.Clone(r.Attributes)
-	missing := lacking(&r, rule.Quota.Per)
+	needed := q.needed(rule.Quota)
+	missing := lacking(&r, needed)
 	if len(missing) == 1 && lone != "" && (q.Rule != "" || mayBe(missing[0], lone)) {
 		set(&r, missing[0], lone)
 	} else if len(missing) > 0 {
-		return KeyCounter{}, fmt.Errorf("the quota %s counts for each %s; give %s=VALUE", rule.Name, join(rule.Quota.Per, " and "), join(missing, "=VALUE "))
+		return KeyCounter{}, fmt.Errorf("the quota %s counts for each %s; give %s=VALUE", rule.Name, join(needed, " and "), join(missing, "=VALUE "))
+	}
+	if !match.MayMeet(rule, &r) {
+		return KeyCounter{}, fmt.Errorf("the quota %s does not count these values: it does not match them, or excepts them", rule.Name)
 	}
 	names := schema.Bucket{Caller: r.Caller, Procedure: r.Procedure}.Clean()
 	r.Caller, r.Procedure = names.Caller, names.Procedure
 
 	key := map[schema.Attribute]string{}
-	for _, a := range rule.Quota.Per {
-		value := r.Value(a)
+	for _, a := range needed {
+		value := r.ValueUnder(rule.Quota, a)
 		if schema.IsDigest(value) && a != schema.AttributeCaller {
 			return KeyCounter{}, fmt.Errorf("the quota %s needs %s itself, not its digest; - reads it from standard input", rule.Name, a)
 		}
@@ -149,7 +191,7 @@ func (q KeyQuery) counter(service string, rule *schema.Rule, r match.Request, lo
 	if _, err := schema.ParseZone(string(zone)); rule.Scope == schema.ScopeZonal && err != nil || rule.Scope == schema.ScopeRegional && zone == "" {
 		return KeyCounter{}, fmt.Errorf("the quota %s is %s; %w", rule.Name, rule.Scope, errNoPlace)
 	}
-	return KeyCounter{rule, match.CounterOf(service, rule, zone, &r, now), key, match.Place(rule, zone)}, nil
+	return KeyCounter{rule, match.CounterOf(service, rule, zone, &r, now), key, needed, match.Place(rule, zone)}, nil
 }
 
 // mayBe reports whether a lone value can be meant for an attribute.

@@ -107,3 +107,53 @@ func TestAPreviewTakesNoQuotaForALimit(t *testing.T) {
 		t.Errorf("got %q, with the warnings %q and %q", got, c.Warning, c.Preview.IdleWarning())
 	}
 }
+
+func TestADescriptorPicksTheQuotasThatTheGatewayWould(t *testing.T) {
+	set := parseRules(t, "name: keys, descriptor: [api_key], per: api_key, except: {match: {api_key: [own, free]}}, quota: 3/day",
+		"name: own, descriptor: [api_key], match: {api_key: own}, quota: 5/day",
+		"name: pair, descriptor: [api_key, path], match: {path: '//*/b'}, per: api_key, quota: 5/day",
+		"name: slow, descriptor: [user], quota: 1/h", "name: vip, descriptor: [user], match: {user: vip}, quota: 9/h, replaces: slow")
+	for _, c := range []struct{ rule, given, want string }{
+		{"", "api_key=own", "own"},
+		{"", "api_key=other", "keys"},
+		{"", "own", "own"},
+		{"", "path=//a/b api_key=own", "pair"},
+		{"pair", "api_key=own", "pair"},
+		{"", "user=vip", "vip"},
+		{"", "user=u", "slow"},
+		{"", "api_key=free", ""},
+		{"keys", "api_key=own", ""},
+		{"", "api_key=own path=/a/b", ""},
+		{"", "api_key=own user=u", ""},
+	} {
+		for _, reset := range []bool{false, true} {
+			found, _, err := KeyQuery{Rule: c.rule, Attributes: givens(c.given), OwnOnly: reset}.Counters(set, time.Now())
+			got := ""
+			for _, f := range found {
+				got += f.Rule.Name
+			}
+			if got != c.want || (err != nil) != (c.want == "") {
+				t.Errorf("%+v: got %q, %v", c, got, err)
+			}
+		}
+	}
+}
+
+func TestEverySpellingOfAKeyHasOneCounter(t *testing.T) {
+	set, now := parseRules(t, "name: q, quota: 5/h, per: [host, method, path, address, header.authorization], match: {path: /h/, header.authorization: 'BEARER x'}"), time.Now()
+	counter := func(texts ...string) KeyCounter {
+		var q KeyQuery
+		for _, text := range texts {
+			q.Attributes = append(q.Attributes, ParseGiven(text))
+		}
+		found, _, err := q.Counters(set, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return found[0]
+	}
+	clean := counter("host=a", "method=GET", "path=/h", "address=192.0.2.7", "authorization=Bearer x")
+	if got := counter("host=A:1", "method=get", "path=//%68?q=1", "address=::ffff:192.0.2.7", "authorization=bearer  x"); got.Counter != clean.Counter {
+		t.Errorf("%v and %v have different counters", got.Key, clean.Key)
+	}
+}

@@ -2,7 +2,6 @@ package descriptor
 
 import (
 	"github.com/grl/grl/enforcement"
-	"github.com/grl/grl/enforcement/httprpc"
 	"github.com/grl/grl/schema"
 )
 
@@ -15,9 +14,6 @@ func (m *Mapper) Attributes(entries []schema.Entry, needs map[string]bool) (attr
 	give := func(name schema.Attribute, value string) {
 		if _, needed := needs[string(name)]; !needed || attributes[string(name)] != "" {
 			return
-		}
-		if name == schema.AttributePath && isPath(value) {
-			value = httprpc.CleanPath(value)
 		}
 		if attributes == nil {
 			attributes = enforcement.Attributes{}

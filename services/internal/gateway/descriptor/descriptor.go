@@ -9,8 +9,8 @@
 //	remote_address: 10.0.0.7                      remote_address=10.0.0.7
 //	procedure: /geocode, plan: free               /geocode|plan=free
 //
-// The value of a credential, or of a quota's key, is given as its digest, unless a
-// rule spells it out.
+// The value of a credential or of a quota's key, and any query string, is given as a
+// digest, unless a rule spells it out.
 //
 // A rule for a descriptor should leave out the side that the descriptor does
 // not name, because another descriptor of the same request may supply it.
@@ -106,6 +106,9 @@ func (m *Mapper) Procedure(entries []schema.Entry, secrets Secrets) string {
 		return ""
 	}
 	e := entries[at]
+	if isPath(e.Value) && !schema.IsCredential(e.Key) {
+		return m.head(e.Value, entries) // which has no query string
+	}
 	return secrets.hideIf(schema.IsCredential(e.Key), string(schema.AttributeProcedure), e.Value, m.head(e.Value, entries))
 }
 
@@ -143,7 +146,7 @@ func (m *Mapper) Names(entries []schema.Entry, secrets Secrets) (caller, procedu
 		}
 		key := escapeHead(e.Key)
 		joined = append(append(joined, Separator...), key...)
-		joined = append(append(joined, '='), secrets.hideIf(secrets.has(e.Key), key, e.Value, valueEscapes.Replace(e.Value))...)
+		joined = append(append(joined, '='), secrets.hideIf(secrets.joined || secrets.has(e.Key), key, e.Value, valueEscapes.Replace(e.Value))...)
 	}
 	if procedure == "" && len(joined) > 0 {
 		joined = joined[len(Separator):]

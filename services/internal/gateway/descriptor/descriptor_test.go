@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/grl/grl/schema"
+	"github.com/grl/grl/schema/match"
 )
 
 func mapper(t *testing.T, m Mapping) *Mapper {
@@ -118,6 +119,57 @@ func TestAllProblemsOfAMappingAreNamed(t *testing.T) {
 	for _, cause := range []string{"cannot be empty", `"id" can name only one`, `route "users"`} {
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%v lacks %q", err, cause)
+		}
+	}
+}
+
+func TestNoCredentialOrQueryStringReachesAName(t *testing.T) {
+	m := mapper(t, Mapping{})
+	for keys, hidden := range map[string]bool{
+		"jwt auth X-Auth oauth basicAuth auth_header bearer session session_id JSESSIONID credentials x-jwt-assertion": true,
+		"author authority :authority auth_type x-auth-user jwt_sub session_type user_id":                               false,
+	} {
+		for key := range strings.FieldsSeq(keys) {
+			if got := m.bucket("d", []pair{{key, "s3"}}).Procedure; (got != key+"=s3") != hidden {
+				t.Errorf("%s is named %q", key, got)
+			}
+		}
+	}
+	const url = "https://a/b?t=s3"
+	want := "https://a/b?" + schema.Digest(url)
+	if got := m.bucket("d", []pair{{"caller", url}, {"procedure", url}, {"referer", url}}); got.Caller != want || got.Procedure != want+"|referer="+want {
+		t.Errorf("got %+v", got)
+	}
+}
+
+type spelledRules struct {
+	needs   map[string]bool
+	spelled *match.Spelled
+}
+
+func (r spelledRules) QuotaAttributes(string) map[string]bool { return r.needs }
+
+func (r spelledRules) Spelled(_, key, value string) (string, bool) {
+	return r.spelled.Start(key, value)
+}
+
+func TestANameKeepsOnlyWhatRulesSpellOut(t *testing.T) {
+	sets, err := schema.ParseRules("r.yaml", []byte(`{service: d, rules: [
+  {name: a, descriptor: [PATH], match: {PATH: [/api/*, /home]}, quota: 1/h},
+  {name: b, procedures: ["url=/s?q=1", "url=/t?q=*", jwt=old, PATH=/limited], limit: 1}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	secrets := SecretsOf(spelledRules{map[string]bool{"PATH": true}, match.NewSpelled(sets[0].Rules)}, "d")
+	for entry, shown := range map[pair]string{
+		{"PATH", "/api/v1?token=s3"}: "/api/", {"PATH", "/reset/s3"}: "", {"PATH", "/home"}: "/home", {"PATH", "/limited"}: "/limited",
+		{"url", "/s?q=1"}: "/s?q=1", {"url", "/t?q=s3"}: "/t?q=", {"jwt", "old"}: "old",
+	} {
+		if shown != entry[1] {
+			shown += schema.Digest(entry[1])
+		}
+		if _, got := mapper(t, Mapping{}).Names(entriesOf([]pair{entry}), secrets); got != entry[0]+"="+shown {
+			t.Errorf("%q is named %q, want it to end in %q", entry, got, shown)
 		}
 	}
 }

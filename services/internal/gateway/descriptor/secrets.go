@@ -1,6 +1,10 @@
 package descriptor
 
-import "github.com/grl/grl/schema"
+import (
+	"strings"
+
+	"github.com/grl/grl/schema"
+)
 
 // Rules tell what a service's rules look at. A Limiter does.
 type Rules interface {
@@ -9,17 +13,25 @@ type Rules interface {
 }
 
 // Secrets says which values one service keeps out of its names. The zero value hides
-// every credential, and nothing else.
+// every credential and query string, and nothing else.
 type Secrets struct {
 	// Needs is as Limiter.QuotaAttributes gives it.
 	Needs   map[string]bool
 	rules   Rules
 	service string
+	// joined hides the value of every entry that is joined to the procedure.
+	joined bool
 }
 
 // SecretsOf returns those of a service under its present rules.
 func SecretsOf(rules Rules, service string) Secrets {
-	return Secrets{rules.QuotaAttributes(service), rules, service}
+	return Secrets{Needs: rules.QuotaAttributes(service), rules: rules, service: service}
+}
+
+// WithOwnLimit is for a descriptor that brings a limit, whose key is all of its values.
+func (s Secrets) WithOwnLimit() Secrets {
+	s.joined = true
+	return s
 }
 
 // has reports whether a key's values may go into a name only as digests.
@@ -38,17 +50,28 @@ func (s Secrets) hasCaller(key string) bool {
 }
 
 // hideIf returns plain, which is a value as names spell it, or else the value's digest.
-// What a rule spells out of it stays, or that rule would no longer match.
+// Of a value that is no secret, the digest stands only for a query string, which may hold
+// one. What a rule spells out stays, or that rule would no longer match.
 func (s Secrets) hideIf(secret bool, key, value, plain string) string {
-	if !secret || value == "" {
+	shown := ""
+	if !secret {
+		before, query, _ := strings.Cut(plain, "?")
+		if query == "" {
+			return plain
+		}
+		shown = plain[:len(before)+1]
+	}
+	if value == "" {
 		return plain
 	}
-	if s.rules == nil {
-		return schema.Digest(value)
+	if s.rules != nil {
+		start, whole := s.rules.Spelled(s.service, key, plain)
+		if whole {
+			return plain
+		}
+		if len(start) > len(shown) {
+			shown = start
+		}
 	}
-	start, whole := s.rules.Spelled(s.service, key, plain)
-	if whole {
-		return plain
-	}
-	return start + schema.Digest(value)
+	return shown + schema.Digest(value)
 }

@@ -57,7 +57,8 @@ func (e *entry) String() string {
 		case s.exact() && schema.IsCredential(s.key):
 			parts = append(parts, s.key+"_"+schema.Digest(s.value)[:len("sha256:")+8])
 		default:
-			parts = append(parts, s.key+"_"+s.value)
+			value, _, _ := strings.Cut(s.value, "?")
+			parts = append(parts, s.key+"_"+value)
 		}
 	}
 	return strings.Join(parts, ".")
@@ -81,6 +82,7 @@ type config struct {
 	domains map[string]*entry
 	entries []*entry  // in the order of the files
 	notes   []Finding // about whole files
+	strays  []string  // where a list of descriptors starts that is in no config
 }
 
 var (

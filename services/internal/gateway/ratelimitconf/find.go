@@ -2,6 +2,7 @@ package ratelimitconf
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"regexp"
@@ -17,6 +18,8 @@ var (
 	// A config has these words as keys, in YAML or in JSON, even as the text of a value.
 	domainKey      = regexp.MustCompile(`domain\\?["']?\s*:`)
 	descriptorsKey = regexp.MustCompile(`descriptors\\?["']?\s*:`)
+	limitKey       = regexp.MustCompile(`\brate_limit\\?["']?\s*:`)
+	encoded        = regexp.MustCompile(`binaryData|kind["']?\s*:\s*["']?Secret`)
 
 	placeholder = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|\$\{\w[^}]*\}|<%.*%>`)
 	comment     = regexp.MustCompile(`(?m)(^|\s)#.*$`)
@@ -42,17 +45,19 @@ func load(path string) (*config, error) {
 	var errs, without []error
 	err := yamlfile.EachFile(path, func(file string, data []byte) {
 		f := source{config: c, reader: new(yamlfile.Reader)}
-		if file == path || domainKey.Match(data) || descriptorsKey.Match(data) {
+		meant := file == path || domainKey.Match(data) || descriptorsKey.Match(data)
+		if meant || encoded.Match(data) {
 			f.reader.Parse(file, data, f.document)
 		}
 		switch err := f.reader.Err(); {
-		case err != nil || f.found == 0 && descriptorsKey.Match(data) && templateLine(data) > 0:
+		case err != nil && (meant || f.found > 0 || templateLine(data) == 0) || f.found == 0 && descriptorsKey.Match(data) && templateLine(data) > 0:
 			errs = append(errs, blameTemplate(file, data, err))
 		case f.found == 0:
 			without = append(without, noConfig(file, data))
 			c.notes = append(c.notes, Finding{Kind: Note, At: file, Reason: "it holds no config, and was skipped"})
 		}
 	})
+	without = append(c.reportStrays(), without...)
 	switch err = errors.Join(append(errs, err)...); {
 	case err != nil || len(c.domains) > 0:
 		return c, err
@@ -158,14 +163,67 @@ func (s *source) search(n yamlfile.Node) {
 		s.readDomain(n)
 		return
 	}
-	if text, ok := n.Verbatim(); ok && s.depth < deepest && domainKey.MatchString(text) && descriptorsKey.MatchString(text) {
+	if text, ok := n.Verbatim(); ok && s.depth < deepest && mayHoldConfig(text) {
 		inner := source{config: s.config, reader: s.reader, depth: s.depth + 1}
 		n.ParseText(inner.document)
 		s.found += inner.found
 	}
 	for key, child := range n.Children() {
-		if key != "annotations" { // kubectl keeps a copy of the whole manifest there
+		switch keys := keysOf(child); {
+		case key == "annotations": // kubectl keeps a copy of the whole manifest there
+		case key == "binaryData" || key == "data" && isSecret(n):
+			s.searchEncoded(child)
+		case key == "" && slices.Contains(keys, "key") && (slices.Contains(keys, "rate_limit") || slices.Contains(keys, "descriptors")):
+			s.strays = append(s.strays, child.Position())
+			return
+		default:
 			s.search(child)
 		}
 	}
+}
+
+// mayHoldConfig also takes a text in which one of the two keys is missing or misspelt.
+func mayHoldConfig(text string) bool {
+	domain, descriptors := domainKey.MatchString(text), descriptorsKey.MatchString(text)
+	return domain && descriptors || (domain || descriptors) && limitKey.MatchString(text)
+}
+
+func isSecret(manifest yamlfile.Node) bool {
+	for key, value := range manifest.Children() {
+		if kind, _ := value.Verbatim(); key == "kind" {
+			return kind == "Secret"
+		}
+	}
+	return false
+}
+
+// searchEncoded looks through files that a manifest keeps in base64.
+func (s *source) searchEncoded(files yamlfile.Node) {
+	for _, file := range files.Children() {
+		text, _ := file.Verbatim()
+		if data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), "")); err == nil {
+			s.search(file.WithText(string(data)))
+		} else if mayHoldConfig(text) {
+			s.search(file)
+		} else {
+			s.notes = append(s.notes, Finding{Kind: Note, At: file.Position(), Reason: "it is not base64, and was skipped"})
+		}
+	}
+}
+
+// reportStrays passes over the descriptors that a config took in through an alias.
+func (c *config) reportStrays() (errs []error) {
+	const reason = "these descriptors are in no config, which needs the keys domain and descriptors side by side"
+	seen := map[string]bool{}
+	for _, e := range c.entries {
+		seen[e.at] = true
+	}
+	for _, at := range c.strays {
+		if !seen[at] {
+			seen[at] = true
+			c.notes = append(c.notes, Finding{Kind: LeftOut, At: at, Reason: reason})
+			errs = append(errs, errors.New(at+": "+reason))
+		}
+	}
+	return errs
 }

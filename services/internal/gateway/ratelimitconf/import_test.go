@@ -1,6 +1,7 @@
 package ratelimitconf
 
 import (
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -250,6 +251,32 @@ func TestBadInputIsRefusedWithItsLine(t *testing.T) {
 		_, err := importLines(t, Options{}, "key: a", line)
 		if err == nil || !strings.Contains(err.Error(), "c.yaml:4: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q on line 4", line, err, want)
+		}
+	}
+}
+
+func TestNoConfigBesideAGoodOneIsSkippedInSilence(t *testing.T) {
+	const (
+		list = "[{key: a, rate_limit: {unit: day, requests_per_unit: 1}}]"
+		good = "kind: ConfigMap\ndata: {good: '{domain: g, descriptors: " + list + "}'}\n---\n"
+	)
+	encoded := base64.StdEncoding.EncodeToString([]byte("domain: d\ndescriptors: " + list))
+	for text, want := range map[string]int{ // services, or 0 if it is refused or reported
+		"kind: ConfigMap\nbinaryData: {c: " + encoded + ", logo: /9j/4AAQ}":    2,
+		"kind: Secret\ndata: {c: " + encoded + "}":                             2,
+		"common: &c " + list + "\nlimiter: {domain: d, descriptors: *c}":       2,
+		"kind: ConfigMap\ndata: {c: 'descriptors: " + list + "'}":              0,
+		"kind: ConfigMap\ndata: {c: '{domian: d, descriptors: " + list + "}'}": 0,
+		"kind: ConfigMap\ndata: {c: '{domain: d, descriptor: " + list + "}'}":  0,
+		"limiter: {enabled: true, descriptors: " + list + "}":                  0,
+	} {
+		result, err := importText(t, Options{}, good+text)
+		got := len(result.Services)
+		if result.Differences() > 0 {
+			got = 0
+		}
+		if got != want {
+			t.Errorf("%q: got %+v, %v", text, result.Findings, err)
 		}
 	}
 }

@@ -32,6 +32,8 @@ func (im *importer) limit(r *converted) (schema.Rule, error) {
 		return limit, errors.New("a limit has no replaces or metadata")
 	case slices.ContainsFunc(r.from.path(), func(s *entry) bool { return !s.exact() }):
 		return limit, errors.New("a limit cannot match a wildcard as that service does")
+	case slices.ContainsFunc(r.from.path(), func(s *entry) bool { return strings.Contains(s.value, "?") }):
+		return limit, errors.New("names do not hold a query string")
 	}
 	caller, procedure := im.names(r.from)
 	if caller != "" {
