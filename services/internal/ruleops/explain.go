@@ -64,7 +64,9 @@ func (e *Explanation) addRules(now time.Time, doc rulestore.Document, traffic li
 	budgets := Budgets(now, doc.RuleSet().Rules, traffic)
 	for i, r := range doc.Rules {
 		asQuota := asQuota(r.Rule)
-		if r.Expired(now) {
+		keys := asQuota.Quota.Descriptor.Attributes()
+		unrelated := len(request.Attributes) > 0 && len(keys) > 0 && len(lacking(request, keys)) == len(keys)
+		if r.Expired(now) || unrelated {
 			continue
 		} else if !match.MayMeet(asQuota, request) {
 			if asQuota.Except = nil; match.MayMeet(asQuota, request) {

@@ -113,6 +113,13 @@ func TestADescriptorPicksTheQuotasThatTheGatewayWould(t *testing.T) {
 		"name: own, descriptor: [api_key], match: {api_key: own}, quota: 5/day",
 		"name: pair, descriptor: [api_key, path], match: {path: '//*/b'}, per: api_key, quota: 5/day",
 		"name: slow, descriptor: [user], quota: 1/h", "name: vip, descriptor: [user], match: {user: vip}, quota: 9/h, replaces: slow")
+	var doc rulestore.Document
+	for _, r := range set.Rules {
+		doc.Rules = append(doc.Rules, rulestore.Entry{Rule: r})
+	}
+	if e := Explain(time.Now(), doc, live.Service{}, "", "", givens("user=u")...); len(e.Rules) != 1 || e.Rules[0].Name != "slow" {
+		t.Errorf("explain lists %+v, want only slow", e.Rules)
+	}
 	for _, c := range []struct{ rule, given, want string }{
 		{"", "api_key=own", "own"},
 		{"", "api_key=other", "keys"},
