@@ -34,7 +34,7 @@ type Trace struct {
 	Rates bool
 	// Layout is for a file whose columns or lines do not explain themselves.
 	Layout *Layout
-	// Logger, if set, is told what was assumed about the file.
+	// Logger, if set, is told what was assumed about the file, and if its rows hide bursts.
 	Logger *slog.Logger
 }
 
@@ -72,12 +72,12 @@ func (t Trace) read(ctx context.Context, yield func(Second, error) bool) error {
 	if err != nil {
 		return err
 	}
-	file, err := trace.Open(ctx, t.Path, trace.Options{
+	file, err := trace.Open(ctx, trace.Options{
 		Names:      schema.Bucket{Service: t.Service, Caller: t.Caller, Procedure: t.Procedure},
 		Columns:    schema.Bucket{Service: layout.ServiceColumn, Caller: layout.CallerColumn, Procedure: layout.ProcedureColumn},
 		TimeColumn: layout.TimeColumn, ValueColumns: layout.ValueColumns, Rates: t.Rates, LineFormat: layout.LineFormat,
 		Procedure: func(method, target string) string { return namer.Procedure(nil, method, target) },
-	})
+	}, t.Path)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,14 @@ func (t Trace) read(ctx context.Context, yield func(Second, error) bool) error {
 		}
 	}
 
-	intervals := Intervals{All: t.intervals(file, namer), Silent: file.Kind.OmitsSilence(), From: t.From, To: t.To}
+	// This is no note of the report, where tests that want none would fail on every table.
+	var coarsest time.Duration
+	defer func() {
+		if coarsest > time.Second && file.Kind != trace.Slice {
+			log.Warn(fmt.Sprintf("the file has this traffic in rows of up to %v, which are spread evenly, so shorter bursts are hidden and a limit may drop more than is shown", coarsest))
+		}
+	}()
+	intervals := Intervals{All: t.intervals(file, namer, &coarsest), Silent: file.Kind.OmitsSilence(), From: t.From, To: t.To}
 	var last time.Time
 	return intervals.read(ctx, func(s Second) bool {
 		// A trace is cut from traffic that was already flowing, and that must not
@@ -115,7 +122,8 @@ func (t Trace) read(ctx context.Context, yield func(Second, error) bool) error {
 	})
 }
 
-func (t Trace) intervals(file *trace.File, namer *httprpc.Namer) iter.Seq2[Interval, error] {
+// intervals keeps the length of the longest row with traffic in the range in coarsest.
+func (t Trace) intervals(file *trace.File, namer *httprpc.Namer, coarsest *time.Duration) iter.Seq2[Interval, error] {
 	return func(yield func(Interval, error) bool) {
 		scale := scaler{factor: cmp.Or(t.Scale, 1), owed: map[Count][3]float64{}}
 		for r, err := range file.Records() {
@@ -129,6 +137,9 @@ func (t Trace) intervals(file *trace.File, namer *httprpc.Namer) iter.Seq2[Inter
 			if err != nil {
 				yield(Interval{}, err)
 				return
+			}
+			if r.Requests > 0 && r.End().After(t.From) && !(span{t.From, t.To}).tooLate(r.Time) {
+				*coarsest = max(*coarsest, r.Interval)
 			}
 			c := Count{
 				Zone: cmp.Or(r.Zone, t.Zone), Service: r.Service, Caller: cmp.Or(r.Caller, schema.Unknown), Procedure: cmp.Or(r.Procedure, "/"),

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/grl/grl/schema"
 )
@@ -22,7 +23,10 @@ var (
 
 // columns are the places of what matters in a table, or -1.
 type columns struct {
-	time int
+	time     int
+	clock    int // the time of day, if time has only the date
+	timeZone int
+	zone     int
 	// With several values, each is the caller that it is named for.
 	values []int
 	parts  [3]int // as in partsOf
@@ -34,7 +38,16 @@ func (f *File) findColumns(h *header) (c columns, err error) {
 	if c.time, err = h.timeColumn(f.opts.TimeColumn); err != nil {
 		return c, err
 	}
-	taken := func(i int) bool { return i == c.time || slices.Contains(c.parts[:], i) || slices.Contains(c.values, i) }
+	if c.time, c.clock, err = h.joinClock(c.time); err != nil {
+		return c, err
+	}
+	c.zone, c.timeZone = f.zoneColumn(h), -1
+	if found := h.called("timezone", "time zone", "tz"); len(found) > 0 && !h.isPlain() {
+		c.timeZone = found[0]
+	}
+	taken := func(i int) bool {
+		return i == c.time || i == c.clock || i == c.timeZone || i == c.zone || slices.Contains(c.parts[:], i) || slices.Contains(c.values, i)
+	}
 	c.parts = [3]int{-1, -1, -1}
 	spokenFor := h.called(append([]string{f.opts.Columns.Service, f.opts.Columns.Caller, f.opts.Columns.Procedure}, f.opts.ValueColumns...)...)
 	for i, given := range partsOf(&f.opts.Columns) {
@@ -55,7 +68,18 @@ func (f *File) findColumns(h *header) (c columns, err error) {
 	if c.values, err = f.valueColumns(h, taken); err != nil {
 		return c, err
 	}
+	if err := f.settleUnit(h, h.namesOf(c.values)); err != nil {
+		return c, err
+	}
 	if len(c.values) > 1 {
+		seen := map[schema.Bucket]bool{}
+		for _, name := range h.namesOf(c.values) {
+			caller := cleaned(schema.Bucket{Caller: name})
+			if seen[caller] {
+				return c, fmt.Errorf("two columns are called %.60q, and each column is a caller; rename one, or add them up", name)
+			}
+			seen[caller] = true
+		}
 		if caller := c.parts[1]; caller >= 0 {
 			return c, fmt.Errorf("%q names the callers, so only one of %.60q can hold the requests; name it with --value-column", h.names[caller], h.namesOf(c.values))
 		}
@@ -63,8 +87,29 @@ func (f *File) findColumns(h *header) (c columns, err error) {
 	}
 	if unused := h.where(func(i int) bool { return !taken(i) }); len(unused) > 0 && h.kind == Table {
 		f.unusedColumns = fmt.Sprintf("; if one of %.60q tells series apart, name it with --caller-column or --procedure-column", h.namesOf(unused))
+		f.Notes = append(f.Notes, fmt.Sprintf("the columns %.60q are not read", h.namesOf(unused)))
 	}
 	return c, nil
+}
+
+// zoneColumn leaves alone a column of that name which holds something else, such as time zones.
+func (f *File) zoneColumn(h *header) int {
+	found := h.called("zone")
+	if len(found) == 0 || h.kind == Export {
+		return -1
+	}
+	for _, row := range h.sample {
+		text := cell(row, found[0])
+		if isAbsent(text) || sameName(text, "zone") {
+			continue
+		}
+		_, notZone := schema.ParseZone(text)
+		if _, notTimeZone := time.LoadLocation(text); notZone != nil || notTimeZone == nil {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("the column %.60q is not read, because %.60q is not a region and zone such as us/a", h.names[found[0]], text))
+			return -1
+		}
+	}
+	return found[0]
 }
 
 func (h *header) timeColumn(given string) (int, error) {
@@ -112,6 +157,11 @@ func (f *File) valueColumns(h *header, taken func(column int) bool) (found []int
 	known := named(countName) || named(rateName)
 	if known {
 		found = slices.DeleteFunc(found, func(i int) bool { numbers, _ := h.tally(i); return numbers == 0 })
+	} else {
+		// Any column may be a series, so one with unreadable cells must be refused, not passed over.
+		found = h.where(func(i int) bool {
+			return slices.Contains(found, i) || !taken(i) && h.names[i] != "" && slices.ContainsFunc(h.sample, func(row []string) bool { return isFigure(cell(row, i)) })
+		})
 	}
 	switch {
 	case len(found) == 0:
@@ -121,8 +171,6 @@ func (f *File) valueColumns(h *header, taken func(column int) bool) (found []int
 		return nil, fmt.Errorf("%w, or repeat that for each one that is a caller", err)
 	case len(found) == 1 && !known && named(measureName):
 		return nil, fmt.Errorf("the column %.60q may not hold requests; if it does, name it with %s", h.names[found[0]], flag)
-	case named(rateName) && !f.opts.Rates:
-		return nil, fmt.Errorf("the column %.60q seems to hold rates; %s, and otherwise name it with %s", h.names[found[0]], rateAdvice, flag)
 	}
 	return found, nil
 }

@@ -20,6 +20,9 @@ var (
 	swapMarks   = strings.NewReplacer(".", ",", ",", ".")
 	// As Grafana writes after a value that it has formatted.
 	perSecond = regexp.MustCompile(`\pZ*((req|ops|c)?/s|reqps|rps)$`)
+	// A number with a unit or a bound, or a spreadsheet's error in place of one.
+	spoiltNumber = regexp.MustCompile(`^([<>~≈]\pZ*\d.*|[-+]?\d[\d.,\pZ]*[\pL%][\pL\pZ/]*|#[A-Z/0]+[!?])$`)
+	shortened    = regexp.MustCompile(`(?i)^[\d.,]+\pZ*([kmbg]|mil|bil)(\b|req|ops)`)
 )
 
 const rateAdvice = "if the values are requests a second, give --rates to grl replay or grl history import"
@@ -29,6 +32,13 @@ func isAbsent(text string) bool { return slices.Contains(noCount, strings.ToLowe
 func isNumber(text string) bool {
 	_, _, ok := parseNumber(perSecond.ReplaceAllString(strings.ToLower(strings.TrimPrefix(text, "-")), ""))
 	return ok
+}
+
+// isFigure reports whether a cell was meant as a number, readable or not.
+func isFigure(text string) bool { return isNumber(text) || spoiltNumber.MatchString(text) }
+
+func errShortened(text string) error {
+	return fmt.Errorf("%.60q has been rounded for display; export the values unformatted, or write the number in full", text)
 }
 
 // parseNumber also returns the mark before the fraction, if there is one. It reads
@@ -60,6 +70,8 @@ func parseCount(text string, decimalComma bool) (count uint64, present bool, err
 		return 0, false, nil
 	case oneGroup.MatchString(number) && (decimalComma || strings.Contains(number, ".")):
 		return 0, false, fmt.Errorf("%q may be thousands or a fraction; write counts as whole numbers without separators or, %s", text, rateAdvice)
+	case !ok && shortened.MatchString(number):
+		return 0, false, errShortened(text)
 	case !ok && perSecond.MatchString(number):
 		return 0, false, fmt.Errorf("%.60q is not a count; %s", text, rateAdvice)
 	case !ok:
@@ -102,7 +114,9 @@ func (d *decimals) parseRate(text string, line int) (r rate, present bool, err e
 		return r, true, nil
 	}
 	n, mark, ok := parseNumber(number)
-	if !ok || n > MaxRequests {
+	if !ok && shortened.MatchString(number) {
+		return r, false, errShortened(text)
+	} else if !ok || n > MaxRequests {
 		return r, false, fmt.Errorf("%.60q is not a rate; write a plain number of requests a second, 0 or more", text)
 	}
 	if d.mark == 0 {

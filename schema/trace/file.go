@@ -133,6 +133,11 @@ type File struct {
 	spool    spool
 	names    [3]nameChoice
 	decimals decimals
+	// per is the time that a table's rates are for, or 0 if it has counts.
+	per time.Duration
+	// logs are those that have been read, and joined means that there are several.
+	logs   []logExtent
+	joined bool
 	// plain marks a table of time and requests. If no time repeats it is one series,
 	// whatever columns stand beside those two.
 	plain bool
@@ -140,25 +145,38 @@ type File struct {
 	unusedColumns string
 }
 
-// Open is Parse for a file.
-func Open(ctx context.Context, path string, opts Options) (*File, error) {
+// Open is Parse for a file, or for several access logs, which add up.
+func Open(ctx context.Context, opts Options, paths ...string) (*File, error) {
+	f := &File{opts: opts, names: nameChoices(opts.Names), joined: len(paths) > 1}
+	var err error
+	for i := 0; i < len(paths) && err == nil; i++ {
+		err = f.scanFile(ctx, paths[i])
+	}
+	f.name = strings.Join(paths, ", ")
+	return f.finish(err)
+}
+
+func (f *File) scanFile(ctx context.Context, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	defer context.AfterFunc(ctx, func() { file.Close() })()
-	f, err := Parse(path, file, opts)
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+	f.name = path
+	if err := f.scan(file); err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
-	return f, nil
+	return nil
 }
 
 // Parse reads traffic of any kind, gzipped or not. Errors call it name.
 func Parse(name string, r io.Reader, opts Options) (*File, error) {
 	f := &File{name: name, opts: opts, names: nameChoices(opts.Names)}
-	err := f.scan(r)
+	return f.finish(f.scan(r))
+}
+
+func (f *File) finish(err error) (*File, error) {
 	if err == nil {
 		err = f.check()
 	}
@@ -177,11 +195,17 @@ func (f *File) scan(r io.Reader) error {
 	if err != nil {
 		return f.problem(0, "%v", err)
 	}
+	if f.joined && len(bytes.TrimSpace(head)) == 0 {
+		f.Kind = Log // one that has just been rotated
+		return nil
+	}
 	var scanner func(*bufio.Reader) error
 	if f.Kind, scanner, err = f.recognise(head); err != nil {
 		return err
 	}
 	switch o := f.opts; {
+	case f.joined && f.Kind != Log:
+		return fmt.Errorf("%s is %s, and only access logs can be given together; import it by itself", f.name, f.Kind)
 	case o.Rates && o.Counts:
 		return errors.New("give --rates or --counts, not both")
 	case f.Kind != Prometheus && (o.Counts || o.Step != 0):
@@ -238,7 +262,11 @@ func (f *File) skip(s Skip) {
 // Records yields the traffic in order of time, and then of the file. It may be called again.
 func (f *File) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		owed := map[schema.Bucket]float64{} // carried on, or a rate under half a request an interval would vanish
+		type series struct {
+			schema.Bucket
+			zone schema.Zone
+		}
+		owed := map[series]float64{} // carried on, or a rate under half a request an interval would vanish
 		for r, err := range f.spool.sorted() {
 			if err != nil {
 				yield(Record{}, err)
@@ -247,14 +275,14 @@ func (f *File) Records() iter.Seq2[Record, error] {
 			if r.Interval == 0 {
 				r.Interval = f.Interval
 			}
-			if f.Kind == Table && f.opts.Rates {
-				due := owed[r.Bucket] + f.decimals.resolve(r.rate)*r.Interval.Seconds()
+			if key := (series{r.Bucket, r.Zone}); f.per > 0 {
+				due := owed[key] + f.decimals.resolve(r.rate)*r.Interval.Seconds()/f.per.Seconds()
 				if due > MaxRequests {
 					yield(Record{}, f.problem(r.Line, "the rate makes more than the %d requests that a row may hold", uint64(MaxRequests)))
 					return
 				}
 				r.Requests = uint64(max(0, math.Round(due)))
-				owed[r.Bucket] = due - float64(r.Requests)
+				owed[key] = due - float64(r.Requests)
 			}
 			if f.choose(&r) && !yield(r, nil) {
 				return

@@ -89,6 +89,14 @@ func TestEachKindOfFile(t *testing.T) {
 		"a format of one's own": {
 			"2031-05-20T12:00:05+00:00 DELETE /a app\n", Options{LineFormat: "$time_iso8601 $request_method $request_uri $http_rpc_caller"}, "5+1 app /a 1 DELETE /a",
 		},
+		"a last field with spaces": {
+			`1937044800 "GET /a HTTP/1.1" 429 zo\xC3\xAB & co #1+`, Options{LineFormat: `$msec "$request" $status $http_rpc_caller`}, "0+1 zoë & co #1+ /a 1/1/0 GET /a",
+		},
+		"the start of a line": {`1937044800 "GET /a HTTP/1.1" 429 12 more`, Options{LineFormat: `$msec "$request" $status`}, "0+1 /a 1/1/0 GET /a"},
+		"a space that shifts fields": {
+			"1937044800 GET /a web 429\n1937044800 GET /a my app 429", Options{LineFormat: "$msec $request_method $request_uri $http_rpc_caller $status"},
+			"0+1 web /a 1/1/0 GET /a; skipped 2",
+		},
 		"a credential for a caller": {
 			"1937044800.5 GET /a secret\n", Options{LineFormat: "$msec $request_method $uri $http_x_api_key", Columns: schema.Bucket{Caller: "x-api-key"}},
 			"0+1 " + schema.Digest("secret") + " /a 1 GET /a",
@@ -107,6 +115,18 @@ func TestEachKindOfFile(t *testing.T) {
 		"one series with remarks": {
 			"time,requests,client\n1937044800,1,a\n1937044860,2,b\n", Options{Names: schema.Bucket{Caller: "a"}}, "0+60 a 1; 60+60 a 2",
 		},
+		"a date and a time":      {"Date,Time,Requests\n05/20/2031,12:00 PM,6\n05/20/2031,12:01 PM,7\n", Options{}, "0+60 6; 60+60 7"},
+		"a day and an hour":      {"Day,Hour (UTC+2),web\n2031-05-20,14:00,6\n2031-05-20,15:00,7\n", Options{}, "0+3600 6; 3600+3600 7"},
+		"a remark like a clock":  {"time,requests,peak time\n2031-05-20,6,9:30\n2031-05-21,7,9:45\n", Options{}, "-43200+86400 6; 43200+86400 7"},
+		"an offset":              {"Time (GMT-03:30),n\n2031-05-20 08:30,6\n2031-05-20T12:01:00Z,7\n", Options{}, "0+60 6; 60+60 7"},
+		"a time zone":            {"Time (America/Los_Angeles),n\n2031-05-20 05:00,6\n2031-05-20 05:01,7\n", Options{}, "0+60 6; 60+60 7"},
+		"a column of time zones": {"Time,tz,n\n2031-05-20 14:00,+02:00,6\n2031-05-20 12:01,UTC,7\n", Options{}, "0+60 6; 60+60 7"},
+		"times that need none":   {"Time (PST),n\n1937044800,6\n1937044860,7\n", Options{}, "0+60 6; 60+60 7"},
+		"zones":                  {"time,zone,requests\n1937044800,eu/a,6\n1937044800,US/B,1\n1937044860,eu/a,7\n", Options{}, "0+60 eu/a 6; 0+60 us/b 1; 60+60 eu/a 7"},
+		"other zones":            {"time,zone,requests\n1937044800,Europe/Oslo,6\n1937044860,Europe/Oslo,7\n", Options{}, "0+60 6; 60+60 7"},
+		"rates by the second":    {"Time,Requests/sec\n1937044800,6\n1937044860,7\n", rates, "0+60 360; 60+60 420"},
+		"rates by the minute":    {"Time,Requests per minute\n1937044800,6\n1937045100,7\n", Options{}, "0+300 30; 300+300 35"},
+		"a longer window":        {"Time,sum(increase(hits[5m]))\n1937044800,50\n1937044860,55\n", Options{}, "0+60 10; 60+60 11"},
 		"chosen columns": {
 			"from,to,team,hits,errors\n1937044800,1937044860,a,5,1\n1937044860,1937044920,a,6,1\n",
 			Options{TimeColumn: "From", ValueColumns: []string{"hits"}, Columns: schema.Bucket{Caller: "team"}}, "0+60 a 5; 60+60 a 6",
@@ -159,6 +179,29 @@ func TestDoubtsNameTheirFlag(t *testing.T) {
 	} {
 		if _, err := describe(c.text, c.opts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got  %v\nwant %s", err, want)
+		}
+	}
+}
+
+func TestNoColumnIsMisreadInSilence(t *testing.T) {
+	for _, c := range []struct{ header, first, second, want string }{
+		{"Time,web,app", "6,950", "6,1.3 K", `f:3: column "app": "1.3 K" has been rounded`},
+		{"Time,web,app", "6,1.2K req/s", "6,1.3K req/s", `f:2: column "app": "1.2K req/s" has been rounded`},
+		{"Time,web,app", "6,#REF!", "6,#REF!", `f:2: column "app": "#REF!" is not a count`},
+		{"Time,web,app", "6,down", "6,5", `f:2: column "app": "down" is not a count`},
+		{"Time,web,web", "6,1", "6,1", `f:1: two columns are called "web"`},
+		{"Time,Requests/sec", "6", "6", "give --rates"},
+		{"Time,web (req/s),app (req/s)", "6,1", "6,1", "give --rates"},
+		{"Time,sum(rate(http_requests_total[5m]))", "6", "6", "give --rates"},
+		{"Time,web rpm,app rps", "6,1", "6,1", "different units"},
+		{"Time,Unit,Value", "Count/Second,6", "Count/Second,6", "give --rates"},
+		{"Time (Europe/Olso),requests", "6", "6", "unknown time zone Europe/Olso"},
+		{"Time (PST),requests", "6", "6", `times are "PST"`},
+		{"local_time,requests", "6", "6", `times are "local"`},
+	} {
+		text := fmt.Sprintf("%s\n2031-05-20 12:00,%s\n2031-05-20 12:01,%s\n", c.header, c.first, c.second)
+		if _, err := describe(text, Options{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %s", c.header, err, c.want)
 		}
 	}
 }

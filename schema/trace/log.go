@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/fnv"
+	"io"
 	"maps"
 	"net/http"
 	"regexp"
@@ -27,7 +29,7 @@ import (
 const maxLineBytes = 1 << 20
 
 // A format matches the start of a line, so each comes before those that it extends.
-var knownFormats = sync.OnceValue(func() (parsers []*gonx.Parser) {
+var knownFormats = sync.OnceValue(func() (parsers []gonx.StringParser) {
 	const (
 		common   = `$remote_addr $ident $remote_user [$time_local] "$request" $status $bytes`
 		combined = common + ` "$http_referer" "$http_user_agent"`
@@ -55,12 +57,16 @@ var (
 )
 
 // logFormats returns the formats to try on each line, the likeliest first, or none if this is no log.
-func (f *File) logFormats(head []byte) ([]*gonx.Parser, error) {
+func (f *File) logFormats(head []byte) ([]gonx.StringParser, error) {
 	formats := knownFormats()
 	if own := f.opts.LineFormat; joinedFields.MatchString(own) || !utf8.ValidString(own) {
 		return nil, fmt.Errorf("--line-format %.100q: want a space, a quote or another mark before each $field", own)
 	} else if own != "" {
-		formats = []*gonx.Parser{gonx.NewParser(own)}
+		format := newOwnFormat(own)
+		formats = []gonx.StringParser{format}
+		if doubt := format.doubt(); doubt != "" && len(f.logs) == 0 {
+			f.Warnings = append(f.Warnings, doubt)
+		}
 	}
 	var nearest error
 	for line := range bytes.Lines(head) {
@@ -70,11 +76,13 @@ func (f *File) logFormats(head []byte) ([]*gonx.Parser, error) {
 				break // spares a table the trial
 			}
 			fields, err := parseFields(formats[i:i+1], text)
-			if err != nil {
+			if errors.Is(err, errNoFormat) {
 				continue
+			} else if err == nil {
+				_, err = new(logReader).record(fields)
 			}
-			if _, err = new(logReader).record(fields); err == nil {
-				return append([]*gonx.Parser{format}, slices.Delete(slices.Clone(formats), i, i+1)...), nil
+			if err == nil {
+				return append([]gonx.StringParser{format}, slices.Delete(slices.Clone(formats), i, i+1)...), nil
 			}
 			nearest = cmp.Or(nearest, err)
 		}
@@ -85,18 +93,18 @@ func (f *File) logFormats(head []byte) ([]*gonx.Parser, error) {
 	return nil, nil
 }
 
-var errNoFormat = errors.New("the line is not in the log's format")
-
 // logFields go by nginx's names for them.
 type logFields gonx.Fields
 
-func parseFields(formats []*gonx.Parser, line string) (logFields, error) {
+func parseFields(formats []gonx.StringParser, line string) (logFields, error) {
 	if strings.Contains(line, `\`) {
 		line = apacheEscapes.Replace(line)
 	}
 	for _, format := range formats {
 		if entry, err := format.ParseString(line); err == nil {
 			return logFields(entry.Fields()), nil
+		} else if _, shifted := errors.AsType[shiftedError](err); shifted {
+			return nil, err
 		}
 	}
 	return nil, errNoFormat
@@ -117,18 +125,38 @@ func (fields logFields) get(names ...string) string {
 	return ""
 }
 
-func (f *File) scanLog(text *bufio.Reader, formats []*gonx.Parser) error {
+// A logExtent is what one log covered.
+type logExtent struct {
+	name        string
+	first, last time.Time
+	sum         uint64
+}
+
+// IsSilent reports whether a second with no record, between two that have one, had no
+// traffic. Between the end of one log and the start of the next, nothing is known.
+func (f *File) IsSilent(t time.Time) bool {
+	if !f.joined {
+		return f.Kind.OmitsSilence()
+	}
+	return slices.ContainsFunc(f.logs, func(l logExtent) bool { return !t.Before(l.first) && !t.After(l.last) })
+}
+
+func (f *File) scanLog(text *bufio.Reader, formats []gonx.StringParser) error {
 	f.Interval = time.Second
 	var log logReader
 	var columns [3]string
 	requests, named := 0, false
-	err := f.eachLine(text, maxLineBytes, func(number int, line []byte) (err error) {
+	extent, sum := logExtent{name: f.name}, fnv.New64a()
+	err := f.eachLine(io.TeeReader(text, sum), maxLineBytes, func(number int, line []byte) (err error) {
 		fields, err := parseFields(formats, string(line))
 		var r Record
 		if err == nil {
 			r, err = log.record(fields)
 		}
 		if err != nil {
+			if f.joined {
+				err = fmt.Errorf("in %s, %w", f.name, err)
+			}
 			f.skip(Skip{Line: number, Cause: fmt.Sprintf("%v: %.60q", err, line)})
 			return nil
 		}
@@ -136,6 +164,12 @@ func (f *File) scanLog(text *bufio.Reader, formats []*gonx.Parser) error {
 			if columns, err = f.nameFields(fields); err != nil {
 				return f.problem(number, "%v", err)
 			}
+		}
+		if requests == 1 || r.Time.Before(extent.first) {
+			extent.first = r.Time
+		}
+		if r.Time.After(extent.last) {
+			extent.last = r.Time
 		}
 		r.Line, r.Caller = number, fields.get("http_rpc_caller", "remote_user")
 		if f.opts.Procedure != nil {
@@ -149,10 +183,19 @@ func (f *File) scanLog(text *bufio.Reader, formats []*gonx.Parser) error {
 		r.Bucket, named = cleaned(r.Bucket), named || r.Caller != ""
 		return f.add(r)
 	})
-	if !named && f.opts.Names.Caller == "" {
-		f.Notes = append(f.Notes, "no line names its caller, so all are unknown; --caller-column can name a field, such as remote_addr or http_user_agent")
+	if err != nil {
+		return err
 	}
-	return err
+	extent.sum = sum.Sum64()
+	if i := slices.IndexFunc(f.logs, func(l logExtent) bool { return l.sum == extent.sum }); i >= 0 {
+		return f.problem(0, "it has the same lines as %s, and would count them twice; give only one of the two", f.logs[i].name)
+	}
+	f.logs = append(f.logs, extent)
+	const unnamed = "no line of a log names its caller, so all are unknown; --caller-column can name a field, such as remote_addr or http_user_agent"
+	if !named && f.opts.Names.Caller == "" && !slices.Contains(f.Notes, unnamed) {
+		f.Notes = append(f.Notes, unnamed)
+	}
+	return nil
 }
 
 // nameFields finds the fields that the options name, with or without their $ and http_.

@@ -36,6 +36,9 @@ type table struct {
 
 	at, rows int // the line and the number of the latest row
 	times    units.TimeColumn
+	// location is the latest row's time zone, and locationText its cell for that.
+	location     *time.Location
+	locationText string
 	// waiting are the records that wait for a later date to show whether the day
 	// or the month comes first.
 	waiting []undecided
@@ -117,17 +120,33 @@ func (t *table) next() ([]string, error) {
 func (t *table) take(cells []string) error {
 	u := undecided{Record: Record{Bucket: t.bucket(cells), Line: t.at}, text: cell(cells, t.time)}
 	var err error
+	if t.clock >= 0 {
+		if cell(cells, t.clock) == "" {
+			return fmt.Errorf("%.60q has no time of day in the column %.60q", u.text, t.names[t.clock])
+		}
+		u.text += " " + cell(cells, t.clock)
+	}
 	if u.when, err = t.times.Parse(u.text); err != nil {
 		return err
 	}
+	if err := t.placeTime(&u.when, cells); err != nil {
+		return err
+	}
+	if zone := cell(cells, t.zone); !isAbsent(zone) {
+		if u.Zone, err = schema.ParseZone(zone); err != nil {
+			return err
+		}
+	}
 	for _, column := range t.values {
 		var present bool
-		if t.file.opts.Rates {
+		if t.file.per > 0 {
 			u.rate, present, err = t.file.decimals.parseRate(cell(cells, column), t.at)
 		} else {
 			u.Requests, present, err = t.count(cell(cells, column))
 		}
-		if err != nil {
+		if err != nil && len(t.values) > 1 {
+			return fmt.Errorf("column %.60q: %w; to leave a column out, name the others with --value-column", t.names[column], err)
+		} else if err != nil {
 			return err
 		} else if !present {
 			continue

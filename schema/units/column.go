@@ -47,6 +47,9 @@ type Readings struct {
 	form Form
 }
 
+// HasZone reports whether the text said where its clock is.
+func (r Readings) HasZone() bool { return r.form == Instant }
+
 // A TimeColumn reads the times of one file, and learns from them whether the
 // day or the month comes first. The zero value is ready.
 type TimeColumn struct {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -21,14 +22,15 @@ import (
 
 type historyImportCmd struct {
 	output.Flags
-	File      string `arg:"" help:"CSV of counts or rates, an access log, the answer of Prometheus's /api/v1/query_range, an export of history or a slice. It may be gzipped."`
-	Data      string `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running."`
-	Service   string `placeholder:"NAME" help:"The traffic's service, unless the file names it."`
-	Caller    string `placeholder:"NAME" help:"Its caller; or else the file's, or unknown."`
-	Procedure string `placeholder:"NAME" help:"Its procedure; or else the file's, or unknown."`
-	Zone      string `default:"us/a" help:"Its zone, unless the file has its own."`
-	Shift     bool   `help:"Move the traffic by whole weeks, so that it ends within the last week."`
-	Replace   bool   `env:"-" help:"Delete all that was imported before for the file's services."`
+	Files     []string `arg:"" name:"file" sep:"none" help:"CSV of counts or rates, an access log, the answer of Prometheus's /api/v1/query_range, an export of history or a slice. It may be gzipped. Several access logs, rotated or of several hosts, add up."`
+	Data      string   `default:"./grl-data" help:"Folder given to grl standalone or grl history serve, which may be running."`
+	Service   string   `placeholder:"NAME" help:"The traffic's service, unless the file names it."`
+	Caller    string   `placeholder:"NAME" help:"Its caller; or else the file's, or unknown."`
+	Procedure string   `placeholder:"NAME" help:"Its procedure; or else the file's, or unknown."`
+	Zone      string   `default:"us/a" help:"Its zone, unless the file has its own."`
+	Shift     bool     `help:"Move the traffic by whole weeks, so that it ends within the last week."`
+	Replace   bool     `env:"-" help:"Delete all that was imported before for the file's services."`
+	Overwrite bool     `env:"-" help:"Let access logs take the place of what was imported before for their time."`
 	layoutFlags
 
 	ServiceLabel   string     `group:"Prometheus" placeholder:"LABEL" help:"Label that names the service, if not service."`
@@ -98,9 +100,14 @@ func (c *historyImportCmd) Run(ctx context.Context, env *app.Env) error {
 	add := history.Import
 	if c.Replace {
 		add = history.ImportAfresh
+	} else if traffic.IsLog && !c.Overwrite {
+		add = history.ImportApart
 	}
 	rows, err := add(ctx, traces...)
-	if err != nil {
+	if errors.Is(err, store.ErrOverlap) {
+		return fmt.Errorf("nothing was imported: %w (this one runs from %s to %s), and its requests would be lost; "+
+			"name all the logs of that time in one command, which adds them up, and give --overwrite", store.ErrOverlap, rfc3339(r.From), rfc3339(r.To))
+	} else if err != nil {
 		return err
 	}
 	r.Added, r.Replaced, r.Unchanged, r.Future, r.Hidden = rows.Added, rows.Replaced, rows.Unchanged, rows.Future, rows.Hidden
@@ -121,14 +128,14 @@ func (c *historyImportCmd) read(ctx context.Context) (*importfile.Traffic, error
 	if err != nil {
 		return nil, err
 	}
-	file, err := trace.Open(ctx, c.File, trace.Options{
+	file, err := trace.Open(ctx, trace.Options{
 		Names: schema.Bucket{Service: c.Service, Caller: c.Caller, Procedure: c.Procedure},
 		Columns: schema.Bucket{
 			Service: cmp.Or(c.ServiceLabel, c.ServiceColumn), Caller: cmp.Or(c.CallerLabel, c.CallerColumn), Procedure: cmp.Or(c.ProcedureLabel, c.ProcedureColumn),
 		},
 		TimeColumn: c.TimeColumn, ValueColumns: c.ValueColumn, Rates: c.Rates, LineFormat: c.LineFormat, Counts: c.Counts, Step: c.Step.Duration,
 		Procedure: func(method, target string) string { return namer.Procedure(nil, method, target) },
-	})
+	}, c.Files...)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +146,7 @@ func (c *historyImportCmd) read(ctx context.Context) (*importfile.Traffic, error
 // explain warns of rows that will not be used, and fails if none was stored.
 func (c *historyImportCmd) explain(r importReport, log *slog.Logger) error {
 	if r.Added+r.Replaced+r.Unchanged == 0 {
-		return fmt.Errorf("nothing was imported: %s runs from %s to %s, which is in the future; give --shift to move it back", c.File, rfc3339(r.From), rfc3339(r.To))
+		return fmt.Errorf("nothing was imported: %s runs from %s to %s, which is in the future; give --shift to move it back", strings.Join(c.Files, ", "), rfc3339(r.From), rfc3339(r.To))
 	}
 	if time.Since(r.To) > store.DefaultRetention {
 		log.Info("the traffic keeps its dates, and limits are found from recent weeks; to use it for those, import it with --shift --replace", "ended", rfc3339(r.To))

@@ -41,6 +41,9 @@ func TestReplayOfATrace(t *testing.T) {
 	if r.Offered != 6000 || r.Admitted < 180 || r.Admitted > 220 || r.Dropped != 6000-r.Admitted || !strings.Contains(stderr, "replaying") {
 		t.Errorf("got %+v, and logged %s", r, stderr)
 	}
+	if !strings.Contains(stderr, "rows of up to 10s, which are spread evenly") {
+		t.Errorf("no warning of hidden bursts in %s", stderr)
+	}
 	if r, stderr = replayJSON(t, "--rules", rules, "--trace", trace, "--service", "pay"); r.Admitted != 600 || !strings.Contains(stderr, "no rule for service") {
 		t.Errorf("another service gave %+v, and logged %s", r, stderr)
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,16 +57,35 @@ type source struct {
 // The retention does not apply: imports are often old on arrival, and grow only
 // when someone asks.
 func (s *Store) Import(ctx context.Context, traces ...Trace) (Imported, error) {
-	return s.importTraces(ctx, traces, false)
+	return s.importTraces(ctx, traces, replacing)
 }
 
 // ImportAfresh is Import, but the traces' services lose their earlier imports.
 // If no row is stored, they lose nothing.
 func (s *Store) ImportAfresh(ctx context.Context, traces ...Trace) (Imported, error) {
-	return s.importTraces(ctx, traces, true)
+	return s.importTraces(ctx, traces, afresh)
 }
 
-func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (Imported, error) {
+// ErrOverlap means that [Store.ImportApart] met rows of an earlier import.
+var ErrOverlap = errors.New("an earlier import covers some of the same time")
+
+// ImportApart is Import for traces that may hold only a part of their seconds' requests,
+// as logs do. Their rows must be all new, or all there already: whether the requests of
+// a shared second are the same ones or others cannot be told, even from equal counts.
+func (s *Store) ImportApart(ctx context.Context, traces ...Trace) (Imported, error) {
+	return s.importTraces(ctx, traces, apart)
+}
+
+// An importMode says what becomes of earlier imports.
+type importMode int
+
+const (
+	replacing importMode = iota
+	afresh
+	apart
+)
+
+func (s *Store) importTraces(ctx context.Context, traces []Trace, mode importMode) (Imported, error) {
 	bySource := map[source]rows{}
 	for _, trace := range traces {
 		from, rs, err := trace.rows()
@@ -89,7 +109,7 @@ func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (
 			if len(rs) == 0 {
 				continue
 			}
-			if afresh && byService[from.Service] == nil {
+			if mode == afresh && byService[from.Service] == nil {
 				if err := t.exec(`DELETE FROM imports WHERE service = ?`, from.Service); err != nil {
 					return err
 				}
@@ -98,6 +118,9 @@ func (s *Store) importTraces(ctx context.Context, traces []Trace, afresh bool) (
 				return err
 			}
 			byService[from.Service] = append(byService[from.Service], rs)
+		}
+		if mode == apart && (result.Replaced > 0 || result.Unchanged > 0 && result.Added > 0) {
+			return fmt.Errorf("%w: %w", ErrRefused, ErrOverlap)
 		}
 		for service, added := range byService {
 			if err := t.checkImports(service, added, &result); err != nil {

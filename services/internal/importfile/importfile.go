@@ -25,6 +25,8 @@ type Traffic struct {
 	// Interval is that of the shortest row.
 	Interval time.Duration
 	Buckets  []Bucket
+	// IsLog means that other files may hold more requests of the same seconds.
+	IsLog bool
 	// Notes tell the user what was assumed.
 	Notes []string
 	// Warnings tell of what may make the traffic wrong.
@@ -53,7 +55,7 @@ var errTooManyRows = errors.New("the log is too long; import a part at a time")
 
 // Collect gathers a file's records by bucket.
 func Collect(file *trace.File) (*Traffic, error) {
-	t := &Traffic{Notes: file.Notes, Warnings: file.Warnings}
+	t := &Traffic{IsLog: file.Kind == trace.Log, Notes: file.Notes, Warnings: file.Warnings}
 	if file.Skipped > 0 {
 		what := "records were skipped when the slice was saved, the first"
 		if file.Kind == trace.Log {
@@ -95,7 +97,7 @@ func (t *Traffic) gather(file *trace.File, kept names, step time.Duration) error
 			r.Time, r.Interval = r.Time.Truncate(step), step
 		}
 		row := Row{r.Time.Unix(), r.End().Unix(), wire.Counts{Offered: r.Requests, Dropped: r.Dropped, ShadowDropped: r.ShadowDropped}}
-		if n := len(heard) - 1; n >= 0 && (row.From <= heard[n].To || file.Kind.OmitsSilence()) {
+		if n := len(heard) - 1; n >= 0 && (row.From <= heard[n].To || file.IsSilent(time.Unix(heard[n].To, 0))) {
 			heard[n].To = max(heard[n].To, row.To)
 		} else {
 			heard = append(heard, Row{From: row.From, To: row.To})

@@ -19,9 +19,6 @@ const (
 	longestImport = 31 * 24 * time.Hour
 	// leadIn is as much as a replay warms up on.
 	leadIn = 30 * time.Second
-	// A second with no traffic has no row, and neither has one in which the service
-	// was not heard. A longer time without rows is reported as a gap.
-	longestSilence = 5 * time.Minute
 )
 
 // Try replays a service's traffic in [from, to) against rules. A zero time is no
@@ -42,6 +39,8 @@ type Source struct {
 	From, To time.Time
 
 	coarsest time.Duration
+	// unheard counts the seconds without data that lie somewhere inside longer rows.
+	unheard int64
 }
 
 // Notes say what the rows that have been read leave out.
@@ -49,7 +48,11 @@ func (s *Source) Notes() []string {
 	if s.coarsest <= time.Second {
 		return nil
 	}
-	return []string{fmt.Sprintf("history has some of this traffic only in steps of up to %v, which are spread evenly, so shorter bursts are hidden", s.coarsest)}
+	note := fmt.Sprintf("history has some of this traffic only in steps of up to %v, which are spread evenly, so shorter bursts are hidden", s.coarsest)
+	if s.unheard > 0 {
+		note += fmt.Sprintf("; so are %d s of those steps in which it did not hear the service", s.unheard)
+	}
+	return []string{note}
 }
 
 // Seconds implements replay.Source.
@@ -66,14 +69,27 @@ func (s *Source) read(ctx context.Context, yield func(replay.Interval) bool) err
 	if err != nil {
 		return err
 	}
+	heard, err := readHeard(ctx, s.History, s.Service, start, s.To)
+	if err != nil {
+		return err
+	}
+	s.unheard = 0
 	var end int64
 	for row, err := range s.History.Export(ctx, s.Service, start, s.To) {
 		if err != nil {
 			return err
 		}
-		if silence := row.Time - end; silence > 0 && silence <= int64(longestSilence/time.Second) {
-			if !yield(replay.Interval{Start: time.Unix(end, 0), Seconds: silence}) {
-				return nil
+		if end > 0 && row.Time > end {
+			for _, silence := range heard.within(span{end, row.Time}) {
+				if !yield(replay.Interval{Start: time.Unix(silence.from, 0), Seconds: silence.to - silence.from}) {
+					return nil
+				}
+			}
+		}
+		if row.Interval > 1 && !row.Imported && row.Time >= end && row.Time+row.Interval > s.From.Unix() {
+			s.unheard += row.Interval
+			for _, part := range heard.within(span{row.Time, row.Time + row.Interval}) {
+				s.unheard -= part.to - part.from
 			}
 		}
 		end = max(end, row.Time+row.Interval)

@@ -57,7 +57,7 @@ func TestTryingALimitOnStoredSecondsAndThenMinutes(t *testing.T) {
 		}
 	}
 	check(0)
-	if r := try(t, history, time.Time{}, time.Time{}); r.Offered != 12200 || !slices.Equal(r.Gaps, []replay.Gap{{From: at(126), To: at(999)}}) {
+	if r := try(t, history, time.Time{}, time.Time{}); r.Offered != 12200 || !slices.Equal(r.Gaps, []replay.Gap{{From: at(120), To: at(125)}, {From: at(126), To: at(999)}}) {
 		t.Errorf("all of history gave %+v", r)
 	}
 	if _, err := Try(t.Context(), history, "maps", at(2000), at(2100), nil); !errors.Is(err, replay.ErrNoData) {
@@ -74,6 +74,29 @@ func TestTryingALimitOnStoredSecondsAndThenMinutes(t *testing.T) {
 		t.Fatal(err)
 	}
 	check(1)
+	if r := try(t, history, at(60), at(180)); !strings.Contains(r.Notes[0], "59 s of those steps") {
+		t.Errorf("a minute that was heard for a second gave %q", r.Notes)
+	}
+}
+
+func TestOnlyTimeThatWasHeardIsSilence(t *testing.T) {
+	history := open(t)
+	var records []*wire.Record
+	for second := range 700 {
+		maps := &wire.ServiceRecord{Service: "maps"}
+		if second == 0 || second == 699 {
+			maps.Buckets = []*wire.BucketRecord{{Caller: "eats", Procedure: "/geocode", Offered: 1}}
+		}
+		if second < 610 || second >= 614 {
+			records = append(records, &wire.Record{Version: wire.Version, Source: "a", Zone: "eu/a", Shards: 1, Second: at(second).Unix(), Services: []*wire.ServiceRecord{maps}})
+		}
+	}
+	if _, err := history.Ingest(t.Context(), records, store.Position{}); err != nil {
+		t.Fatal(err)
+	}
+	if r := try(t, history, time.Time{}, time.Time{}); r.Seconds != 696 || r.MissingSeconds != 4 || !slices.Equal(r.Gaps, []replay.Gap{{From: at(610), To: at(614)}}) {
+		t.Errorf("report %+v", r)
+	}
 }
 
 func TestARangeInsideAnImportedRow(t *testing.T) {
