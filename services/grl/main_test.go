@@ -123,7 +123,7 @@ func TestFlagsHaveHelpAVariableAndTheirOwnLoopbackPort(t *testing.T) {
 				name := node.Path() + " --" + flag.Name
 				variable := "GRL_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 				// A forgotten variable must not delete anything, aim load at it, or blunt an incident's command.
-				if slices.Contains([]string{"force", "replace", "dry-run", "only", "prune", "origin", "forget-lost", "save", "allow-writes", "allow-remote"}, flag.Name) ||
+				if slices.Contains([]string{"force", "replace", "overwrite", "dry-run", "only", "prune", "origin", "forget-lost", "save", "allow-writes", "allow-remote"}, flag.Name) ||
 					node.Name == "throttle" && slices.Contains([]string{"caller", "procedure", "limit", "for"}, flag.Name) {
 					variable = ""
 				}
