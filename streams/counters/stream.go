@@ -22,13 +22,9 @@ const (
 	// A counter outlives its window by this much, which covers Skew and the clocks
 	// of other controllers.
 	margin = 5 * time.Second
-	// Old counters are removed so many at a time, since the stream stands still meanwhile.
-	trimStep = 1000
 	// In a stream with a size, each counter is given this many bytes: over twice what
 	// it takes, since other controllers add keys between two looks at the stream.
 	counterBytes = 512
-	// The counters of a shorter window are left to expire.
-	shortestTrimmed = 10 * schema.Second
 )
 
 // A Stream holds the counters of windows up to some length.
@@ -153,42 +149,4 @@ func (s *Stream) config() jetstream.StreamConfig {
 		cfg.PersistMode = jetstream.AsyncPersistMode
 	}
 	return cfg
-}
-
-// Maintain makes the stream if need be, counts its keys, and removes those of the
-// given windows that have just ended. Call it from one goroutine, about once a
-// second. Without it, a counter lasts for the stream's longest window past its last use.
-func (s *Stream) Maintain(ctx context.Context, windows []schema.Window) error {
-	state, err := s.provision(ctx)
-	for _, w := range windows {
-		current, _ := w.Around(time.Now().Add(-margin))
-		if err != nil || s.trimmed[w].Equal(current) || w > 0 && w < shortestTrimmed {
-			continue
-		}
-		last, _ := w.Around(current.Add(-time.Second))
-		if err = s.trim(ctx, state, s.prefix+"*."+periodOf(w, last.Unix())+".*"); err == nil {
-			s.trimmed[w] = current
-			state, err = s.provision(ctx)
-		}
-	}
-	return err
-}
-
-// trim removes the counters that match a filter.
-func (s *Stream) trim(ctx context.Context, state jetstream.StreamState, filter string) error {
-	stream := s.made.Load()
-	step := max(trimStep, (state.LastSeq-state.FirstSeq)/(state.Msgs/trimStep+1))
-	for next := state.FirstSeq; ; {
-		first, err := stream.GetMsg(ctx, max(next, 1), jetstream.WithGetMsgSubject(filter))
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil
-		}
-		if err == nil {
-			next = first.Sequence + step
-			err = stream.Purge(ctx, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(next))
-		}
-		if err != nil {
-			return fmt.Errorf("stream %s: %w", s.Name, err)
-		}
-	}
 }

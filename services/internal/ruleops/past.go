@@ -76,18 +76,17 @@ func (p *Past) countHeard(ctx context.Context, history usage.Reader, series usag
 	return nil
 }
 
-// LookBack answers a question from history.
-func LookBack(ctx context.Context, history usage.History, q Question) (Past, error) {
-	p := Past{Service: q.Service, From: q.From.Truncate(time.Second).UTC(), To: q.To.UTC(), Rules: []rulestore.Version{}}
-	// A stored row is never split, so the range takes in the one that it starts in.
-	earlier, err := history.Sum(ctx, q.Service, p.From.Truncate(coarsest), p.From)
+// sum first widens the range to any row that starts since then and reaches into it,
+// because a stored row is never split.
+func (p *Past) sum(ctx context.Context, history usage.History, since time.Time) ([]usage.Row, error) {
+	earlier, err := history.Sum(ctx, p.Service, since, p.From)
 	if err != nil {
-		return p, err
+		return nil, err
 	}
-	if reaches := func(r usage.Row) bool { return !r.Imported && r.Time+r.Interval > p.From.Unix() }; slices.ContainsFunc(earlier, reaches) {
-		for r, err := range history.Export(ctx, q.Service, p.From.Truncate(coarsest), p.From) {
+	if reaches := func(r usage.Row) bool { return r.Time+r.Interval > p.From.Unix() }; slices.ContainsFunc(earlier, reaches) {
+		for r, err := range history.Export(ctx, p.Service, since, p.From) {
 			if err != nil {
-				return p, err
+				return nil, err
 			}
 			if reaches(r) {
 				p.From = time.Unix(r.Time, 0).UTC()
@@ -95,7 +94,16 @@ func LookBack(ctx context.Context, history usage.History, q Question) (Past, err
 			}
 		}
 	}
-	rows, err := history.Sum(ctx, q.Service, p.From, p.To)
+	return history.Sum(ctx, p.Service, p.From, p.To)
+}
+
+// LookBack answers a question from history.
+func LookBack(ctx context.Context, history usage.History, q Question) (Past, error) {
+	p := Past{Service: q.Service, From: q.From.Truncate(time.Second).UTC(), To: q.To.UTC(), Rules: []rulestore.Version{}}
+	rows, err := p.sum(ctx, history, p.From.Truncate(coarsest))
+	if err == nil && len(rows) == 0 {
+		rows, err = p.sum(ctx, history, p.From.Add(-24*time.Hour)) // an imported row may be longer
+	}
 	if err != nil {
 		return p, err
 	}

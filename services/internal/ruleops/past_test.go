@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/history/store"
 )
@@ -34,5 +35,24 @@ func TestLookingBackCountsTheSecondsThatAreMissing(t *testing.T) {
 	}
 	if past, err := LookBack(t.Context(), history, Question{Service: "maps", From: time.Now(), To: time.Now().Add(time.Hour)}); err != nil || past.Gap() != "" {
 		t.Errorf("time still to come is a gap: %q, %v", past.Gap(), err)
+	}
+}
+
+func TestARangeInsideAnImportedRowWidensToIt(t *testing.T) {
+	history, err := store.Open(t.TempDir(), store.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer history.Close()
+	start := time.Now().AddDate(0, 0, -3).Truncate(time.Hour)
+	for _, length := range []time.Duration{time.Minute, time.Hour} {
+		bucket := schema.Bucket{Service: length.String(), Caller: "eats", Procedure: "/geocode"}
+		if _, err := history.Import(t.Context(), store.Trace{Bucket: bucket, Zone: "us/a", Interval: length, Samples: []store.Sample{{Time: start, Offered: 600}}}); err != nil {
+			t.Fatal(err)
+		}
+		past, err := LookBack(t.Context(), history, Question{Service: bucket.Service, From: start.Add(length / 2), To: start.Add(length/2 + time.Second)})
+		if err != nil || !past.From.Equal(start) || !past.To.Equal(start.Add(length)) || len(past.Traffic) != 1 || past.Traffic[0].Offered != 600 {
+			t.Errorf("in a row of %v: %+v, %v", length, past, err)
+		}
 	}
 }

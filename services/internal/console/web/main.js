@@ -60,7 +60,7 @@ function showFreshness() {
   const { heard, every, loaded, failure, deaf, warnings = [] } = current;
   const age = performance.now() - heard;
   const stale = Boolean(failure) || age > every + lateAfter;
-  const text = stale ? [failure || "The console is slow to answer.", loaded && "What is shown is out of date."].filter(Boolean).join(" ") : warnings.join(" ");
+  const text = stale ? [(failure || "The console is slow to answer").replace(/\.?$/, "."), loaded && "What is shown is out of date."].filter(Boolean).join(" ") : warnings.join(" ");
   if (banner.textContent !== text) banner.textContent = text;
   banner.hidden = !text;
   main.classList.toggle("stale", stale);
