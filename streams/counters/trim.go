@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	// Old counters are removed so many at a time, since the stream stands still meanwhile.
-	trimStep = 5000
-	// A purge by subject walks every counter of the stream, so a larger one is only cut from its start.
+	// The stream stands still during a purge, for a time that grows with all that it
+	// holds. Cutting its start is much the quicker kind, so a larger one gets only that.
 	mostSearched = 20_000
 	// The counters of a shorter window are left to expire.
 	shortestTrimmed = 10 * schema.Second
@@ -52,10 +51,8 @@ func (s *Stream) trim(ctx context.Context, state jetstream.StreamState, windows 
 	stream := s.made.Load()
 	if state.Msgs > mostSearched {
 		live, err := s.firstLive(ctx, state, windows)
-		step := (state.LastSeq - state.FirstSeq + 1) / (state.Msgs/trimStep + 1)
-		for next := state.FirstSeq; err == nil && next < live; {
-			next = min(next+step, live)
-			err = stream.Purge(ctx, jetstream.WithPurgeSequence(next))
+		if err == nil && live > state.FirstSeq {
+			err = stream.Purge(ctx, jetstream.WithPurgeSequence(live))
 		}
 		if err == nil {
 			state, err = s.provision(ctx)
