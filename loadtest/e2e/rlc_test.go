@@ -125,7 +125,7 @@ func TestFromImportedHistoryToADroppedSurge(t *testing.T) {
 		b := openBrowser(t, "http://"+standalone.admin+"/#/shadow")
 		b.await("main", "awaits approval")
 		b.activate(`[aria-label="Approve rlc:caller:eats"]`)
-		b.await("dialog[open]", `limit of 120/s would have dropped .* from "eats".*imported means.*Left out as a surge`)
+		b.await("dialog[open]", `Left out as a surge.*limit of 120/s would have dropped .* from "eats".*imported means`)
 	})
 	rlc("approve", "--service", "maps")
 	standalone.terminate()
