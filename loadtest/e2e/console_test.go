@@ -97,6 +97,7 @@ rules:
 	b.wantNoComplaints()
 
 	b.activate(`nav a[href="#/"]`)
+	b.await("#services tbody", "maps")
 	b.await("#pulse", "^live$")
 	standalone.kill()
 	b.await("#banner", "does not answer.*out of date")
