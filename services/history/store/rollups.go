@@ -3,6 +3,7 @@ package store
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/internal/usage"
@@ -18,7 +19,7 @@ type rollup struct {
 
 func (r rollup) resolution() int64 {
 	if r.width == day {
-		return 5 * minute
+		return int64(usage.LongestRow / time.Second)
 	}
 	return minute
 }

@@ -39,9 +39,6 @@ type Past struct {
 	Traffic []usage.Row `json:"traffic"`
 }
 
-// coarsest is the longest row that counted traffic is kept in.
-const coarsest = 5 * time.Minute
-
 // arrival is ample for a second's counts to reach history.
 const arrival = 10 * time.Second
 
@@ -59,10 +56,10 @@ func (p *Past) countHeard(ctx context.Context, history usage.Reader, series usag
 	const mostSteps = 100_000
 	from, to := max(p.From.Unix(), 0), min(p.To.Unix(), time.Now().Add(-arrival).Unix())
 	p.Seconds = max(to-from, 0)
-	for wide := int64(coarsest / time.Second); from < to; {
+	for wide := int64(usage.LongestRow / time.Second); from < to; {
 		step, end := time.Second, min(to, (from/wide+1)*wide)
 		if from%wide == 0 && to-from >= wide {
-			step, end = coarsest, min(to/wide*wide, from+mostSteps*wide)
+			step, end = usage.LongestRow, min(to/wide*wide, from+mostSteps*wide)
 		}
 		points, err := history.Read(ctx, usage.Query{Series: []usage.Series{series}, From: time.Unix(from, 0), To: time.Unix(end, 0), Step: step})
 		if err != nil {
@@ -100,7 +97,7 @@ func (p *Past) sum(ctx context.Context, history usage.History, since time.Time) 
 // LookBack answers a question from history.
 func LookBack(ctx context.Context, history usage.History, q Question) (Past, error) {
 	p := Past{Service: q.Service, From: q.From.Truncate(time.Second).UTC(), To: q.To.UTC(), Rules: []rulestore.Version{}}
-	rows, err := p.sum(ctx, history, p.From.Truncate(coarsest))
+	rows, err := p.sum(ctx, history, p.From.Truncate(usage.LongestRow))
 	if err == nil && len(rows) == 0 {
 		rows, err = p.sum(ctx, history, p.From.Add(-24*time.Hour)) // an imported row may be longer
 	}

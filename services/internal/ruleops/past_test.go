@@ -7,6 +7,7 @@ import (
 	"github.com/grl/grl/schema"
 	"github.com/grl/grl/schema/wire"
 	"github.com/grl/grl/services/history/store"
+	"github.com/grl/grl/services/internal/usage"
 )
 
 func TestLookingBackCountsTheSecondsThatAreMissing(t *testing.T) {
@@ -15,7 +16,7 @@ func TestLookingBackCountsTheSecondsThatAreMissing(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer history.Close()
-	start := time.Now().Add(-time.Hour).Truncate(coarsest).Unix()
+	start := time.Now().Add(-time.Hour).Truncate(usage.LongestRow).Unix()
 	var records []*wire.Record
 	for second := range int64(900) {
 		if second < 400 || second >= 406 {

@@ -109,6 +109,9 @@ type Service struct {
 	Latest time.Time `json:"latest"`
 }
 
+// LongestRow is the longest that counted traffic is kept in. Such rows start at multiples of it.
+const LongestRow = 5 * time.Minute
+
 // A Row is one bucket's traffic in one zone, at the finest resolution kept.
 type Row struct {
 	// Time is the start, in Unix seconds, and Interval the length in seconds.

@@ -19,7 +19,7 @@ type heard []span
 // readHeard asks by the second only where a longer step was heard in part.
 func readHeard(ctx context.Context, history usage.History, service string, from, to time.Time) (h heard, _ error) {
 	const (
-		wide      = int64(longestRow / time.Second)
+		wide      = int64(usage.LongestRow / time.Second)
 		mostSteps = 60 * wide
 	)
 	services, err := history.Services(ctx)
@@ -35,7 +35,7 @@ func readHeard(ctx context.Context, history usage.History, service string, from,
 		return history.Read(ctx, usage.Query{Series: []usage.Series{{Service: service}}, From: time.Unix(s.from, 0), To: time.Unix(s.to, 0), Step: step})
 	}
 	for ; all.from < all.to; all.from += mostSteps * wide {
-		steps, err := read(span{all.from, min(all.to, all.from+mostSteps*wide)}, longestRow)
+		steps, err := read(span{all.from, min(all.to, all.from+mostSteps*wide)}, usage.LongestRow)
 		if err != nil {
 			return nil, err
 		}

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// History's own rows are at most this long, and start at multiples of it.
-	longestRow = 5 * time.Minute
 	// An imported row that began longer than this before a range is not looked for.
 	longestImport = 31 * 24 * time.Hour
 	// leadIn is as much as a replay warms up on.
@@ -108,7 +106,7 @@ func (s *Source) read(ctx context.Context, yield func(replay.Interval) bool) err
 
 // start goes back far enough to find the rows that the range begins in.
 func (s *Source) start(ctx context.Context) (time.Time, error) {
-	start := s.From.Add(-leadIn).Truncate(longestRow)
+	start := s.From.Add(-leadIn).Truncate(usage.LongestRow)
 	if start.Before(time.Unix(0, 0).Add(longestImport)) {
 		return time.Time{}, nil
 	}
